@@ -1,0 +1,125 @@
+"""Whether a file's content is what landed before, and whether its writer has finished."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple, TypedDict
+
+from rowfate.errors import RefusedError
+from rowfate.landing.files.finding import InputFile
+from rowfate.landing.source import NotReadyError
+
+#: File times are as coarse as this, so a younger file can change again and keep them.
+_SETTLED_NS = 2 * 10**9
+
+
+class Content(TypedDict):
+    """What a position holds for each file."""
+
+    sha256: str
+    size: int
+    #: While the file has this stamp it need not be hashed again. None if it was too young to tell.
+    stamp: str | None
+
+
+class _Stamp(NamedTuple):
+    size: int
+    mtime_ns: int
+    ctime_ns: int
+    inode: int
+
+    @classmethod
+    def of(cls, path: Path) -> _Stamp:
+        stat = path.stat()
+        return cls(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino)
+
+    def __str__(self) -> str:
+        return ":".join(map(str, self))
+
+
+def is_new(file: InputFile, landed: Content | None) -> bool:
+    try:
+        stamp = _Stamp.of(file.path)
+        if landed is None or landed["size"] != stamp.size:
+            return True
+        return landed["stamp"] != str(stamp) and landed["sha256"] != _content(file.path, stamp)["sha256"]
+    except OSError:  # Reading it will say why.
+        return True
+
+
+@contextmanager
+def unchanging(file: InputFile) -> Iterator[Content]:
+    """Give the file's content for the position, and raise NotReadyError unless it stays so throughout."""
+    try:
+        stamp = _Stamp.of(file.path)
+        _check_at_rest(file, stamp)
+        try:
+            yield _content(file.path, stamp)
+        except RefusedError:
+            # Half a file looks like a broken one.
+            _check_at_rest(file, stamp)
+            raise
+        _check_at_rest(file, stamp)
+    except FileNotFoundError:
+        raise NotReadyError(f"{file.name} was moved or removed while it was read.") from None
+    except OSError as error:
+        raise RefusedError(
+            f"{file.name} cannot be read: {error.strerror}. Make it readable, or move it out of `root`."
+        ) from None
+
+
+def _content(path: Path, stamp: _Stamp) -> Content:
+    if time.time_ns() - max(stamp.mtime_ns, stamp.ctime_ns) > _SETTLED_NS:
+        return Content(sha256=_settled_digest(path, stamp), size=stamp.size, stamp=str(stamp))
+    return Content(sha256=_digest(path), size=stamp.size, stamp=None)
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+@lru_cache(maxsize=2**15)
+def _settled_digest(path: Path, stamp: _Stamp) -> str:
+    """`run --follow` lands files young, and would otherwise hash each of them again every second."""
+    return _digest(path)
+
+
+def _check_at_rest(file: InputFile, stamp: _Stamp) -> None:
+    if _Stamp.of(file.path) != stamp or _has_writer(file.path):
+        raise NotReadyError(f"{file.name} is still being written.")
+
+
+def _has_writer(path: Path) -> bool:
+    """Linux grants no read lease on a file that some process has open for writing."""
+    if sys.platform != "linux":
+        return False
+    import fcntl
+
+    with path.open("rb") as stream:
+        try:
+            # A writer that opens the file during the lease sends a signal, and the usual SIGIO is fatal.
+            fcntl.fcntl(stream, fcntl.F_SETSIG, signal.SIGURG)
+            fcntl.fcntl(stream, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+            fcntl.fcntl(stream, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+        except BlockingIOError:
+            return not _is_on_network(os.fstat(stream.fileno()).st_dev)
+        except OSError:  # another user's file, or a file system without leases
+            return False
+    return False
+
+
+def _is_on_network(device: int) -> bool:
+    """NFS and SMB deny a lease whenever the server has not delegated the file, writer or not."""
+    number = f"{os.major(device)}:{os.minor(device)}"
+    mounts = Path("/proc/self/mountinfo").read_text(errors="replace").splitlines()
+    kinds = (mount.partition(" - ")[2] for mount in mounts if mount.split()[2] == number)
+    return any(kind.startswith(("nfs", "cifs", "smb")) for kind in kinds)

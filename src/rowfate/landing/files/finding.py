@@ -1,0 +1,50 @@
+"""Which files under a root are input."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+
+from rowfate.errors import ContractError
+
+_HIDDEN = (".", "~$")
+_TEMPORARY = (".tmp", ".part", ".partial", ".filepart", ".crdownload", "~")
+#: Spark and Hadoop leave these beside their output.
+_JOB_MARKS = frozenset(("_SUCCESS", "_temporary", "_metadata", "_common_metadata"))
+
+
+@dataclass(frozen=True)
+class InputFile:
+    path: Path
+    #: The path from the root, as STG, the ledger and messages have it.
+    name: str
+
+
+def find_files(root: Path, patterns: Iterable[str]) -> list[InputFile]:
+    """The files that match any glob, in name order, without hidden, lock and temporary ones."""
+    paths = {path for pattern in patterns for path in _matches(root, pattern)}
+    return sorted((InputFile(root / path, _as_text(path)) for path in paths), key=lambda file: file.name)
+
+
+def _matches(root: Path, pattern: str) -> list[PurePath]:
+    spelled_out = {"..", *PurePath(pattern).parts}
+    try:
+        # Before Python 3.13, a last `**` matches only folders.
+        paths = [path for path in root.glob(pattern + "/*" * pattern.endswith("**")) if path.is_file()]
+    except (ValueError, IndexError, NotImplementedError):
+        raise ContractError(
+            f"The source's `path` {pattern!r} is not a glob relative to `root`. Put the folder in `root`, "
+            "and write `path` like `orders/**/*.csv`."
+        ) from None
+    relative = (path.relative_to(root) for path in paths)
+    return [path for path in relative if not any(map(_is_passed_over, set(path.parts) - spelled_out))]
+
+
+def _is_passed_over(name: str) -> bool:
+    return name.startswith(_HIDDEN) or name.lower().endswith(_TEMPORARY) or name in _JOB_MARKS
+
+
+def _as_text(path: PurePath) -> str:
+    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")

@@ -1,0 +1,136 @@
+"""Find the header of a CSV file, and with it the delimiter and the width of a row."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from rowfate import limits
+from rowfate.contract.model import Table
+from rowfate.contract.names import fold
+from rowfate.errors import RefusedError
+from rowfate.landing.fields import missing_fields, name_fields
+from rowfate.landing.files.blocks import read_blocks, text_lines
+from rowfate.landing.files.finding import InputFile
+
+DELIMITERS = (",", ";", "\t", "|")
+#: How far down a header is looked for.
+SEARCHED_LINES = 1000
+#: Spreadsheets keep the line breaks of wrapped header cells.
+_HEADER_LINES = 50
+_SAMPLED_LINES = 100
+
+# The csv module has one limit for the whole process, of 128 KiB at first. Rows are measured in `records`.
+csv.field_size_limit(max(csv.field_size_limit(), 4 * limits.ROW_BYTES))
+
+
+@dataclass(frozen=True)
+class Header:
+    #: The line that it starts on, from 1, and the line after its last.
+    line: int
+    next_line: int
+    delimiter: str
+    #: A distinct name for each column.
+    fields: tuple[str, ...]
+    #: The fields whose header cell is blank. They are passed on only where they hold something.
+    unnamed: frozenset[str]
+    #: The cells of a row: one more than `fields` if the rows end in a delimiter and the header does not.
+    width: int
+
+
+def first_lines(file: InputFile, encoding: str = "utf-8") -> list[str]:
+    """The lines in which to look for a header, each with its line end."""
+    lines: list[str] = []
+    size = 0
+    for block in read_blocks(file, encoding, size=2**18):
+        lines += islice(text_lines(block.data), SEARCHED_LINES + _SAMPLED_LINES - len(lines))
+        size += len(block.data)
+        if len(lines) == SEARCHED_LINES + _SAMPLED_LINES or size > limits.ROW_BYTES:
+            break
+    return lines
+
+
+def split_at(lines: Sequence[str], line: int, delimiter: str) -> tuple[list[str], int]:
+    """The cells of the record that starts on a line (from 1), and the number of the line after it.
+
+    A record whose quotes are broken has no cells.
+    """
+    reader = csv.reader(lines[line - 1 : line - 1 + _HEADER_LINES], delimiter=delimiter, strict=True)
+    try:
+        return next(reader, []), line + max(reader.line_num, 1)
+    except csv.Error:
+        return [], line + 1
+
+
+def header_at(
+    file: InputFile, lines: Sequence[str], line: int, delimiter: str, table: Table | None = None
+) -> Header:
+    """Take the record that starts on a line (from 1) of `first_lines` as the header."""
+    cells, next_line = split_at(lines, line, delimiter)
+    width = _row_width(cells, _sampled_rows(lines, next_line, delimiter))
+    fields = name_fields(cells[:width], table, f"{file.name}:{line}: the header")
+    unnamed = frozenset(field for field, cell in zip(fields, cells, strict=False) if not cell.strip())
+    return Header(line, next_line, delimiter, tuple(fields), unnamed, width)
+
+
+def find_header(file: InputFile, lines: Sequence[str], table: Table, delimiter: str | None = None) -> Header:
+    """The first of `first_lines` that holds the table's fields. A refusal shows the likeliest line."""
+    delimiters = (delimiter,) if delimiter else _announced_delimiter(lines) + DELIMITERS
+    known = {fold(field) for field in table.fields}
+    closest: tuple[tuple[int, bool], int, list[str]] = ((-1, False), 1, [])
+    for line in range(1, min(len(lines), SEARCHED_LINES) + 1):
+        splits = [(each, split_at(lines, line, each)[0]) for each in delimiters]
+        # A lone needed field is found under several delimiters; the one that splits the line most is meant.
+        for each, cells in sorted(splits, key=lambda split: -len(split[1])):
+            names = {fold(cell) for cell in set(cells)}
+            if names & known and all(fold(field) in names for field in table.needed_fields):
+                return header_at(file, lines, line, each, table)
+            likeness = (len(names & known), len(names - {""}) > 1)
+            if likeness > closest[0]:
+                closest = (likeness, line, cells)
+    raise _no_header(file, table, *closest[1:])
+
+
+def _no_header(file: InputFile, table: Table, line: int, cells: list[str]) -> RefusedError:
+    names = {fold(cell) for cell in set(cells)}
+    missing = [field for field in table.needed_fields or table.fields if fold(field) not in names]
+    refusal = missing_fields(missing, cells, f"{file.name}:{line}: the header")
+    if len(missing) < len(table.needed_fields):
+        return refusal
+    return RefusedError(
+        f"{refusal} None of the first {SEARCHED_LINES:,} lines has any of these fields, so also check that "
+        "the file has a header, and the source's `delimiter`, `encoding` and `format`."
+    )
+
+
+def _announced_delimiter(lines: Sequence[str]) -> tuple[str, ...]:
+    """Excel's `sep=;` line."""
+    found = re.fullmatch(r'"?sep=([^"\r\n])"?[\r\n]*', lines[0], re.IGNORECASE) if lines else None
+    return (found[1],) if found else ()
+
+
+def _sampled_rows(lines: Sequence[str], line: int, delimiter: str) -> Iterator[list[str]]:
+    last = min(len(lines), line + _SAMPLED_LINES)
+    while line <= last:
+        cells, line = split_at(lines, line, delimiter)
+        if any(map(str.strip, cells)):
+            yield cells
+
+
+def _row_width(header: list[str], rows: Iterator[list[str]]) -> int:
+    """The header's width, unless only the header or only the rows end in a delimiter.
+
+    That is decided once for a file. Row by row, `1,Smith, John,` would pass for three cells and a spare
+    delimiter, and its values would go to the wrong columns.
+    """
+    named = max((at + 1 for at, cell in enumerate(header) if cell.strip()), default=len(header))
+    widths = Counter(len(row) for row in rows if len(row) <= len(header) or not row[-1])
+    if widths[named] > widths[len(header)]:
+        return named
+    if not widths[len(header)] and widths[len(header) + 1] > 1:
+        return len(header) + 1
+    return len(header)

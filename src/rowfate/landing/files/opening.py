@@ -1,0 +1,151 @@
+"""A file's format, and its bytes, unpacked within the limits."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import PurePosixPath
+from typing import IO, Any, Literal
+
+import pyarrow as pa
+
+from rowfate import limits
+from rowfate.errors import RefusedError
+from rowfate.landing.files.finding import InputFile
+
+Format = Literal["csv", "jsonl", "parquet"]
+
+FORMATS: dict[str, Format] = {
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".psv": "csv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".parquet": "parquet",
+}
+PACKINGS = (".gz", ".zst", ".zip")
+
+# zipfile raises RuntimeError for a password or an unknown method, and ValueError for a wild offset.
+_UNPACKING_ERRORS = (
+    *(OSError, EOFError, RuntimeError, ValueError),
+    *(zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException),
+)
+
+
+def is_packed(file: InputFile) -> bool:
+    return _extension(file.name) in PACKINGS
+
+
+def extension_of(file: InputFile) -> str:
+    """The extension of the content: `.csv` for `a.csv.gz`, and for `a.zip` with a CSV file in it."""
+    extension = _extension(PurePosixPath(file.name).stem if is_packed(file) else file.name)
+    if extension not in FORMATS and _extension(file.name) == ".zip":
+        with _refusing_damage(file), zipfile.ZipFile(file.path) as archive:
+            return _extension(_only_member(file, archive).filename)
+    return extension
+
+
+def format_of(file: InputFile) -> Format | None:
+    return FORMATS.get(extension_of(file))
+
+
+@contextmanager
+def open_bytes(file: InputFile) -> Iterator[IO[bytes]]:
+    """The file's content. Reading it refuses a pack that is damaged, cut off or too large."""
+    with file.path.open("rb") as stored:
+        if is_packed(file):
+            with io.BufferedReader(_Unpacked(file, stored)) as unpacked:
+                yield unpacked
+        else:
+            yield stored
+
+
+def check_unpacked_size(file: InputFile, size: int) -> None:
+    limit = max(limits.UNPACKED_BYTES, limits.UNPACKED_RATIO * file.path.stat().st_size)
+    if size > limit:
+        raise RefusedError(
+            f"{file.name} unpacks to over {limit // 2**20:,} MiB, which is more than {limits.UNPACKED_RATIO} "
+            "times its size. If that is right, deliver it uncompressed, or as several smaller files."
+        )
+
+
+class _Unpacked(io.RawIOBase):
+    def __init__(self, file: InputFile, stored: IO[bytes]) -> None:
+        self._file = file
+        self._stored = stored
+        self._size = 0
+        self._measured = False
+        with _refusing_damage(file):
+            self._stream = _unpack(file, stored)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        with _refusing_damage(self._file):
+            data = self._stream.read(len(buffer))
+            self._size += len(data)
+            # Only content that swells this fast can pass the limit. Measure it before any more of it lands.
+            if not self._measured and self._size > limits.UNPACKED_RATIO * self._stored.tell():
+                self._measure()
+        buffer[: len(data)] = data
+        return len(data)
+
+    def _measure(self) -> None:
+        size = 0
+        with self._file.path.open("rb") as stored, _unpack(self._file, stored) as stream:
+            while data := stream.read(2**20):
+                size += len(data)
+                check_unpacked_size(self._file, size)
+        self._measured = True
+
+
+def _unpack(file: InputFile, stored: IO[bytes]) -> Any:
+    if not file.path.stat().st_size:
+        raise EOFError("it has no bytes")
+    match _extension(file.name):
+        case ".gz":
+            return gzip.GzipFile(fileobj=stored)
+        case ".zst":
+            return pa.CompressedInputStream(stored, "zstd")
+        case _:
+            archive = zipfile.ZipFile(stored)
+            member = _only_member(file, archive)
+            check_unpacked_size(file, member.file_size)
+            return archive.open(member.filename)
+
+
+def _only_member(file: InputFile, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
+    members = [
+        member
+        for member in archive.infolist()
+        if not member.filename.endswith(("/", ".DS_Store")) and not member.filename.startswith("__MACOSX/")
+    ]
+    if len(members) != 1:
+        names = "".join(f" {member.filename!r}," for member in members[:5])
+        raise RefusedError(
+            f"{file.name} holds {len(members)} files,{names} and a .zip must hold exactly one. "
+            "Unpack it, or pack each file on its own."
+        )
+    return members[0]
+
+
+@contextmanager
+def _refusing_damage(file: InputFile) -> Iterator[None]:
+    try:
+        yield
+    except _UNPACKING_ERRORS as error:
+        raise RefusedError(
+            f"{file.name} cannot be unpacked: {str(error).rstrip('.') or 'it ends too soon'}. "
+            "If it is cut off or damaged, deliver it again, and it will land whole."
+        ) from None
+
+
+def _extension(name: str) -> str:
+    return PurePosixPath(name).suffix.lower()

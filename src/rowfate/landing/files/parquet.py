@@ -1,0 +1,139 @@
+"""Parquet files, a part of a row group at a time."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import reduce
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from rowfate import limits
+from rowfate.contract.model import Table
+from rowfate.errors import RefusedError
+from rowfate.landing.fields import name_fields
+from rowfate.landing.files.chunks import chunks_of
+from rowfate.landing.files.finding import InputFile
+from rowfate.landing.files.opening import check_unpacked_size, is_packed, open_bytes
+from rowfate.landing.files.spelling import spell
+from rowfate.landing.source import Chunk
+
+_BATCH_BYTES = 16 * 2**20
+_BATCH_VALUES = 2**20
+
+
+def read_parquet(file: InputFile, table: Table | None = None) -> Iterator[Chunk]:
+    """Every column as text. A row's line is its number, from 1."""
+    try:
+        with _seekable(file) as stream:
+            yield from _read(file, stream, table)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise RefusedError(
+            f"{file.name} cannot be read as Parquet: {str(error).strip().rstrip('.')!r}. "
+            "If it is cut off or damaged, deliver it again, and it will land whole."
+        ) from None
+
+
+@contextmanager
+def _seekable(file: InputFile) -> Iterator[IO[bytes]]:
+    with open_bytes(file) as stream:
+        if is_packed(file):
+            with tempfile.TemporaryFile() as copy:
+                shutil.copyfileobj(stream, copy)
+                yield copy
+        else:
+            yield stream
+
+
+def _read(file: InputFile, stream: IO[bytes], table: Table | None) -> Iterator[Chunk]:
+    parquet = _open(stream, "us")
+    names = name_fields(parquet.schema_arrow.names, table, file.name)
+    groups = [parquet.metadata.row_group(at) for at in range(parquet.num_row_groups)]
+    check_unpacked_size(file, sum(group.total_byte_size for group in groups))
+    row, unpacked = 1, 0
+    for batch, nanoseconds in _batches(stream, parquet, groups):
+        sizes = _row_sizes(batch)
+        unpacked += pc.sum(sizes).as_py() or 0
+        check_unpacked_size(file, unpacked)
+        for rows in _slices(sizes):
+            columns = [
+                _spell_int96(values[rows], nanoseconds[name][rows])
+                if name in nanoseconds
+                else spell(values[rows])
+                for name, values in zip(batch.schema.names, batch.columns, strict=True)
+            ]
+            lines = pa.arange(row, row + rows.stop - rows.start)
+            _check_value_sizes(file, names, columns, row)
+            yield from chunks_of(file, dict(zip(names, columns, strict=True)), lines)
+            row += len(lines)
+
+
+def _open(stream: IO[bytes], int96_unit: str) -> pq.ParquetFile:
+    # A long text that many rows repeat is stored once. Read as a dictionary, it is measured before it swells.
+    plain = pq.ParquetFile(stream)
+    texts = [field.name for field in plain.schema_arrow if field.type in (pa.string(), pa.binary())]
+    return pq.ParquetFile(
+        stream,
+        metadata=plain.metadata,
+        read_dictionary=texts,
+        buffer_size=2**16,
+        pre_buffer=False,
+        coerce_int96_timestamp_unit=int96_unit,
+        page_checksum_verification=True,
+        arrow_extensions_enabled=True,
+    )
+
+
+def _batches(
+    stream: IO[bytes], parquet: pq.ParquetFile, groups: list[pq.RowGroupMetaData]
+) -> Iterator[tuple[pa.RecordBatch, dict[str, pa.Array]]]:
+    """Each batch, with its INT96 columns once more in nanoseconds."""
+    int96 = [leaf.name for leaf in parquet.schema if leaf.physical_type == "INT96" and leaf.path == leaf.name]
+    finer = _open(stream, "ns") if int96 else None
+    for at, group in enumerate(groups):
+        values = sum(group.column(leaf).num_values for leaf in range(group.num_columns))
+        parts = max(group.total_byte_size // _BATCH_BYTES, values // _BATCH_VALUES) + 1
+        options = {"batch_size": group.num_rows // parts + 1, "row_groups": [at], "use_threads": False}
+        finer_batches = finer.iter_batches(columns=int96, **options) if finer else iter(())
+        for batch in parquet.iter_batches(**options):
+            yield batch, dict(zip(int96, next(finer_batches, ()), strict=True))
+
+
+def _spell_int96(microseconds: pa.Array, nanoseconds: pa.Array) -> pa.Array:
+    """Spark's and Hive's timestamps have nanoseconds, which wrap round outside the years 1678 to 2261."""
+    year = pc.year(microseconds)
+    fits = pc.and_(pc.greater(year, 1677), pc.less(year, 2262))
+    return pc.if_else(fits, spell(nanoseconds), spell(microseconds))
+
+
+def _row_sizes(batch: pa.RecordBatch) -> pa.Array:
+    """The bytes that each row takes from dictionaries."""
+    sizes = (
+        pc.binary_length(values.dictionary).take(values.indices).fill_null(0)
+        for values in batch.columns
+        if pa.types.is_dictionary(values.type) and values.type.value_type in (pa.string(), pa.binary())
+    )
+    return reduce(pc.add, sizes, pa.repeat(0, batch.num_rows))
+
+
+def _slices(sizes: pa.Array) -> Iterator[slice]:
+    start = 0
+    for end in pc.run_end_encode(pc.divide(pc.cumulative_sum(sizes), _BATCH_BYTES)).run_ends.to_pylist():
+        yield slice(start, end)
+        start = end
+
+
+def _check_value_sizes(file: InputFile, names: list[str], columns: list[pa.Array], first_row: int) -> None:
+    for name, values in zip(names, columns, strict=True):
+        if values.nbytes > limits.ROW_BYTES:
+            at = pc.index(pc.greater(pc.binary_length(values), limits.ROW_BYTES), True).as_py()
+            if at >= 0:
+                raise RefusedError(
+                    f"{file.name}:{first_row + at}: the value of {name!r} is longer than "
+                    f"{limits.ROW_BYTES // 2**20} MiB, the limit. Shorten it, or leave the field out."
+                )

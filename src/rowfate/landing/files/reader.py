@@ -1,0 +1,180 @@
+"""Choose the files that a table lands, and seal them."""
+
+from __future__ import annotations
+
+import glob
+import os
+from collections import Counter
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from rowfate.contract.model import Table
+from rowfate.contract.sources import FilesSource, expand
+from rowfate.errors import ContractError, RefusedError, UsageError
+from rowfate.landing.files.content import Content, is_new, unchanging
+from rowfate.landing.files.finding import InputFile, find_files
+from rowfate.landing.files.header import find_header, first_lines
+from rowfate.landing.files.jsonl import read_jsonl
+from rowfate.landing.files.opening import FORMATS, PACKINGS, format_of
+from rowfate.landing.files.parquet import read_parquet
+from rowfate.landing.files.records import read_csv
+from rowfate.landing.source import Chunk, History, Notice, Position, Reader, Seal
+
+_Shape = Literal["fields", "documents"]
+
+
+@dataclass(frozen=True)
+class _Listing:
+    #: The globs and the root, for messages.
+    searched: str
+    files: list[InputFile]
+    #: Files that match, but whose extension names no format.
+    unknown: list[InputFile]
+
+
+class FilesReader(Reader):
+    """A position is `{"files": {name: content}}`: one file, or for a snapshot all of them."""
+
+    def has_news(self, table: Table, history: History) -> bool:
+        files = self._list(table).files
+        if table.is_snapshot:
+            landed = _files_of(history.last())
+            if not files or landed.keys() != {file.name for file in files}:
+                return True
+        else:
+            landed = _last_landed(history)
+        return any(is_new(file, landed.get(file.name)) for file in files)
+
+    def read(self, table: Table, history: History) -> Iterator[Chunk | Seal | Notice]:
+        listing = self._list(table)
+        if listing.unknown and not listing.files:
+            raise RefusedError(_unknown_format(listing.unknown))
+        if listing.unknown:
+            yield Notice(f"Passed over: {_unknown_format(listing.unknown)}")
+        if table.is_snapshot:
+            yield from _read_snapshot(table, listing)
+        else:
+            yield from _read_new_files(table, listing, _last_landed(history))
+
+    def _list(self, table: Table) -> _Listing:
+        source = _source(table)
+        root = self.contract.folder / Path(expand(source.root)).expanduser()
+        if not (os.access(root, os.R_OK | os.X_OK) and root.is_dir()):
+            raise UsageError(
+                f"The files of {table.name} are looked for in {root}, which is not a readable folder. "
+                "Create it, or correct the source's `root`, which is relative to the pipeline file."
+            )
+        name = glob.escape(table.name)
+        patterns = [expand(source.path)] if source.path else [f"{name}.*", f"{name}/**/*"]
+        # `orders.*` also matches a pipeline file named orders.yml.
+        pipeline = self.contract.path.name
+        found = [file for file in find_files(root, patterns) if file.path.name != pipeline]
+        files: list[InputFile] = []
+        unknown: list[InputFile] = []
+        for file in found:
+            # A .zip is opened only to land it, and then its member's name gives the format.
+            is_known = source.format or file.name.lower().endswith(".zip") or format_of(file)
+            (files if is_known else unknown).append(file)
+        searched = f"{' or '.join(patterns)} in {root}"
+        return _Listing(searched, files[-1:] if source.last_by_name else files, unknown)
+
+
+def _read_snapshot(table: Table, listing: _Listing) -> Iterator[Chunk | Seal | Notice]:
+    if not listing.files:
+        raise RefusedError(
+            f"No file matches {listing.searched}, and the snapshot {table.name} needs one. "
+            "Put it there, or correct the source's `root` and `path`."
+        )
+    notes: Counter[str] = Counter()
+    contents: dict[str, Content] = {}
+    shapes: dict[_Shape, str] = {}
+    for file in listing.files:
+        with unchanging(file) as contents[file.name]:
+            shape = yield from _read_file(table, file, notes)
+        shapes[shape] = file.name
+        if len(shapes) > 1:
+            raise RefusedError(
+                f"The snapshot {table.name} mixes JSON Lines ({shapes['documents']}) with another format "
+                f"({shapes['fields']}). Remove one, or narrow the source's `path`."
+            )
+    yield Seal(shape, {"files": contents}, notes=+notes)
+
+
+def _read_new_files(
+    table: Table, listing: _Listing, landed: dict[str, Content]
+) -> Iterator[Chunk | Seal | Notice]:
+    if not listing.files and not landed:
+        yield Notice(f"No file matches {listing.searched} yet.")
+    files = [file for file in listing.files if is_new(file, landed.get(file.name))]
+    for done, file in enumerate(files, 1):
+        notes: Counter[str] = Counter()
+        later = len(files) - done
+        try:
+            with unchanging(file) as content:
+                shape = yield from _read_file(table, file, notes)
+        except RefusedError as refusal:
+            if not later:
+                raise
+            waiting = f"{later:,} later files wait" if later > 1 else f"{files[-1].name} waits"
+            raise RefusedError(
+                f"{refusal} Files land in name order, so {waiting} until this one is mended or moved away."
+            ) from None
+        yield Seal(shape, {"files": {file.name: content}}, more=later > 0, notes=+notes)
+
+
+def _read_file(table: Table, file: InputFile, notes: Counter[str]) -> Generator[Chunk | Notice, None, _Shape]:
+    source = _source(table)
+    encoding = expand(source.encoding)
+    match source.format or format_of(file):
+        case "jsonl":
+            yield from read_jsonl(file, encoding, notes)
+            return "documents"
+        case "parquet":
+            yield from read_parquet(file, table)
+        case "csv":
+            lines = first_lines(file, encoding)
+            if any(map(str.strip, lines)):
+                yield from read_csv(
+                    file, find_header(file, lines, table, _delimiter(source)), encoding, notes
+                )
+            elif table.is_snapshot:
+                raise RefusedError(
+                    f"{file.name} is empty, and a snapshot's file needs its header. Deliver it again."
+                )
+            else:
+                yield Notice(f"{file.name} is empty. It lands again when it has content.")
+        case None:
+            raise RefusedError(_unknown_format([file]))
+    return "fields"
+
+
+def _source(table: Table) -> FilesSource:
+    assert isinstance(table.source, FilesSource)
+    return table.source
+
+
+def _delimiter(source: FilesSource) -> str | None:
+    delimiter = expand(source.delimiter or "")
+    if len(delimiter) > 1 or delimiter in ('"', "\r", "\n", "\0"):
+        raise ContractError(
+            f"The source's `delimiter` {delimiter!r} must be one character, and not a quote or a line end."
+        )
+    return delimiter or None
+
+
+def _files_of(position: Position | None) -> dict[str, Content]:
+    return dict(position.get("files", {})) if position else {}
+
+
+def _last_landed(history: History) -> dict[str, Content]:
+    return {name: content for position in history.all() for name, content in _files_of(position).items()}
+
+
+def _unknown_format(files: list[InputFile]) -> str:
+    others = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
+    return (
+        f"{files[0].name}{others}: the extension is none of {', '.join(FORMATS)}, plain or packed as "
+        f"{', '.join(PACKINGS)}. Set the source's `format` to read it, or narrow `path` to leave it out."
+    )
