@@ -1,0 +1,1 @@
+../../../pipelines/bookings.yml
