@@ -1,0 +1,1 @@
+"""ClickHouse: embedded, a server or a cluster, all with the same SQL."""

@@ -1,0 +1,155 @@
+"""What embedded ClickHouse and a server share: settings, the catalog, and publishing by intents."""
+
+from __future__ import annotations
+
+import logging
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import TYPE_CHECKING
+
+from rowfate.engines.clickhouse.answers import read_answer
+from rowfate.engines.clickhouse.ddl import INTENTS, ClickHouseDdl
+from rowfate.engines.clickhouse.dialect import ClickHouseDialect
+from rowfate.engines.clickhouse.documents import ClickHouseJson
+from rowfate.engines.clickhouse.parsing import ClickHouseParser
+from rowfate.engines.clickhouse.publishing import ClickHousePublisher
+from rowfate.engines.connection import Answer, Engine
+from rowfate.engines.tables import Relation
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+log = logging.getLogger(__name__)
+
+SETTINGS = {
+    # Meaning: as in standard SQL, whatever the server's defaults are.
+    "join_use_nulls": "1",
+    "prefer_column_name_to_alias": "1",
+    "transform_null_in": "0",
+    "session_timezone": "UTC",
+    "precise_float_parsing": "1",
+    "short_circuit_function_evaluation": "force_enable",
+    "enable_time_time64_type": "1",
+    # A statement that has returned is done, and an identical insert is not swallowed.
+    "async_insert": "0",
+    "insert_deduplicate": "0",
+    "deduplicate_insert": "disable",
+    "deduplicate_insert_select": "disable",
+    "mutations_sync": "2",
+    # Answers and JSON texts are exact.
+    "date_time_output_format": "iso",
+    "output_format_json_quote_decimals": "1",
+    "output_format_decimal_trailing_zeros": "1",
+    "output_format_json_quote_denormals": "1",
+    "output_format_json_quote_64bit_integers": "0",
+    "output_format_json_escape_forward_slashes": "0",
+    # Room for wide tables and many batches.
+    "max_query_size": "1000000000",
+    "max_ast_elements": "5000000",
+    "max_expanded_ast_elements": "50000000",
+    "max_partitions_per_insert_block": "0",
+    # Compiling the parsers' expressions takes longer than it saves.
+    "compile_expressions": "0",
+}
+
+
+class ClickHouse(Engine):
+    def __init__(self, label: str, wait: float) -> None:
+        self.label, self.wait = label, wait
+        self.dialect = sql = ClickHouseDialect()
+        self.parser, self.json = ClickHouseParser(sql), ClickHouseJson(sql)
+        self.ddl = ddl = ClickHouseDdl(sql)
+        self.publisher = ClickHousePublisher(sql, ddl)
+        self._has_intents = False
+
+    @abstractmethod
+    def _send(self, sql: str) -> bytes:
+        """Run a statement under SETTINGS, and return its answer in `answers.FORMAT`."""
+
+    @abstractmethod
+    def _send_arrow(self, insert: str, stream: bytes) -> None:
+        """Run an INSERT with its rows in the ArrowStream format."""
+
+    @abstractmethod
+    def _hold(self, name: str) -> AbstractContextManager[None]:
+        """Keep other processes from holding this name."""
+
+    def ask(self, sql: str) -> Answer:
+        log.debug("%s", sql)
+        return read_answer(self._send(sql))
+
+    def append(self, table: Relation, rows: pa.Table) -> None:
+        import pyarrow as pa
+
+        stream = pa.BufferOutputStream()
+        with pa.ipc.new_stream(stream, rows.schema) as writer:
+            writer.write_table(rows)
+        columns = ", ".join(self.dialect.names(rows.column_names))
+        self._send_arrow(
+            f"INSERT INTO {self.dialect.relation(table)} ({columns})", stream.getvalue().to_pybytes()
+        )
+
+    def tables(self, schema: str) -> list[str] | None:
+        name = self.dialect.literal(schema)
+        found = [
+            table
+            for (table,) in self.query(f"SELECT name FROM system.tables WHERE database = {name} ORDER BY 1")
+        ]
+        return (
+            found
+            if found or self.scalar(f"SELECT count() FROM system.databases WHERE name = {name}")
+            else None
+        )
+
+    def columns(self, table: Relation) -> dict[str, str]:
+        text = self.dialect.literal
+        where = f"database = {text(table.schema)} AND table = {text(table.name)}"
+        return dict(self.query(f"SELECT name, type FROM system.columns WHERE {where} ORDER BY position"))
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        with self._hold(name):
+            for _, statements in self._open_intents([name]):
+                log.info("Finishing what an earlier process began to publish under %s", name)
+                self._carry_out(name, statements)
+            yield
+
+    def settle(self, names: Sequence[str]) -> None:
+        for name, _ in self._open_intents(names):
+            with self.lock(name):
+                pass
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def publish(self, lock: str, statements: Sequence[str]) -> None:
+        # One statement needs no intent: it is an insert of one block, or a change of metadata.
+        # Nor do those that make the ledger, as every writer repeats them until they are done.
+        if len(statements) == 1 or not self._keeps_intents():
+            self.execute(statements)
+        else:
+            self._set_intent(lock, statements)
+            self._carry_out(lock, statements)
+
+    def _carry_out(self, lock: str, statements: Sequence[str]) -> None:
+        self.execute(statements)
+        self._set_intent(lock, [])
+
+    def _set_intent(self, lock: str, statements: Sequence[str]) -> None:
+        text = self.dialect.literal
+        self.ask(
+            f"INSERT INTO {self.dialect.relation(INTENTS)} SELECT {text(lock)}, [{', '.join(map(text, statements))}]"
+        )
+
+    def _open_intents(self, names: Sequence[str]) -> list[tuple[str, list[str]]]:
+        if not names or not self._keeps_intents():
+            return []
+        where = f"{self.dialect.one_of('lock', names)} AND notEmpty(statements)"
+        return self.query(
+            f"SELECT lock, statements FROM {self.dialect.relation(INTENTS)} FINAL WHERE {where}"
+        )
+
+    def _keeps_intents(self) -> bool:
+        self._has_intents = self._has_intents or bool(self.columns(INTENTS))
+        return self._has_intents

@@ -1,0 +1,108 @@
+"""Tables and views in ClickHouse. Every run of statements here gives the same result when it is repeated."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rowfate.contract.names import LEDGER_SCHEMA, digest
+from rowfate.engines.clickhouse.dialect import ClickHouseDialect
+from rowfate.engines.ddl import Ddl
+from rowfate.engines.sqltext import indent, insert
+from rowfate.engines.tables import Relation, TableSpec
+
+#: One row per lock: the statements that its holder has begun to publish, or none.
+INTENTS = Relation(LEDGER_SCHEMA, "intents")
+#: MergeTree does not sync by default, and the ledger must not outlive rows that it vouches for.
+DURABLE = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1"
+_ENGINES = {
+    "stg": "MergeTree",
+    "ledger": "MergeTree",
+    "rows": "ReplacingMergeTree(_rf_load)",
+    "snapshot": "ReplacingMergeTree(_rf_load)",
+    "parked": "ReplacingMergeTree(_rf_gone)",
+}
+
+
+class ClickHouseDdl(Ddl):
+    def __init__(self, dialect: ClickHouseDialect) -> None:
+        self._sql = dialect
+
+    def create_schema(self, name: str) -> str:
+        return f"CREATE DATABASE IF NOT EXISTS {self._sql.quote(name)} ENGINE = Atomic"
+
+    def support(self) -> list[str]:
+        return [
+            f"CREATE TABLE IF NOT EXISTS {self._sql.relation(INTENTS)} (lock String, statements Array(String))\n"
+            f"ENGINE = ReplacingMergeTree ORDER BY lock SETTINGS {DURABLE}, old_parts_lifetime = 10"
+        ]
+
+    def create_table(self, spec: TableSpec) -> list[str]:
+        return [f"CREATE TABLE IF NOT EXISTS {self._sql.relation(spec.relation)} {self._definition(spec)}"]
+
+    def add_columns(self, spec: TableSpec, names: Sequence[str]) -> list[str]:
+        additions = ",\n".join(f"ADD COLUMN IF NOT EXISTS {self._column(spec, name)}" for name in names)
+        return [f"ALTER TABLE {self._sql.relation(spec.relation)}\n{indent(additions)}"]
+
+    def replace_table(self, spec: TableSpec, rows: str) -> tuple[list[str], list[str]]:
+        # A repeated EXCHANGE undoes itself, but a repeat from the first statement builds the same rows again.
+        new = self._next(spec)
+        name, new_name = self._sql.relation(spec.relation), self._sql.relation(new.relation)
+        drop = self.drop_work_table(new.relation)
+        fill = [drop, *self.create_table(new), insert(new_name, self._sql.names(spec.columns), rows)]
+        return fill, [*self.create_table(spec), f"EXCHANGE TABLES {name} AND {new_name}", drop]
+
+    def create_view(self, view: Relation, rows: str) -> str:
+        return f"CREATE OR REPLACE VIEW {self._sql.relation(view)} AS\n{rows}"
+
+    def work_table(self, owner: str, step: str) -> Relation:
+        return Relation(LEDGER_SCHEMA, f"work_{step}_{digest(owner)}")
+
+    def create_work_table(
+        self, table: Relation, rows: str, *, distributed_by: Sequence[str], joined_on: Sequence[str] = ()
+    ) -> list[str]:
+        # Without a sort order there is nothing for merges to gain.
+        settings = f"{DURABLE}, max_bytes_to_merge_at_max_space_in_pool = 0"
+        create = f"CREATE TABLE {self._sql.relation(table)}\nENGINE = MergeTree ORDER BY tuple() SETTINGS {settings}"
+        return [self.drop_work_table(table), f"{create}\nAS {rows}"]
+
+    def drop_work_table(self, table: Relation) -> str:
+        return f"DROP TABLE IF EXISTS {self._sql.relation(table)} SYNC"
+
+    def delete_staged(self, stg: TableSpec, where: str) -> str:
+        return f"ALTER TABLE {self._sql.relation(stg.relation)} DELETE WHERE {where}"
+
+    def rehearse(self, spec: TableSpec) -> list[str]:
+        # Statements that can never run must not become an intent, which every later writer would repeat.
+        trial = replace(spec, relation=self.work_table(str(spec.relation), "trial"))
+        drop = self.drop_work_table(trial.relation)
+        return [drop, *self.create_table(trial), drop] if spec.partition_by else []
+
+    def _next(self, spec: TableSpec) -> TableSpec:
+        return replace(
+            spec, relation=Relation(spec.relation.schema, f"_rf_next_{digest(spec.relation.name)}")
+        )
+
+    def _definition(self, spec: TableSpec) -> str:
+        columns = [self._column(spec, name) for name in spec.columns]
+        if spec.role == "parked":
+            columns.append("_rf_gone UInt8 DEFAULT 0")
+        if spec.role == "rows":
+            columns.append("INDEX by_load _rf_load TYPE minmax GRANULARITY 1")
+        return "\n".join(
+            [
+                "(\n" + indent(",\n".join(columns)) + "\n)",
+                f"ENGINE = {self._engine(spec)}",
+                *([f"PARTITION BY ({spec.partition_by})"] if spec.partition_by else []),
+                f"ORDER BY ({', '.join(self._sql.names(spec.key))})",
+                # A short-lived embedded engine never reaches the default of eight minutes.
+                f"SETTINGS {DURABLE}, old_parts_lifetime = 10",
+            ]
+        )
+
+    def _engine(self, spec: TableSpec) -> str:
+        return _ENGINES[spec.role]
+
+    def _column(self, spec: TableSpec, name: str) -> str:
+        type_name = self._sql.type_name if spec.is_nullable(name) else self._sql.bare_type
+        return f"{self._sql.quote(name)} {type_name(spec.columns[name])}"

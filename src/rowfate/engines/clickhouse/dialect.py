@@ -1,0 +1,151 @@
+"""How ClickHouse spells names, values and expressions."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from uuid import UUID
+
+from rowfate.contract.model import Value
+from rowfate.contract.types import Type
+from rowfate.engines.dialect import Dialect
+from rowfate.engines.sqltext import all_of, bracketed, row, select
+from rowfate.engines.tables import TableSpec
+
+_TYPES = {
+    "text": "String",
+    "json": "String",
+    # No Array column can be NULL, and fates must tell NULL from empty. So an array is stored as JSON
+    # text, which the table's view reads as an Array.
+    "array": "String",
+    "bool": "Bool",
+    "int16": "Int16",
+    "int32": "Int32",
+    "int64": "Int64",
+    "uint64": "UInt64",
+    "float64": "Float64",
+    "date": "Date32",
+    "time": "Time64(6)",
+    # A timestamp is stored as if in UTC, so that the zone of a server or a session cannot move it.
+    "timestamp": "DateTime64(6, 'UTC')",
+    "timestamptz": "DateTime64(6, 'UTC')",
+    "interval": "IntervalMicrosecond",
+    "uuid": "UUID",
+}
+
+
+class ClickHouseDialect(Dialect):
+    narrows_joins = True
+
+    def quote(self, name: str) -> str:
+        if re.fullmatch(r"_rf_[a-z0-9_]+|_load_id|_load_ts|_row|_batch_part", name):
+            return name
+        return f'"{_escaped(name, chr(34))}"'
+
+    def literal(self, value: Value | None) -> str:
+        match value:
+            case None:
+                return "NULL"
+            case bool():
+                return str(value).lower()
+            case str():
+                return f"'{_escaped(value, chr(39))}'"
+            case float():
+                return f"toFloat64('{value!r}')"
+            case Decimal():
+                return f"toDecimal128('{value:f}', {len(f'{value:f}'.partition('.')[2])})"
+            case datetime():
+                in_utc = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
+                return f"toDateTime64('{in_utc.isoformat(' ')}', 6, 'UTC')"
+            case date():
+                return f"toDate32('{value}')"
+            case time():
+                return f"toTime64('{value}', 6)"
+            case timedelta():
+                return f"toIntervalMicrosecond({value // timedelta(microseconds=1)})"
+            case UUID():
+                return f"toUUID('{value}')"
+            case _:
+                return str(value)
+
+    def bare_type(self, type_: Type) -> str:
+        if type_.kind == "decimal":
+            return f"Decimal({type_.precision}, {type_.scale})"
+
+        return _TYPES[type_.kind]
+
+    def type_name(self, type_: Type) -> str:
+        return f"Nullable({self.bare_type(type_)})"
+
+    def stored(self, spec: TableSpec) -> str:
+        table = self.relation(spec.relation)
+        if spec.role == "parked":
+            return f"(SELECT * FROM {table} FINAL WHERE NOT _rf_gone)"
+        return f"{table} FINAL" if spec.role in ("rows", "snapshot") else table
+
+    def exposed(self, expression: str, type_: Type) -> str:
+        if type_.element:
+            return f"JSONExtract(ifNull({expression}, '[]'), 'Array({self.bare_type(type_.element)})')"
+        return expression
+
+    def ordered(self, expression: str, type_: Type) -> str:
+        # A UUID sorts by its second half first.
+        return f"toString({expression})" if type_.kind == "uuid" else expression
+
+    def as_text(self, expression: str, type_: Type) -> str:
+        if type_.kind == "decimal":
+            return f"toDecimalString({expression}, {type_.scale})"
+        return expression if self.bare_type(type_) == "String" else f"toString({expression})"
+
+    def staged_text(self, column: str, native_type: str) -> str:
+        bare = re.sub(r"^(?:LowCardinality\(|Nullable\()+", "", native_type)
+        if bare.startswith(("Array", "Map", "Tuple", "JSON")):
+            return f"toJSONString({column})"
+        if bare.startswith("DateTime") and "'" in bare:
+            return f"toString({column}, 'UTC') || 'Z'"
+        if bare.startswith("Decimal"):
+            return f"toDecimalString({column}, {re.findall('[0-9]+', bare)[-1]})"
+        return f"CAST({column} AS Nullable(String))"
+
+    def staged_instant(self, column: str, native_type: str) -> str:
+        if "String" in native_type:
+            return f"parseDateTime64BestEffortOrNull({column}, 6, 'UTC')"
+        return f"toDateTime64({column}, 6, 'UTC')"
+
+    def absent(self, columns: Sequence[str], source: str, theirs: Sequence[str]) -> str:
+        whole = all_of(f"{name} IS NOT NULL" for name in theirs)
+        return f"{row(columns)} NOT IN {bracketed(select(theirs, source, whole))}"
+
+    def new_id(self) -> str:
+        return "generateUUIDv4()"
+
+    def matches(self, text: str, regex: str) -> str:
+        return f"match({text}, {self.literal(regex)})"
+
+    def substitute(self, text: str, regex: str, replacement: str) -> str:
+        return f"replaceRegexpAll({text}, {self.literal(f'(?s){regex}')}, {self.literal(replacement)})"
+
+    def contains(self, text: str, part: str) -> str:
+        return f"position({text}, {self.literal(part)}) > 0"
+
+    def starts_with(self, text: str, characters: str) -> str:
+        if len(characters) == 1:
+            return f"startsWith({text}, {self.literal(characters)})"
+        return self.one_of(f"substring({text}, 1, 1)", characters)
+
+    def trim(self, text: str) -> str:
+        return rf"trimBoth({text}, ' \t\r\n')"
+
+    def excerpt(self, text: str, characters: int) -> str:
+        return f"leftUTF8(toValidUTF8({text}), {characters})"
+
+    def json_string(self, text: str) -> str:
+        return f"if({text} IS NULL, NULL, toJSONString({text}))"
+
+
+def _escaped(text: str, quote: str) -> str:
+    """Control characters are escaped too, to survive indenting."""
+    plain = text.replace("\\", "\\\\").replace(quote, f"\\{quote}")
+    return re.sub(r"[\x00-\x1f]", lambda found: f"\\x{ord(found[0]):02x}", plain)

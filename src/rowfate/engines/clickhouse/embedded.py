@@ -1,0 +1,97 @@
+"""ClickHouse inside this process, on a folder."""
+
+from __future__ import annotations
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from pathlib import Path
+
+import chdb
+
+from rowfate.engines.clickhouse.answers import FORMAT, read_error
+from rowfate.engines.clickhouse.connection import SETTINGS, ClickHouse
+from rowfate.errors import UsageError
+
+_LOCK_FILE = "rowfate.lock"
+#: The engine shares the machine with its user, so large sorts, groups and joins spill to disk early.
+_MEMORY = {
+    "max_bytes_before_external_sort": str(600 * 2**20),
+    "max_bytes_before_external_group_by": str(600 * 2**20),
+    "max_bytes_before_external_join": str(800 * 2**20),
+    "max_bytes_ratio_before_external_sort": "0",
+    "max_bytes_ratio_before_external_group_by": "0",
+    "min_insert_block_size_bytes": str(64 * 2**20),
+    "max_insert_threads": "4",
+}
+
+
+class Embedded(ClickHouse):
+    """The folder belongs to one connection at a time, so no finer lock is needed."""
+
+    def __init__(self, folder: str, *, create: bool, wait: float) -> None:
+        path = Path(folder).expanduser().resolve()
+        exists = create or (path / _LOCK_FILE).exists() or (path / "metadata").exists()
+        super().__init__(f"embedded ClickHouse {folder}{'' if exists else ' (not created yet)'}", wait)
+        if "?" in str(path):
+            raise UsageError(f"The embedded engine cannot open {path}: use a folder with no ? in its path.")
+        with ExitStack() as opening:
+            if exists:
+                opening.enter_context(self._own(path))
+            try:
+                self._connection = opening.enter_context(chdb.connect(str(path) if exists else ":memory:"))
+            except RuntimeError as error:
+                raise UsageError(
+                    f"Cannot open {self.label}: {error} A process can have one folder open at a time, and a "
+                    "folder one process: close the other connection first."
+                ) from None
+            self._send(
+                "SET " + ", ".join(f"{name} = '{value}'" for name, value in {**SETTINGS, **_MEMORY}.items())
+            )
+            self._open = opening.pop_all()
+
+    @contextmanager
+    def _own(self, path: Path) -> Iterator[None]:
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            file = (path / _LOCK_FILE).open("a")
+        except OSError as error:
+            raise UsageError(
+                f"Cannot use {path} as a warehouse: {error.strerror}. Name a folder that you may write to."
+            ) from None
+
+        def try_lock() -> bool:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return False
+            return True
+
+        with file:
+            self._wait_for(str(path), try_lock)
+            yield
+
+    def _send(self, sql: str) -> bytes:
+        with self._translating():
+            return bytes(self._connection.query(sql, FORMAT).bytes())
+
+    def _send_arrow(self, insert: str, stream: bytes) -> None:
+        with self._translating(), self._connection.send_insert(insert, "ArrowStream") as rows:
+            rows.append(stream)
+            rows.finish()
+
+    def _hold(self, name: str) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def close(self) -> None:
+        self._open.close()
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except RuntimeError as error:
+            raise read_error(self.label, str(error)) from None
+        except UnicodeDecodeError as error:
+            # The engine's message quoted bytes that are not UTF-8.
+            raise read_error(self.label, error.object.decode(errors="replace")) from None

@@ -1,0 +1,162 @@
+"""Text → typed values in ClickHouse.
+
+Its `OrNull` casts never raise, but do not validate either: 2025-02-30 becomes March 2, and 1.239 becomes
+1.23. So a regex decides what is accepted, and times are put together from their digits.
+"""
+
+from __future__ import annotations
+
+from rowfate import limits
+from rowfate.contract.types import FALSE_WORDS, INTEGER_RANGES, TRUE_WORDS, Type
+from rowfate.engines import shapes
+from rowfate.engines.clickhouse.dialect import ClickHouseDialect
+from rowfate.engines.parsing import Let, Parser
+from rowfate.engines.shapes import DAY_MICROS
+from rowfate.engines.sqltext import case, when
+
+_LOCAL = f"{shapes.DATE}(?:[ T]{shapes.TIME})?"
+_WITH_OFFSET = f"{shapes.DATE}[ T]{shapes.TIME}{shapes.OFFSET}"
+_JULIAN_EPOCH = 40587
+
+
+class ClickHouseParser(Parser):
+    def __init__(
+        self, dialect: ClickHouseDialect, days: tuple[int, int] = (shapes.FIRST_DAY, shapes.LAST_DAY)
+    ) -> None:
+        """`days` are the first and last day, counted from 1970, that the server stores without clamping."""
+        self._sql = dialect
+        self._first_day, self._last_day = days
+
+    def integer(self, let: Let, text: str, type_: Type) -> str:
+        low, high = INTEGER_RANGES[type_.kind]
+        digits = self._accepted(let, text, r"[+-]?0*[0-9]{1,20}(?:\.0*)?")
+        number = let("number", f"toInt128OrNull(substringIndex({digits}, '.', 1))")
+        return self._sql.cast(when(f"{number} BETWEEN {low} AND {high}", number), type_)
+
+    def decimal(self, let: Let, text: str, type_: Type) -> str:
+        digits = self._accepted(let, text, shapes.decimal(type_))
+        return f"accurateCastOrNull({digits}, '{self._sql.bare_type(type_)}')"
+
+    def float64(self, let: Let, text: str) -> str:
+        number = let("number", f"toFloat64OrNull({self._accepted(let, text, shapes.FLOAT)})")
+        return when(f"isFinite({number})", f"{number} + 0")  # Turns -0 into 0.
+
+    def boolean(self, let: Let, text: str) -> str:
+        word = let("word", f"lower({self._sql.trim(text)})")
+        return case(
+            [(self._sql.one_of(word, TRUE_WORDS), "true"), (self._sql.one_of(word, FALSE_WORDS), "false")]
+        )
+
+    def date(self, let: Let, text: str) -> str:
+        return _date(self._day(let, self._accepted(let, text, shapes.DATE)))
+
+    def time(self, let: Let, text: str) -> str:
+        clock = self._accepted(let, text, shapes.TIME)
+        return self.from_micros(let, _clock_micros(clock), Type("time"))
+
+    def timestamp(self, let: Let, text: str) -> str:
+        stamp = self._accepted(let, text, _LOCAL)
+        return _instant(
+            f"{self._day(let, stamp)} * {DAY_MICROS} + {_clock_micros(f'substring({stamp}, 12)')}"
+        )
+
+    def timestamptz(self, let: Let, text: str, timezone: str | None) -> str:
+        stamp = self._accepted(let, text, f"{_WITH_OFFSET}|{_LOCAL}" if timezone else _WITH_OFFSET)
+        tail = let("tail", f"substring({stamp}, 12)")
+        offset = let("offset", f"trimLeft({tail}, '0123456789:.')")
+        clock = let("clock", f"substring({tail}, 1, length({tail}) - length({offset}))")
+        local = let("local", f"{self._day(let, stamp)} * {DAY_MICROS} + {_clock_micros(clock)}")
+        minutes = f"toInt64OrZero(substring({offset}, 2, 2)) * 60 + toInt64OrZero(trimLeft(substring({offset}, 4), ':'))"
+        micros = f"{local} - if(startsWith({offset}, '-'), -60000000, 60000000) * ({minutes})"
+        if timezone and timezone != "UTC":
+            micros = case([(f"{offset} = ''", self._from_local(let, local, timezone))], micros)
+        return self.from_micros(let, micros, Type("timestamptz"))
+
+    def interval(self, let: Let, text: str) -> str:
+        span = self._accepted(let, text, shapes.INTERVAL)
+        days = f"toInt64OrZero(extract({span}, '^([0-9]+) d'))"
+        hours = f"toInt64OrZero(extract({span}, '([0-9]+):'))"
+        rest = _clock_micros(let("clock", f"'00' || extract({span}, ':.*')"))
+        return f"toIntervalMicrosecond({days} * {DAY_MICROS} + {hours} * 3600000000 + {rest})"
+
+    def uuid(self, let: Let, text: str) -> str:
+        return f"toUUIDOrNull({self._accepted(let, text, shapes.UUID)})"
+
+    def integer_array(self, let: Let, text: str, type_: Type) -> str:
+        assert type_.element
+        low, high = INTEGER_RANGES[type_.element.kind]
+        numbers = let(
+            "numbers", f"arrayMap(x -> toInt128OrZero(x), extractAll(ifNull({text}, ''), '-?[0-9]+'))"
+        )
+        is_array = self._sql.matches(text, shapes.padded(shapes.INTEGER_ARRAY))
+        return when(
+            f"{is_array} AND arrayAll(x -> x BETWEEN {low} AND {high}, {numbers})", f"toString({numbers})"
+        )
+
+    def text_array(self, let: Let, text: str, type_: Type) -> str:
+        items = let(
+            "items", f"extractAll(ifNull({text}, ''), {self._sql.literal('(?s)' + shapes.BRACED_ELEMENT)})"
+        )
+        unescaped = self._sql.substitute("substring(x, 2, length(x) - 2)", r"\\(.)", r"\1")
+        is_braced = self._sql.matches(text, shapes.padded(shapes.BRACED_TEXT_ARRAY))
+        return case(
+            [
+                (
+                    f"{is_braced} AND NOT arrayExists(x -> lower(x) = 'null', {items})",
+                    f"""toJSONString(arrayMap(x -> if(startsWith(x, '"'), {unescaped}, x), {items}))""",
+                ),
+                (
+                    self._sql.matches(text, shapes.padded(shapes.JSON_TEXT_ARRAY)),
+                    f"toJSONString(JSONExtract(ifNull({text}, ''), 'Array(String)'))",
+                ),
+            ]
+        )
+
+    def from_micros(self, let: Let, micros: str, type_: Type) -> str:
+        whole = let("micros", f"toInt64(toInt128({micros}))")
+        if type_.kind == "time":
+            return self._sql.cast(f"toDecimal128({whole}, 6) / 1000000", type_)
+        first, last = self._first_day * DAY_MICROS, (self._last_day + 1) * DAY_MICROS - 1
+        in_range = when(f"{whole} BETWEEN {first} AND {last}", whole)
+        return _date(f"intDiv({in_range}, {DAY_MICROS})") if type_.kind == "date" else _instant(in_range)
+
+    def unstorable(self, text: str) -> str:
+        return rf"(NOT isValidUTF8({text}) OR position({text}, '\0') > 0)"
+
+    def _accepted(self, let: Let, text: str, shape: str) -> str:
+        """The trimmed text if it has the shape, else NULL."""
+        fits = f"length({text}) <= {limits.SCALAR_BYTES} AND {self._sql.matches(text, shapes.padded(shape))}"
+        return let("accepted", when(fits, self._sql.trim(text)))
+
+    def _day(self, let: Let, stamp: str) -> str:
+        # The one date function that refuses a day which the calendar does not have.
+        day = let("day", f"toInt64(toModifiedJulianDayOrNull(substring({stamp}, 1, 10))) - {_JULIAN_EPOCH}")
+        return when(f"{day} BETWEEN {self._first_day} AND {self._last_day}", day)
+
+    def _from_local(self, let: Let, local: str, timezone: str) -> str:
+        """ClickHouse's own conversion takes the earlier of two instants, and accepts a time in a gap."""
+
+        def offset_at(micros: str) -> str:
+            instant = f"fromUnixTimestamp64Micro({micros}, {self._sql.literal(timezone)})"
+            return f"toInt64(timeZoneOffset({instant})) * 1000000"
+
+        later = let("later", f"{local} - {offset_at(f'{local} + {DAY_MICROS}')}")
+        earlier = let("earlier", f"{local} - {offset_at(f'{local} - {DAY_MICROS}')}")
+        return case(
+            [(f"{instant} + {offset_at(instant)} = {local}", instant) for instant in (later, earlier)]
+        )
+
+
+def _clock_micros(clock: str) -> str:
+    """Microseconds of `HH:MM[:SS[.ffffff]]`, and 0 for empty text."""
+    minutes = f"toInt64OrZero(substring({clock}, 1, 2)) * 60 + toInt64OrZero(substring({clock}, 4, 2))"
+    return f"({minutes}) * 60000000 + toInt64(toDecimal64OrZero(substring({clock}, 7), 6) * 1000000)"
+
+
+def _date(days: str) -> str:
+    # toDate32 would take a large number for seconds.
+    return f"addDays(toDate32('1970-01-01'), {days})"
+
+
+def _instant(micros: str) -> str:
+    return f"fromUnixTimestamp64Micro({micros}, 'UTC')"

@@ -1,0 +1,57 @@
+"""Statements that make and change tables. A run of them is safe to repeat inside `Engine.publish`."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from rowfate.engines.tables import Relation, TableSpec
+
+
+class Ddl(ABC):
+    @abstractmethod
+    def create_schema(self, name: str) -> str: ...
+
+    @abstractmethod
+    def support(self) -> list[str]:
+        """What the engine itself needs in the ledger's schema."""
+
+    @abstractmethod
+    def create_table(self, spec: TableSpec) -> list[str]: ...
+
+    @abstractmethod
+    def add_columns(self, spec: TableSpec, names: Sequence[str]) -> list[str]: ...
+
+    @abstractmethod
+    def replace_table(self, spec: TableSpec, rows: str) -> tuple[list[str], list[str]]:
+        """Statements that fill a new table from a SELECT of the spec's columns, and those that swap it in."""
+
+    @abstractmethod
+    def create_view(self, view: Relation, rows: str) -> str: ...
+
+    @abstractmethod
+    def work_table(self, owner: str, step: str) -> Relation:
+        """Where the holder of the lock `owner` keeps the rows of one step of its work."""
+
+    @abstractmethod
+    def create_work_table(
+        self, table: Relation, rows: str, *, distributed_by: Sequence[str], joined_on: Sequence[str] = ()
+    ) -> list[str]:
+        """Keep the rows of a SELECT, in place of any left from earlier work."""
+
+    @abstractmethod
+    def drop_work_table(self, table: Relation) -> str: ...
+
+    @abstractmethod
+    def delete_staged(self, stg: TableSpec, where: str) -> str: ...
+
+    def reclaim(self, stg: TableSpec) -> list[str]:
+        """Give the space of deleted rows back to the disk. These run outside a transaction."""
+        return []
+
+    def rehearse(self, spec: TableSpec) -> list[str]:
+        """Statements that fail, leaving nothing behind, if the engine would not make this table."""
+        return []
+
+    def refresh_statistics(self, spec: TableSpec, *, is_large_change: bool) -> list[str]:
+        return []

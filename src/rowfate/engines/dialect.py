@@ -1,0 +1,104 @@
+"""How an engine spells names, values and the few expressions that have no portable form."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+
+from rowfate.contract.model import Value
+from rowfate.contract.types import TEXT, Type
+from rowfate.engines.tables import Relation, TableSpec
+
+
+class Dialect(ABC):
+    #: A SELECT item that keeps the planner from copying a subquery's expressions to each place of use.
+    fence: str | None = None
+    #: Whether a join reads all of its right side unless that is first cut down to the wanted keys.
+    narrows_joins = False
+
+    @abstractmethod
+    def quote(self, name: str) -> str: ...
+
+    @abstractmethod
+    def literal(self, value: Value | None) -> str: ...
+
+    @abstractmethod
+    def type_name(self, type_: Type) -> str:
+        """The column type that stores values of a contract's type, NULL included."""
+
+    def relation(self, relation: Relation) -> str:
+        return f"{self.quote(relation.schema)}.{self.quote(relation.name)}"
+
+    def names(self, names: Iterable[str], alias: str | None = None) -> list[str]:
+        return [f"{alias}.{self.quote(name)}" if alias else self.quote(name) for name in names]
+
+    def one_of(self, expression: str, values: Iterable[Value]) -> str:
+        return f"{expression} IN ({', '.join(map(self.literal, values))})"
+
+    def cast(self, expression: str, type_: Type) -> str:
+        return f"CAST({expression} AS {self.type_name(type_)})"
+
+    def null(self, type_: Type = TEXT) -> str:
+        return self.cast("NULL", type_)
+
+    def stored(self, spec: TableSpec) -> str:
+        """A FROM item with the table's current rows. It takes no alias."""
+        return self.relation(spec.relation)
+
+    def exposed(self, expression: str, type_: Type) -> str:
+        """A stored value as users see it."""
+        return expression
+
+    def differs(self, left: str, right: str, type_: Type) -> str:
+        return f"{left} IS DISTINCT FROM {right}"
+
+    @abstractmethod
+    def ordered(self, expression: str, type_: Type) -> str:
+        """What to sort a value by, so that every engine gives the same order."""
+
+    @abstractmethod
+    def as_text(self, expression: str, type_: Type) -> str:
+        """A typed value, spelled for a message."""
+
+    @abstractmethod
+    def staged_text(self, column: str, native_type: str) -> str:
+        """A column of another tool's table, in the text that the contract's types read."""
+
+    @abstractmethod
+    def staged_instant(self, column: str, native_type: str) -> str:
+        """Another tool's load timestamp as a timestamptz. One without a zone is in UTC."""
+
+    @abstractmethod
+    def absent(self, columns: Sequence[str], source: str, theirs: Sequence[str]) -> str:
+        """Whether no row of `source` has `theirs` equal to `columns`, which are qualified and not NULL."""
+
+    @abstractmethod
+    def new_id(self) -> str:
+        """A UUID that differs for each row."""
+
+    @abstractmethod
+    def matches(self, text: str, regex: str) -> str:
+        """Whether the regex is found in the text. `.` matches a line break, and `$` only the very end."""
+
+    @abstractmethod
+    def substitute(self, text: str, regex: str, replacement: str) -> str:
+        r"""Replace every match. The replacement names groups as `\1`."""
+
+    @abstractmethod
+    def contains(self, text: str, part: str) -> str: ...
+
+    @abstractmethod
+    def starts_with(self, text: str, characters: str) -> str:
+        """Whether the first character is one of these, which are ASCII."""
+
+    @abstractmethod
+    def trim(self, text: str) -> str:
+        """Without the spaces, tabs and line breaks round it."""
+
+    @abstractmethod
+    def excerpt(self, text: str, characters: int) -> str:
+        """The first characters, as valid UTF-8."""
+
+    @abstractmethod
+    def json_string(self, text: str) -> str:
+        """The text as a JSON string; NULL for NULL."""

@@ -1,0 +1,115 @@
+"""Turns text into typed values inside the engine.
+
+Every expression here gives the exact value or NULL, whatever the text: none may raise. Other spellings
+(`format`, `decimal_mark`) are first rewritten to these by `loading/spelling.py`.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+from rowfate.contract.types import Type
+
+#: Names an expression, so that using it twice computes it once. The label need only be unique to one call.
+Let = Callable[[str, str], str]
+
+
+@dataclass(frozen=True)
+class Members:
+    """The top level of a JSON object."""
+
+    #: The JSON text of each wanted key, or NULL if it is absent. Of a repeated key, the last.
+    values: dict[str, str]
+    #: How many keys there are, each repeat counted.
+    count: str
+    #: The keys that were not wanted, one to a line; NULL if there are none.
+    others: str
+
+
+class Parser(ABC):
+    def value(self, let: Let, text: str, type_: Type, timezone: str | None = None) -> str:
+        """Read untrimmed text as any type but `text` and `json`."""
+        if type_.is_integer:
+            return self.integer(let, text, type_)
+        if type_.element:
+            read_array = self.integer_array if type_.element.is_integer else self.text_array
+            return read_array(let, text, type_)
+        if type_.kind == "decimal":
+            return self.decimal(let, text, type_)
+        if type_.kind == "timestamptz":
+            return self.timestamptz(let, text, timezone)
+        read: Callable[[Let, str], str] = {
+            "bool": self.boolean,
+            "float64": self.float64,
+            "date": self.date,
+            "time": self.time,
+            "timestamp": self.timestamp,
+            "interval": self.interval,
+            "uuid": self.uuid,
+        }[type_.kind]
+        return read(let, text)
+
+    @abstractmethod
+    def integer(self, let: Let, text: str, type_: Type) -> str: ...
+
+    @abstractmethod
+    def decimal(self, let: Let, text: str, type_: Type) -> str: ...
+
+    @abstractmethod
+    def float64(self, let: Let, text: str) -> str: ...
+
+    @abstractmethod
+    def boolean(self, let: Let, text: str) -> str: ...
+
+    @abstractmethod
+    def date(self, let: Let, text: str) -> str: ...
+
+    @abstractmethod
+    def time(self, let: Let, text: str) -> str: ...
+
+    @abstractmethod
+    def timestamp(self, let: Let, text: str) -> str: ...
+
+    @abstractmethod
+    def timestamptz(self, let: Let, text: str, timezone: str | None) -> str: ...
+
+    @abstractmethod
+    def interval(self, let: Let, text: str) -> str: ...
+
+    @abstractmethod
+    def uuid(self, let: Let, text: str) -> str: ...
+
+    @abstractmethod
+    def integer_array(self, let: Let, text: str, type_: Type) -> str: ...
+
+    @abstractmethod
+    def text_array(self, let: Let, text: str, type_: Type) -> str:
+        """The text has passed `loading/documents.py`'s test for escapes that no engine can store."""
+
+    @abstractmethod
+    def from_micros(self, let: Let, micros: str, type_: Type) -> str:
+        """A date or time from a whole decimal number of microseconds, which is in the type's range."""
+
+    @abstractmethod
+    def unstorable(self, text: str) -> str | None:
+        """Whether the text has a NUL or invalid UTF-8; None if the engine's text never does."""
+
+
+class JsonParser(ABC):
+    @abstractmethod
+    def depth(self, text: str) -> str:
+        """How deep brackets nest outside strings."""
+
+    @abstractmethod
+    def checked(self, text: str) -> str:
+        """The text as the engine's json type, byte for byte, or NULL if it is not JSON."""
+
+    @abstractmethod
+    def members(self, let: Let, document: str, keys: Sequence[str], verbatim: Collection[str]) -> Members:
+        """Split a checked object, or NULL. Values keep their bytes, but strings only under `verbatim` keys."""
+
+    @abstractmethod
+    def unquoted(self, string: str) -> str:
+        """The text of a JSON string."""

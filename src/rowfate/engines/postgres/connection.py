@@ -1,0 +1,192 @@
+"""A session on PostgreSQL or Greenplum."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.types.string import TextLoader
+
+from rowfate.engines.connection import Answer, Engine
+from rowfate.engines.postgres import greenplum
+from rowfate.engines.postgres.ddl import PostgresDdl
+from rowfate.engines.postgres.dependents import around_replacing
+from rowfate.engines.postgres.dialect import PostgresDialect
+from rowfate.engines.postgres.documents import PostgresJson
+from rowfate.engines.postgres.parsing import PostgresParser
+from rowfate.engines.postgres.publishing import PostgresPublisher
+from rowfate.engines.tables import Relation
+from rowfate.errors import ServiceError, StatementError, UsageError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+log = logging.getLogger(__name__)
+
+#: What a load's results depend on, whatever the server's defaults are.
+_SETTINGS = {
+    "TimeZone": "UTC",
+    "DateStyle": "ISO, YMD",
+    "IntervalStyle": "postgres",
+    "extra_float_digits": "3",
+    "standard_conforming_strings": "on",
+    "bytea_output": "hex",
+    "default_transaction_isolation": "read committed",
+    "client_min_messages": "error",
+}
+#: What its speed depends on. These give way to values set for the role, the database or the URL.
+_TUNING = {
+    "jit": "off",
+    "work_mem": "128MB",
+    "temp_buffers": "128MB",
+    "random_page_cost": "1.1",
+    # Without it, a killed client's statement runs to its end, and holds the lock until then.
+    "client_connection_check_interval": "1s",
+}
+#: SQLSTATE classes that a retry may mend: connection, rollback, resources, operator, system, lock.
+_PASSING_FAULTS = ("08", "40", "53", "57", "58", "55P03")
+
+
+class Postgres(Engine):
+    def __init__(self, url: str, *, wait: float) -> None:
+        self._url, self.wait = url, wait
+        self.label = _address(url)
+        with self._translating():
+            defaults = {"connect_timeout": 10, "application_name": "rowfate", "keepalives_idle": 60}
+            options = {**defaults, **conninfo_to_dict(url), "client_encoding": "UTF8"}
+            self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)  # type: ignore[arg-type]
+        for json_type in ("json", "jsonb"):
+            self._connection.adapters.register_loader(json_type, TextLoader)
+        version, encoding = self.query("SELECT version(), current_setting('server_encoding')")[0]
+        if encoding != "UTF8":
+            self.close()
+            raise UsageError(f"{self.label} is encoded in {encoding}. rowfate needs a database in UTF8.")
+        is_greenplum = any(name in version for name in greenplum.NAMES)
+        self.label = f"{'Greenplum' if is_greenplum else 'PostgreSQL'} {self.label}"
+        self.dialect = sql = PostgresDialect()
+        self.parser, self.json = PostgresParser(sql), PostgresJson(sql)
+        self.ddl = greenplum.GreenplumDdl(sql) if is_greenplum else PostgresDdl(sql)
+        self.publisher = PostgresPublisher(sql)
+        self._configure(greenplum.TUNING if is_greenplum else _TUNING)
+
+    def _configure(self, tuning: dict[str, str]) -> None:
+        unset = "source NOT IN ('client', 'user', 'database', 'database user')"
+        known = self.query(
+            f"SELECT name FROM pg_settings WHERE {self.dialect.one_of('name', tuning)} AND {unset}"
+        )
+        self.ask("; ".join(f"SET {name} = '{value}'" for name, value in _SETTINGS.items()))
+        for (name,) in known:
+            with suppress(StatementError):  # Not every platform takes every one.
+                self.ask(f"SET {name} = '{tuning[name]}'")
+
+    def ask(self, sql: str) -> Answer:
+        log.debug("%s", sql)
+        with self._translating():
+            cursor = self._connection.execute(sql.encode())
+            if cursor.description is None:
+                return Answer([], [])
+            return Answer([column.name for column in cursor.description], cursor.fetchall())
+
+    def append(self, table: Relation, rows: pa.Table) -> None:
+        import pyarrow.csv
+
+        text = io.BytesIO()
+        pyarrow.csv.write_csv(rows, text, pyarrow.csv.WriteOptions(include_header=False))
+        columns = ", ".join(self.dialect.names(rows.column_names))
+        statement = f"COPY {self.dialect.relation(table)} ({columns}) FROM STDIN WITH CSV"
+        with self._translating(), self._connection.cursor().copy(statement.encode()) as copy:
+            copy.write(text.getbuffer())
+
+    def tables(self, schema: str) -> list[str] | None:
+        rows = self.query(
+            "SELECT relname FROM pg_namespace AS n LEFT JOIN pg_class"
+            " ON relnamespace = n.oid AND relkind IN ('r', 'p', 'v', 'm', 'f')"
+            f" WHERE nspname = {self.dialect.literal(schema)} ORDER BY 1"
+        )
+        return [name for (name,) in rows if name] if rows else None
+
+    def columns(self, table: Relation) -> dict[str, str]:
+        text = self.dialect.literal
+        return dict(
+            self.query(
+                "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute"
+                " JOIN pg_class AS c ON c.oid = attrelid JOIN pg_namespace AS n ON n.oid = relnamespace"
+                f" WHERE nspname = {text(table.schema)} AND relname = {text(table.name)}"
+                " AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
+            )
+        )
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        number = int.from_bytes(hashlib.sha256(f"rowfate {name}".encode()).digest()[:8], signed=True)
+        self._wait_for(name, lambda: self.scalar(f"SELECT pg_try_advisory_lock({number})"))
+        try:
+            yield
+        finally:
+            # If the session is gone, so is the lock, and the error that ended it is the one to report.
+            with suppress(psycopg.Error):
+                self._connection.execute(f"SELECT pg_advisory_unlock({number})".encode())
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self._translating(), self._connection.transaction():
+            yield
+
+    def publish(self, lock: str, statements: Sequence[str]) -> None:
+        with self.transaction():
+            self.execute(statements)
+
+    def replacing_views(
+        self, views: Sequence[Relation], tables: Sequence[Relation]
+    ) -> tuple[list[str], list[str]]:
+        return around_replacing(self, [*tables, *views])
+
+    def twin(self) -> Engine:
+        return Postgres(self._url, wait=self.wait)
+
+    def interrupt(self) -> None:
+        with suppress(psycopg.Error):
+            self._connection.cancel()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.Error as error:
+            is_passing = (error.sqlstate or "").startswith(_PASSING_FAULTS) or (
+                error.sqlstate is None
+                and isinstance(error, psycopg.OperationalError | psycopg.InterfaceError)
+            )
+            said = " ".join(filter(None, [error.diag.message_primary, error.diag.message_detail]))
+            cause = (said or " ".join(str(error).split())).rstrip(".")
+            if is_passing:
+                raise ServiceError(
+                    f"{self.label} failed: {cause}. Nothing is lost; run again when it is back."
+                ) from None
+            raise StatementError(f"{self.label} refused a statement: {cause}.") from None
+
+
+def _address(url: str) -> str:
+    """The URL without its password and options."""
+    try:
+        parts = conninfo_to_dict(url)
+    except psycopg.Error:
+        parts = None
+    # An unescaped `@` or `/` in a password ends up in the host, port or database, which messages show.
+    if parts is None or any("@" in str(parts.get(part, "")) for part in ("host", "port", "dbname")):
+        raise UsageError(
+            "The warehouse URL is not of the form postgresql://user:password@host:port/database. "
+            "Percent-encode any @ / ? # or % in the password."
+        )
+    user = f"{parts['user']}@" if "user" in parts else ""
+    port = f":{parts['port']}" if "port" in parts else ""
+    return f"postgresql://{user}{parts.get('host', '')}{port}/{parts.get('dbname', '')}"

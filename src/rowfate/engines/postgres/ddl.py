@@ -1,0 +1,108 @@
+"""Tables, indexes and views in PostgreSQL."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rowfate.contract.names import digest
+from rowfate.engines.ddl import Ddl
+from rowfate.engines.postgres.dialect import PostgresDialect
+from rowfate.engines.postgres.documents import FUNCTIONS
+from rowfate.engines.sqltext import indent, insert
+from rowfate.engines.tables import Relation, TableSpec
+
+#: How rowfate's own indexes are told from those that users add.
+INDEX_PREFIX = "rowfate_"
+
+
+class PostgresDdl(Ddl):
+    def __init__(self, dialect: PostgresDialect) -> None:
+        self._sql = dialect
+
+    def create_schema(self, name: str) -> str:
+        return f"CREATE SCHEMA IF NOT EXISTS {self._sql.quote(name)}"
+
+    def support(self) -> list[str]:
+        return FUNCTIONS
+
+    def create_table(self, spec: TableSpec) -> list[str]:
+        return [self._bare_table(spec), *self._indexes(spec)]
+
+    def add_columns(self, spec: TableSpec, names: Sequence[str]) -> list[str]:
+        additions = ",\n".join(f"ADD COLUMN {self._column(spec, name)}" for name in names)
+        return [f"ALTER TABLE {self._sql.relation(spec.relation)}\n{indent(additions)}"]
+
+    def replace_table(self, spec: TableSpec, rows: str) -> tuple[list[str], list[str]]:
+        new = replace(spec, relation=Relation(spec.relation.schema, f"_rf_next_{digest(spec.relation.name)}"))
+        new_name = self._sql.relation(new.relation)
+        fill = [self._bare_table(new), insert(new_name, self._sql.names(spec.columns), rows)]
+        swap = [
+            f"DROP TABLE IF EXISTS {self._sql.relation(spec.relation)}",
+            f"ALTER TABLE {new_name} RENAME TO {self._sql.quote(spec.relation.name)}",
+            *self._indexes(spec),
+            *self.refresh_statistics(spec, is_large_change=True),
+        ]
+        return fill, swap
+
+    def create_view(self, view: Relation, rows: str) -> str:
+        return f"CREATE VIEW {self._sql.relation(view)} AS\n{rows}"
+
+    def work_table(self, owner: str, step: str) -> Relation:
+        return Relation("pg_temp", f"{step}_{digest(owner)}")
+
+    def create_work_table(
+        self, table: Relation, rows: str, *, distributed_by: Sequence[str], joined_on: Sequence[str] = ()
+    ) -> list[str]:
+        placement = self._distribution(distributed_by)
+        create = f"CREATE TEMPORARY TABLE {self._sql.quote(table.name)} AS\n{rows}{placement}"
+        # Nothing analyses a temporary table by itself, and its size decides between a lookup and a scan.
+        analyze = f"ANALYZE {self._sql.relation(table)} ({', '.join(self._sql.names(joined_on))})"
+        return [self.drop_work_table(table), create, *([analyze] if joined_on else [])]
+
+    def drop_work_table(self, table: Relation) -> str:
+        return f"DROP TABLE IF EXISTS {self._sql.relation(table)}"
+
+    def delete_staged(self, stg: TableSpec, where: str) -> str:
+        return f"DELETE FROM {self._sql.relation(stg.relation)} WHERE {where}"
+
+    def reclaim(self, stg: TableSpec) -> list[str]:
+        return [f"VACUUM FULL {self._sql.relation(stg.relation)}"]
+
+    def refresh_statistics(self, spec: TableSpec, *, is_large_change: bool) -> list[str]:
+        """Only of the columns that loads look rows up by. Autovacuum sees to the rest, a minute later."""
+        looked_up = dict.fromkeys(name for index in self._indexed(spec) for name in index)
+        columns = ", ".join(self._sql.names(looked_up))
+        return [f"ANALYZE {self._sql.relation(spec.relation)} ({columns})"] if is_large_change else []
+
+    def _bare_table(self, spec: TableSpec) -> str:
+        columns = ",\n".join(self._column(spec, name) for name in spec.columns)
+        options = self._storage(spec) + self._distribution(spec.distributed_by)
+        return f"CREATE TABLE {self._sql.relation(spec.relation)} (\n{indent(columns)}\n){options}"
+
+    def _column(self, spec: TableSpec, name: str) -> str:
+        constraint = "" if spec.is_nullable(name) else " NOT NULL"
+        return f"{self._sql.quote(name)} {self._sql.type_name(spec.columns[name])}{constraint}"
+
+    def _indexed(self, spec: TableSpec) -> list[tuple[str, ...]]:
+        """`_rf_load` lets `check` find the last load's rows without reading the rest."""
+        if spec.role == "stg":
+            return [("_batch_part",)]
+        return [spec.key, ("_rf_load",)] if spec.role == "rows" else [spec.key]
+
+    def _indexes(self, spec: TableSpec) -> list[str]:
+        return [
+            f"CREATE {'UNIQUE ' if columns == spec.key and self._is_unique(spec) else ''}INDEX "
+            f"{INDEX_PREFIX}{digest(spec.relation.name)}_{number} "
+            f"ON {self._sql.relation(spec.relation)} ({', '.join(self._sql.names(columns))})"
+            for number, columns in enumerate(self._indexed(spec))
+        ]
+
+    def _is_unique(self, spec: TableSpec) -> bool:
+        return spec.role in ("rows", "snapshot")
+
+    def _storage(self, spec: TableSpec) -> str:
+        return ""
+
+    def _distribution(self, columns: Sequence[str]) -> str:
+        return ""
