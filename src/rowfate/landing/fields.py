@@ -13,10 +13,11 @@ _SHOWN_NAMES = 40
 _SHOWN_CHARACTERS = 60
 
 
-def name_fields(found: Sequence[str], table: Table | None, where: str) -> list[str]:
+def name_fields(found: Sequence[str], table: Table | None, where: str, *, loose: bool = False) -> list[str]:
     """A distinct name for each field found, in the contract's spelling where the contract reads it.
 
-    `where` names the input in a refusal. Without a table, no field is needed.
+    `where` names the input in a refusal. Without a table, no field is needed. Of `id` and `ID`, the one
+    spelled as in the contract is taken, unless the names are `loose`, as a CSV header's are.
     """
     if len(found) > limits.FIELDS:
         raise RefusedError(
@@ -29,14 +30,16 @@ def name_fields(found: Sequence[str], table: Table | None, where: str) -> list[s
     names: dict[int, str] = {}
     for field in wanted:
         alike = [at for at, name in enumerate(found) if fold(name) == fold(field)]
-        places = [at for at in alike if found[at] == field] or alike
+        exact = [at for at in alike if found[at] == field]
+        rivals = [at for at in alike if found[at] not in wanted]
+        places = sorted(exact + rivals) if loose or not exact else exact
         if len(places) > 1:
             raise RefusedError(
                 f"{where} has the field {field!r} more than once, in columns {places[0] + 1} and "
                 f"{places[1] + 1}. Rename or remove all but one."
             )
-        if places and (places[0] not in names or found[places[0]] == field):
-            names[places[0]] = field
+        if places:
+            names.setdefault(places[0], field)
 
     taken = {_folded_column(field) for field in wanted}
     for at, name in enumerate(found):

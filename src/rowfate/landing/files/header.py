@@ -38,7 +38,7 @@ class Header:
     fields: tuple[str, ...]
     #: The fields whose header cell is blank. They are passed on only where they hold something.
     unnamed: frozenset[str]
-    #: The cells of a row: one more than `fields` if the rows end in a delimiter and the header does not.
+    #: The cells of a row. Any beyond `fields` come of trailing delimiters, and must be empty.
     width: int
 
 
@@ -71,9 +71,12 @@ def header_at(
 ) -> Header:
     """Take the record that starts on a line (from 1) of `first_lines` as the header."""
     cells, next_line = split_at(lines, line, delimiter)
-    width = _row_width(cells, _sampled_rows(lines, next_line, delimiter))
-    fields = name_fields(cells[:width], table, f"{file.name}:{line}: the header")
-    unnamed = frozenset(field for field, cell in zip(fields, cells, strict=False) if not cell.strip())
+    named = max((at + 1 for at, cell in enumerate(cells) if cell.strip()), default=len(cells))
+    width = _row_width(len(cells), named, _sampled_rows(lines, next_line, delimiter))
+    # A spreadsheet may save thousands of blank columns after the last real one.
+    cells = cells[: min(width, max(named, limits.FIELDS))]
+    fields = name_fields(cells, table, f"{file.name}:{line}: the header", loose=True)
+    unnamed = frozenset(field for field, cell in zip(fields, cells, strict=True) if not cell.strip())
     return Header(line, next_line, delimiter, tuple(fields), unnamed, width)
 
 
@@ -121,16 +124,15 @@ def _sampled_rows(lines: Sequence[str], line: int, delimiter: str) -> Iterator[l
             yield cells
 
 
-def _row_width(header: list[str], rows: Iterator[list[str]]) -> int:
+def _row_width(cells: int, named: int, rows: Iterator[list[str]]) -> int:
     """The header's width, unless only the header or only the rows end in a delimiter.
 
     That is decided once for a file. Row by row, `1,Smith, John,` would pass for three cells and a spare
     delimiter, and its values would go to the wrong columns.
     """
-    named = max((at + 1 for at, cell in enumerate(header) if cell.strip()), default=len(header))
-    widths = Counter(len(row) for row in rows if len(row) <= len(header) or not row[-1])
-    if widths[named] > widths[len(header)]:
+    widths = Counter(len(row) for row in rows if len(row) <= cells or not row[-1])
+    if widths[named] > widths[cells]:
         return named
-    if not widths[len(header)] and widths[len(header) + 1] > 1:
-        return len(header) + 1
-    return len(header)
+    if not widths[cells] and widths[cells + 1] > 1:
+        return cells + 1
+    return cells

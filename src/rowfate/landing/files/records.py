@@ -74,7 +74,7 @@ class _Splitter:
         rows = self._without_empty_rows(iter(records))
         while held := [
             (line, cells, None)
-            if cells and len(cells) == width and (width == field_count or not cells[-1])
+            if cells and len(cells) == width and not any(cells[field_count:])
             else (line, no_cells, text)
             for line, text, cells in islice(rows, _HELD_CELLS // (width + 3) + 1)
         ]:

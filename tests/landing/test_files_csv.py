@@ -1,0 +1,218 @@
+import csv
+import io
+import random
+from collections import Counter
+from contextlib import suppress
+from unittest import mock
+
+import pyarrow as pa
+import pytest
+
+from rowfate import limits
+from rowfate.errors import RefusedError
+from rowfate.landing.files import InputFile, blocks, first_lines, header_at, read_csv, records
+from tests.landing.reading import files
+
+
+@pytest.fixture
+def land(tmp_path):
+    def land(content, columns=None, **options):
+        (tmp_path / "items.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return files(tmp_path, columns, **options).land()
+
+    return land
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,name\n1,Ёж\n2,\n",
+        "id,name\n1,Ёж\n2,",
+        '\ufeff"id","name"\r\n"1","Ёж"\r\n"2",""\r\n',
+        "id;name\r1;Ёж\r2;\r",
+        " NAME \tId\nЁж\t1\n\t2\n",
+        "id|name|\n1|Ёж|\n2||\n",
+        "id,name,\n1,Ёж\n2,\n",
+        "id,name\n1,Ёж,\n2,,\n",
+        "id,name" + "," * 1000 + "\n1,Ёж" + "," * 1000 + "\n2," + "," * 1000,
+    ],
+    ids=lambda content: ascii(content[:30]),
+)
+def test_the_ways_of_saving_a_table_give_the_same_rows(land, content):
+    rows = [{name: value for name, value in row.items() if value is not None} for row in land(content).rows]
+    assert rows == [
+        {"id": "1", "name": "Ёж", "_source": "items.csv", "_line": 2},
+        {"id": "2", "_source": "items.csv", "_line": 3},
+    ]
+
+
+def test_titles_and_empty_rows_are_passed_over_and_counted(land):
+    landing = land('Stock, by "id\n"Made on; 1 May\n\nid;name\n\n1;a\n;\n ; ;\n  \n2;b\n\n')
+    assert landing.values("id", "_line") == [("1", 6), ("2", 10)]
+    assert landing.notes == {"lines_passed_over": 8}
+
+
+@pytest.mark.parametrize(("first", "options"), [("sep=^\n", {}), ("", {"delimiter": "^"})])
+def test_another_delimiter_is_announced_or_set(land, first, options):
+    assert land(f"{first}id^name\n1^a,b\n", **options).values("id", "name") == [("1", "a,b")]
+
+
+def test_a_lone_needed_field_does_not_hide_the_delimiter(land):
+    assert land("id;a,b;c\n1;2,5;3\n", {"id": "text"}).values("id", "a,b") == [("1", "2,5")]
+
+
+def test_a_row_has_the_line_that_it_starts_on(land):
+    landing = land('id,name,"unit\nprice"\n1,"a\r\nb\n",5\n2,"say ""hi""",6\n')
+    assert landing.values("name", "unit\nprice", "_line") == [("a\r\nb\n", "5", 3), ('say "hi"', "6", 6)]
+
+
+@pytest.mark.parametrize("record", ["2", "2,b,c", "2,Smith,", '2,"5" pipe', '2,"b\nb",c'])
+def test_a_broken_record_is_kept_whole_and_the_rest_land(land, record):
+    assert land(f"id,name\n1,a\n{record}\n3,c\n").values("id", "name", "_malformed") == [
+        ("1", "a", None),
+        (None, None, record),
+        ("3", "c", None),
+    ]
+
+
+def test_a_value_after_the_last_delimiter_is_not_dropped(land):
+    assert land("id,name\n1,a,\n2,b,\n3,c,d\n").values("_malformed") == [None, None, "3,c,d"]
+
+
+def test_blank_and_repeated_headers_keep_their_values(land):
+    columns = {"id": "text", "note_2": {"type": "text", "may_be_absent": True}}
+    landing = land(",id,note,Note,,\n0,1,a,b,c,\n", columns)
+    assert landing.rows == [
+        {"column_1": "0", "id": "1", "note": "a", "Note_3": "b", "column_5": "c"}
+        | {"_source": "items.csv", "_line": 2}
+    ]
+
+
+def test_a_header_alone_lands_no_rows(land):
+    landing = land("id,name")
+    assert (landing.rows, len(landing.seals)) == ([], 1)
+
+
+def test_an_empty_file_is_a_notice_but_cannot_be_a_snapshot(land):
+    assert "items.csv is empty" in land("").notices[0]
+    with pytest.raises(RefusedError, match=r"items\.csv is empty"):
+        land("", load="snapshot")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (
+            "Stock\nid,title\n1,a\n",
+            r":2: .* lacks the field 'name'. It has: 'id', 'title'.*`field`.*`may_be_absent",
+        ),
+        ("1,a\n2,b\n", r":1: .* lacks the fields 'id', 'name'.*has a header"),
+        ("id,name, name\n1,a,b\n", r":1: .* 'name' more than once, in columns 2 and 3"),
+        ('id,name\n1,a\n2,"b\n3,c\n', r":3: a quote .* never closed"),
+        ('id,name\n1,"a\n2,"b"\n3,"c"\n', r":2: a quote .* never closed"),
+        ('id,name\n1,"a', r":2: a quote .* never closed"),
+        ("id,name\n1,a\n2,Ёж\n".encode("cp1251"), r":3: .* not utf-8 .*`encoding`"),
+        ("id,name\n1,a\n".encode("utf-16"), r":1: .* not utf-8 .*`encoding`"),
+        ("id,name," + ",".join(f"c{at}" for at in range(limits.FIELDS)), r":1: .* 402 fields"),
+    ],
+    ids=lambda value: ascii(value[:24]),
+)
+def test_a_bad_file_is_refused_by_line_and_cause(land, content, message):
+    with pytest.raises(RefusedError, match=r"^items\.csv" + message):
+        land(content)
+
+
+@pytest.mark.parametrize("encoding", ["cp1251", "utf-16", "utf-16-be", "utf-8-sig"])
+def test_the_encoding_is_honoured(land, encoding):
+    assert land("id,name\r\n1,Ёж\r\n".encode(encoding), encoding=encoding).values("name") == ["Ёж"]
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding", "line"), [(b"id,name\n1,a\n2,\x98\n", "cp1251", 3), (b"id,name\n", "utf-16", 1)]
+)
+def test_bytes_outside_the_chosen_encoding_are_refused_by_line(land, content, encoding, line):
+    with pytest.raises(RefusedError, match=rf"items\.csv:{line}: .* not {encoding} "):
+        land(content, encoding=encoding)
+
+
+@pytest.mark.parametrize("start", [b"2,", b'2,"', b'2,"\n'])
+def test_a_row_may_reach_the_size_limit_and_not_pass_it(land, start):
+    end = b'"' * (b'"' in start)
+    row = start.ljust(limits.ROW_BYTES - len(end), b"x") + end
+    assert land(b"id,name\n1,a\n" + row + b"\r\n3,c\n").values("id") == ["1", "2", "3"]
+    with pytest.raises(RefusedError, match=r"items\.csv:3: .* longer than 16 MiB"):
+        land(b"id,name\n1,a\n2" + row + b"\r\n3,c\n")
+
+
+def outcome(file, block_bytes):
+    notes = Counter()
+    header = header_at(file, ["a,b,c\n"], 1, ",")
+    try:
+        with mock.patch.object(blocks, "BLOCK_BYTES", block_bytes):
+            chunks = list(read_csv(file, header, notes=notes))
+    except RefusedError as refusal:
+        return str(refusal)
+    rows = [row for chunk in chunks for row in pa.table({**chunk.fields, **chunk.places}).to_pylist()]
+    return [{"_malformed": None, **row} for row in rows], +notes
+
+
+def random_cell(rng):
+    pieces = ["a", "bcdefghij", "ё", " ", ",", '"', "\n", "\r", "\r\n", "\\", "\ufeff", "\0", "\u2028"]
+    return "".join(rng.choices(pieces, [9, 9, 3, 3, 3, 3, 2, 1, 2, 1, 0.3, 0.1, 1], k=rng.randrange(4)))
+
+
+def test_pyarrow_and_the_csv_module_give_the_same_rows_and_lines(tmp_path):
+    file = InputFile(tmp_path / "t.csv", "t.csv")
+    rng = random.Random(1)
+    by_arrow = []
+    split_with_arrow = records._split_with_arrow
+
+    def watched(*arguments):
+        by_arrow.append(split_with_arrow(*arguments))
+        return by_arrow[-1]
+
+    for _ in range(400):
+        text, written = "a,b,c\n", []
+        for _ in range(rng.randrange(12)):
+            cells, record = [random_cell(rng) for _ in range(3)], io.StringIO()
+            csv.writer(record, quoting=rng.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL])).writerow(cells)
+            if "".join(cells).strip(" "):
+                written.append((len(text.encode().splitlines()) + 1, *(cell or None for cell in cells)))
+            text += record.getvalue()[:-2] + rng.choice(["\n", "\r\n", "\r", "\n\n"])
+        if is_damaged := rng.random() < 0.5:
+            at = rng.randint(6, len(text))
+            text = text[:at] + random_cell(rng) + text[at + rng.choice([0, 1, 1, 1000]) :]
+        file.path.write_bytes(text.encode())
+
+        with mock.patch.object(records, "_split_with_arrow", return_value=None):
+            exact = outcome(file, 2**20)
+        with mock.patch.object(records, "_split_with_arrow", watched):
+            assert outcome(file, rng.choice([7, 30, 100, 2**20])) == exact, text
+        if not is_damaged:
+            assert [(row["_line"], row["a"], row["b"], row["c"]) for row in exact[0]] == written
+    assert sum(columns is not None for columns in by_arrow) > 500
+
+
+def test_the_header_is_found_under_any_titles_and_noise_is_refused_cleanly(tmp_path):
+    source, rng = files(tmp_path), random.Random(2)
+    pieces = ["id", "x", "ё", " ", ",", ";", "|", "\t", '"', '""', "\0", "sep=", "\ufeff", "\x0c"]
+    for _ in range(300):
+        titles = ["".join(rng.choices(pieces, k=rng.randrange(9))) for _ in range(rng.randrange(5))]
+        delimiter, end = rng.choice(",;|\t"), rng.choice(["\n", "\r\n", "\r"])
+        header = delimiter.join([rng.choice(["id", " ID ", '"Id"']), "other", rng.choice(["name", "NAME "])])
+        lines = [*titles, header, delimiter.join("123")]
+        source.positions.clear()
+        (tmp_path / "items.csv").write_bytes(end.join(lines).encode())
+        assert source.land().values("id", "name", "_line") == [("1", "3", len(lines))], lines
+
+        noise = "".join(rng.choices([*pieces, "name", "id,name", "\n", "\n", "\r"], k=30)).encode()
+        (tmp_path / "items.csv").write_bytes(noise + rng.randbytes(rng.choice([0, 0, 2])))
+        with suppress(RefusedError):
+            assert all(1 < line <= 33 for line in source.land().values("_line"))
+
+
+def test_a_file_can_be_split_without_a_contract(tmp_path):
+    file = InputFile(tmp_path / "t.csv", "t.csv")
+    file.path.write_text("Report\nКод;Цена\n007;1,5\n")
+    (chunk,) = read_csv(file, header_at(file, first_lines(file), 2, ";"))
+    assert pa.table(chunk.fields).to_pylist() == [{"Код": "007", "Цена": "1,5"}]
