@@ -45,7 +45,7 @@ class Orders:
         require_share(self.faults)
 
     def day(self, day: int) -> Iterator[Message]:
-        """A day's export, days counting from 1: its own orders and those of six days before, as they stand."""
+        """A day's export, counting from 1: its orders and those of the six days before, as they stand."""
         require_positive("day", day)
         random = Random(f"{self.seed}/faults/{day}")
         made = 0
