@@ -195,8 +195,8 @@ class _Composer:
             value_event = next(self._events)
             value = self._node(value_event, place.under(name, line), depth)
             has_colon = ":" in self._text[key_event.end_mark.index : value_event.start_mark.index]
-            if own and value.is_null and not has_colon:
-                _explain_comma(own, name, place)
+            if value.is_null and not has_colon:
+                _explain_bare_key(own, name, place)
             elif not isinstance(key.value, str):
                 if key.value is not None:
                     place.at(line).complain("a key must be text; quote a value that starts with { or [")
@@ -226,8 +226,11 @@ def _merged(node: Node, place: Place) -> dict[str, Node]:
     return entries
 
 
-def _explain_comma(entries: dict[str, Node], rest: str, place: Place) -> None:
+def _explain_bare_key(entries: dict[str, Node], rest: str, place: Place) -> None:
     """In `{a: b,c}` YAML reads `c` as a key. It may be half a password, so only a type is shown."""
+    if not entries:
+        place.complain("each entry inside {...} is key: value, with a space after the colon")
+        return
     name, cut = next(reversed(entries.items()))
     if cut.value is None:
         return

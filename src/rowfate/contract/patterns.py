@@ -14,6 +14,8 @@ from functools import cache
 MAX_COUNT = 255
 #: Characters and classes, with counted repeats written out. RE2 stops nested counts at this product.
 MAX_SIZE = 1000
+#: Parts that may be left out, counted likewise. PostgreSQL takes seconds to compile a run of 750.
+MAX_OPTIONAL = 200
 MAX_DEPTH = 20
 
 #: Sorted, disjoint spans of code points. NUL is in none: no stored text holds it.
@@ -45,6 +47,7 @@ def portable(pattern: str) -> str:
 class _Piece:
     text: str
     size: int = 1
+    optional: int = 0
 
 
 class _Parser:
@@ -80,12 +83,13 @@ class _Parser:
 
     def _joined(self, mark: str, pieces: list[_Piece]) -> _Piece:
         size = max(1, sum(piece.size for piece in pieces))
-        if size > MAX_SIZE:
+        optional = sum(piece.optional for piece in pieces) if pieces else 1
+        if size > MAX_SIZE or optional > MAX_OPTIONAL:
             raise self.fault(
-                f"with its counts written out it is over {MAX_SIZE} long, which is too complex for an "
-                "engine; use * or + with max_length"
+                f"too complex for an engine: with its counts written out it may have {MAX_SIZE} parts, "
+                f"{MAX_OPTIONAL} of them optional; use * or + with max_length in place of large counts"
             )
-        return _Piece(mark.join(piece.text for piece in pieces), size)
+        return _Piece(mark.join(piece.text for piece in pieces), size, optional)
 
     def _repeated(self, atom: _Piece) -> _Piece:
         found = self.take(_REPEAT)
@@ -95,14 +99,17 @@ class _Parser:
         if self.take(_REPEAT):
             raise self.fault("a repeat cannot follow a repeat; put the first in a group")
         if found[1] is None:
-            return _Piece(atom.text + found[0], atom.size)
+            return _Piece(atom.text + found[0], atom.size, atom.optional + (found[0] != "+"))
         least, most = int(found[1]), int(found[3] or found[1])
         if most < least:
             raise self.fault(f"{found[0]} counts down; put the smaller count first")
         if most > MAX_COUNT:
             raise self.fault(f"a count is {MAX_COUNT} at most; use * or + with max_length")
         upper = "" if not found[2] else f",{most}" if found[3] else ","
-        return _Piece(f"{atom.text}{{{least}{upper}}}", atom.size * max(1, most))
+        copies = max(1, most)
+        return _Piece(
+            f"{atom.text}{{{least}{upper}}}", atom.size * copies, atom.optional * copies + (least == 0)
+        )
 
     def _atom(self, depth: int) -> _Piece:
         if self.take(r"\(\?(?!:)"):
@@ -113,7 +120,7 @@ class _Parser:
             inner = self.alternatives(depth + 1)
             if not self.take(r"\)"):
                 raise self.fault(r"a ( is never closed; write \( for the character")
-            return _Piece(f"(?:{inner.text})", inner.size)
+            return _Piece(f"(?:{inner.text})", inner.size, inner.optional)
         if found := self.take(r"[$^]"):
             raise self.fault(rf"the whole text must match, so drop {found[0]}, or write \{found[0]} for it")
         if found := self.take(r"[*+?{]"):

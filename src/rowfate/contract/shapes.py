@@ -71,8 +71,9 @@ class Shape(ABC):
 def _mismatch(wanted: str, node: Node) -> ValueError:
     if node.is_null:
         return ValueError(f"has no value; give {wanted}")
-    found = {str: "a single value", list: "a list", dict: "a mapping"}[type(node.value)]
-    return ValueError(f"must be {wanted}, not {found}")
+    if isinstance(node.value, str):
+        return ValueError(f"must be {wanted}, not a single value")
+    return ValueError(f"must be {wanted}, not {'a list' if isinstance(node.value, list) else 'a mapping'}")
 
 
 class Text(Shape):
