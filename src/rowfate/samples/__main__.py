@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from rowfate.engines import open_engine
 from rowfate.errors import RowfateError, UsageError
 from rowfate.samples import Bookings, Orders, Tally, contracts, files
 from rowfate.samples.plan import require_positive
@@ -37,7 +39,8 @@ _CONTRACTS: dict[str, Callable[[], str]] = {
 def bookings(
     folder: Folder = None,
     url: Annotated[str | None, typer.Option("--postgres", help="The URL of a source database.")] = None,
-    schema: Annotated[str, typer.Option(help="The schema in the source database.")] = "bookings",
+    warehouse: Annotated[str | None, typer.Option("--stg", help="A warehouse: a folder or a URL.")] = None,
+    schema: Annotated[str | None, typer.Option(help="By default bookings, or stg with --stg.")] = None,
     day: Day = 1,
     days: Days = 1,
     rows: Annotated[int, typer.Option(help="About how many rows a day has.")] = 5_000,
@@ -47,14 +50,21 @@ def bookings(
 ) -> None:
     """Write an airline's nine tables."""
     sample = Bookings(rows=rows, first_rows=first_rows, faults=faults, seed=seed)
-    _require_one({"--files": folder, "--postgres": url})
+    _require_one({"--files": folder, "--postgres": url, "--stg": warehouse})
     if folder is not None:
         _write_days(partial(files.write_bookings, sample, root=folder / "data"), day, days)
         _leave_contract(folder / "bookings.yml", contracts.bookings_from_files())
     elif url is not None:
         from rowfate.samples import postgres
 
-        _write_days(partial(postgres.write_bookings, sample, url=url, schema=schema), day, days)
+        _write_days(partial(postgres.write_bookings, sample, url=url, schema=schema or "bookings"), day, days)
+    elif warehouse is not None:
+        from rowfate.samples import staged
+
+        with closing(open_engine(warehouse, create=True, wait=60)) as engine:
+            _write_days(
+                partial(staged.write_bookings, sample, engine=engine, schema=schema or "stg"), day, days
+            )
 
 
 @app.command()
