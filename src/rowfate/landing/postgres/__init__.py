@@ -1,0 +1,5 @@
+"""The `postgres` source: whole tables, or their rows from a cursor on."""
+
+from rowfate.landing.postgres.reader import PostgresReader
+
+__all__ = ["PostgresReader"]

@@ -1,0 +1,135 @@
+"""Which rows of a source table are new, by a column that grows."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+from decimal import Decimal
+
+from psycopg.sql import SQL, Composable, Identifier, Literal
+
+from rowfate.contract.names import find_field
+from rowfate.errors import ContractError, RefusedError
+from rowfate.landing.postgres.table import SourceColumn, SourceTable
+from rowfate.landing.source import Position
+
+_TIMES = ("date", "timestamp", "timestamptz")
+_INTEGERS = ("int2", "int4", "int8")
+_FRACTIONS = ("numeric", "float4", "float8")
+
+
+class Cursor:
+    """The window is the rows from the cursor's value less the lookback, ties included.
+
+    A position holds the value, and a fingerprint of its window as it was when the value was taken.
+    """
+
+    def __init__(
+        self, table: SourceTable, name: str, lookback: timedelta | Decimal, last: Position | None
+    ) -> None:
+        self._table = table
+        self._column = _find_column(table, name)
+        self._lookback = self._spell_lookback(lookback)
+        self._subject = {
+            "database": table.session.database,
+            "table": table.name,
+            "cursor": self._column.name,
+            "type": self._column.type,
+        }
+        # A value that was taken from another column says nothing about this one.
+        known = last if last and self._subject.items() <= last.items() else {}
+        self._value: str | None = known.get("value")
+        self._fingerprint: str | None = known.get("window")
+
+    def check_for_nulls(self) -> None:
+        if not self._column.is_required and self._first(SQL("1"), SQL("{} IS NULL").format(self._column.sql)):
+            raise RefusedError(
+                f"The cursor {self._column.name!r} is NULL in rows of the source table {self._table.name}, "
+                "and they would never be read. Fill it in, choose another `cursor`, or remove `cursor` and "
+                "`lookback` to read the whole table."
+            )
+
+    def has_news(self) -> bool:
+        if not self._first(SQL("1"), self._window(self._value)):
+            return False
+        return self._newest() != self._value or self._fingerprint_of(self._value) != self._fingerprint
+
+    def clauses(self) -> Composable:
+        """In cursor order, so that of two rows of one key the later also arrives later."""
+        return SQL("WHERE {} ORDER BY {}").format(self._window(self._value), self._column.sql)
+
+    def next_position(self) -> Position:
+        value = self._newest()
+        return {**self._subject, "value": value, "window": self._fingerprint_of(value)}
+
+    def is_in_the_future(self, value: str | None) -> bool:
+        if value is None or self._column.type not in _TIMES:
+            return False
+        # A day's grace: a timestamp without a zone may be local time.
+        test = SQL("SELECT {} > now() + interval '1 day'").format(self._typed(value))
+        return bool(self._table.session.query(test)[0][0])
+
+    def _newest(self) -> str | None:
+        """The largest value, never below the stored one. After infinity or NaN no row would be new."""
+        column = self._column.sql
+        conditions: list[Composable] = [SQL("true")]
+        if self._value is not None:
+            conditions.append(SQL("{} > {}").format(column, self._typed(self._value)))
+        if self._column.type in _TIMES:
+            conditions.append(SQL("isfinite({})").format(column))
+        if self._column.type in _FRACTIONS:
+            conditions.append(SQL("{}::text NOT IN ('NaN', 'Infinity')").format(column))
+        newest_first = SQL("{} ORDER BY {} DESC").format(SQL(" AND ").join(conditions), column)
+        newest = self._first(column, newest_first)
+        return self._value if newest is None else newest
+
+    def _fingerprint_of(self, value: str | None) -> str | None:
+        row_hash = SQL("('x' || substr(md5(ROW(source.*)::text), 1, 15))::bit(60)::bigint")
+        return self._first(SQL("count(*) || ':' || sum({})").format(row_hash), self._window(value))
+
+    def _first(self, value: Composable, where: Composable) -> str | None:
+        select = SQL("SELECT ({})::text FROM {} WHERE {} LIMIT 1").format(value, self._table.sql, where)
+        rows = self._table.session.query(select)
+        return rows[0][0] if rows else None
+
+    def _window(self, value: str | None) -> Composable:
+        if value is None:
+            return SQL("true")
+        return SQL("{} >= {}{}").format(self._column.sql, self._typed(value), self._lookback)
+
+    def _typed(self, value: str) -> Composable:
+        if self._column.type in (*_TIMES, *_INTEGERS, *_FRACTIONS):
+            return SQL("{}::{}").format(value, Identifier(self._column.type))
+        return Literal(value)
+
+    def _spell_lookback(self, lookback: timedelta | Decimal) -> Composable:
+        kind = self._column.type
+        if not lookback:
+            return SQL("")
+        if isinstance(lookback, timedelta) and kind in _TIMES:
+            return SQL(" - {}").format(lookback)
+        if isinstance(lookback, Decimal) and kind in _INTEGERS:
+            # Compared with a numeric, the column could not use its index.
+            return SQL(" - {}::int8").format(int(lookback))
+        if isinstance(lookback, Decimal) and kind in _FRACTIONS:
+            return SQL(" - {}").format(lookback)
+        fitting = (
+            "a duration such as 10m"
+            if kind in _TIMES
+            else "a number"
+            if kind in _INTEGERS + _FRACTIONS
+            else "0"
+        )
+        raise ContractError(
+            f"The cursor {self._column.name!r} of the source table {self._table.name} is of type {kind}, "
+            f"so its `lookback` must be {fitting}."
+        )
+
+
+def _find_column(table: SourceTable, name: str) -> SourceColumn:
+    columns = {column.name: column for column in table.columns}
+    if (found := find_field(name, columns)) is None:
+        raise RefusedError(
+            f"The source table {table.name} has no column {name!r}. Set `cursor` to one of: "
+            f"{', '.join(map(repr, columns))}."
+        )
+    return columns[found]

@@ -1,0 +1,107 @@
+"""Land tables from PostgreSQL, each server in one snapshot."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+
+from psycopg.sql import Identifier
+
+from rowfate.contract.model import Contract, Table
+from rowfate.contract.sources import PostgresSource, expand
+from rowfate.errors import RefusedError, ServiceError
+from rowfate.landing.postgres.cursor import Cursor
+from rowfate.landing.postgres.session import Session
+from rowfate.landing.postgres.table import SourceTable
+from rowfate.landing.source import Chunk, History, Notice, Reader, Seal
+
+
+class PostgresReader(Reader):
+    """A server's snapshot is taken when the first of its tables is asked about, and lasts until `close`."""
+
+    def __init__(self, contract: Contract, *, accept_gap: bool = False) -> None:
+        super().__init__(contract, accept_gap=accept_gap)
+        #: By URL. A failure is kept, so that each further table does not wait for the same server.
+        self._sessions: dict[str, Session | ServiceError] = {}
+
+    def has_news(self, table: Table, history: History) -> bool:
+        if _source(table).cursor is None:
+            return True
+        try:
+            with self._open(table) as source_table:
+                return _cursor(source_table, table, history).has_news()
+        except RefusedError:  # Reading it will say why.
+            return True
+
+    def read(self, table: Table, history: History) -> Iterator[Chunk | Seal | Notice]:
+        with self._open(table) as source_table:
+            if _source(table).cursor:
+                yield from _read_window(source_table, _cursor(source_table, table, history))
+                return
+            is_empty = True
+            for chunk in source_table.read():
+                is_empty = False
+                yield chunk
+            if table.is_snapshot or not is_empty:
+                yield Seal("fields", {"table": source_table.name})
+
+    def close(self) -> None:
+        for session in self._sessions.values():
+            if isinstance(session, Session):
+                session.close()
+        self._sessions.clear()
+
+    @contextmanager
+    def _open(self, table: Table) -> Iterator[SourceTable]:
+        session = self._session(_source(table).url)
+        schema, name = _place(table)
+        with session.reading(f"{schema}.{name}"):
+            yield SourceTable(session, schema, name, table)
+
+    def _session(self, url: str) -> Session:
+        address = expand(url)
+        if address not in self._sessions:
+            tables = [
+                Identifier(*_place(table))
+                for table in self.contract.tables.values()
+                if isinstance(table.source, PostgresSource) and table.source.url == url
+            ]
+            try:
+                self._sessions[address] = Session(address, tables)
+            except ServiceError as error:
+                self._sessions[address] = error
+        if isinstance(session := self._sessions[address], ServiceError):
+            raise session
+        return session
+
+
+def _read_window(table: SourceTable, cursor: Cursor) -> Iterator[Chunk | Seal | Notice]:
+    if not cursor.has_news():
+        return
+    yield from table.read(cursor.clauses())
+    position = cursor.next_position()
+    if cursor.is_in_the_future(position["value"]):
+        yield Notice(
+            f"The cursor {position['cursor']!r} of {table.name} is at {position['value']}, in the future. "
+            "Rows with an earlier value, less `lookback`, are not read. If it is wrong, mend it in the "
+            "source and land once without `cursor` and `lookback`, which starts the cursor over."
+        )
+    yield Seal("fields", position)
+
+
+def _cursor(source_table: SourceTable, table: Table, history: History) -> Cursor:
+    source = _source(table)
+    cursor = Cursor(source_table, expand(source.cursor or ""), source.lookback or Decimal(0), history.last())
+    cursor.check_for_nulls()
+    return cursor
+
+
+def _place(table: Table) -> tuple[str, str]:
+    source = _source(table)
+    return expand(source.schema), expand(source.table) if source.table else table.name
+
+
+def _source(table: Table) -> PostgresSource:
+    assert isinstance(table.source, PostgresSource)
+    return table.source

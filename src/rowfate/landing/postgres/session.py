@@ -1,0 +1,135 @@
+"""One read-only transaction on a source server, so that all its tables are read as of one moment."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import psycopg
+from psycopg.abc import Buffer
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.sql import SQL, Composed, Identifier
+
+from rowfate.errors import ContractError, RefusedError, ServiceError
+
+#: The URL may set these otherwise.
+_CONNECTION_DEFAULTS: dict[str, Any] = {
+    "connect_timeout": 5,
+    "application_name": "rowfate",
+    "keepalives_idle": 30,
+    "keepalives_interval": 10,
+    "keepalives_count": 3,
+}
+#: These hold for the transaction only, so nothing stays behind in a connection pooler. lc_monetary is left
+#: alone: it says how many of a money value's digits are the fraction, and money is read as numeric.
+_SETTINGS = {
+    "client_encoding": "UTF8",
+    "DateStyle": "ISO, YMD",
+    "TimeZone": "UTC",
+    "IntervalStyle": "postgres",
+    "extra_float_digits": "3",
+    "bytea_output": "hex",
+    "statement_timeout": "0",
+    "lock_timeout": "30s",
+}
+#: The transaction idles while its rows are written to the warehouse. Older servers lack these settings.
+_NO_IDLE_LIMIT = SQL(
+    "SELECT set_config(name, '0', true) FROM pg_catalog.pg_settings"
+    " WHERE name IN ('idle_in_transaction_session_timeout', 'transaction_timeout')"
+)
+#: SQLSTATE classes that a retry may mend: connection, rollback, resources, operator, system, lock.
+_PASSING_FAULTS = ("08", "40", "53", "57", "58", "55P03")
+
+
+class Session:
+    def __init__(self, url: str, tables: Iterable[Identifier]) -> None:
+        options = _options(url)
+        self.label = _label(options)
+        with self._translating("its settings"):
+            options = _CONNECTION_DEFAULTS | options | {"client_encoding": "UTF8"}
+            self._connection = psycopg.connect(prepare_threshold=None, **options)
+            try:
+                self._begin(tables)
+            except BaseException:
+                self.close()
+                raise
+
+    @property
+    def database(self) -> str:
+        return self._connection.info.dbname
+
+    def _begin(self, tables: Iterable[Identifier]) -> None:
+        connection = self._connection
+        connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+        connection.read_only = True
+        settings = (
+            SQL("SET LOCAL {} = {}").format(Identifier(name), value) for name, value in _SETTINGS.items()
+        )
+        connection.execute(SQL("; ").join(settings))
+        # A table that is truncated and filled again after the snapshot was taken reads as empty. So the
+        # locks come before the first SELECT, which takes it. A table that is missing is reported when read.
+        for table in tables:
+            with suppress(psycopg.ProgrammingError), connection.transaction():
+                connection.execute(SQL("LOCK TABLE {} IN ACCESS SHARE MODE").format(table))
+        connection.execute(_NO_IDLE_LIMIT)
+
+    @contextmanager
+    def reading(self, what: str) -> Iterator[None]:
+        """Queries and copies go in here. A failure names `what`, and leaves the snapshot to other tables."""
+        with self._translating(what), self._connection.transaction():
+            yield
+
+    def query(self, statement: Composed) -> list[tuple[Any, ...]]:
+        return self._connection.execute(statement).fetchall()
+
+    def copy(self, select: Composed) -> Generator[Buffer]:
+        """Each row as a CSV record, in which only NULL is not quoted."""
+        connection = self._connection
+        statement = SQL("COPY ({}) TO STDOUT (FORMAT csv, FORCE_QUOTE *)").format(select).as_bytes(connection)
+        # Such a database stores any bytes, and would fail the whole COPY on one row that is not UTF-8.
+        is_unchecked = connection.info.parameter_status("server_encoding") == "SQL_ASCII"
+        with connection.transaction(force_rollback=True):
+            if is_unchecked:
+                connection.execute("SET LOCAL client_encoding = 'SQL_ASCII'")
+            with connection.cursor().copy(statement) as copy:
+                yield from copy
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @contextmanager
+    def _translating(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.Error as error:
+            cause = " ".join((error.diag.message_primary or str(error)).split()).rstrip(".")
+            if error.sqlstate is None or error.sqlstate.startswith(_PASSING_FAULTS):
+                raise ServiceError(
+                    f"The source {self.label} failed: {cause}. Nothing is lost. "
+                    "Check its `url`, or run again when it is back."
+                ) from None
+            raise RefusedError(
+                f"The source {self.label} would not give {what}: {cause}. Mend that there, and run again."
+            ) from None
+
+
+def _options(url: str) -> dict[str, Any]:
+    # libpq's complaints quote the URL. And where a password holds a bare @ or /, it takes the rest for the
+    # host, port or database, which any later message would show.
+    with suppress(psycopg.Error, UnicodeError):
+        options: dict[str, Any] = conninfo_to_dict(url)
+        place = "".join(options.get(part, "") for part in ("host", "dbname"))
+        if options and "@" not in place and re.fullmatch("[0-9,]*", options.get("port", "")):
+            return options
+    raise ContractError(
+        "A postgres source's `url` is not of the form postgresql://user:password@host:port/database. "
+        "Percent-encode any @ / ? # or % in the password."
+    )
+
+
+def _label(options: dict[str, Any]) -> str:
+    user = f"{options['user']}@" if "user" in options else ""
+    port = f":{options['port']}" if "port" in options else ""
+    return f"postgresql://{user}{options.get('host', '')}{port}/{options.get('dbname', '')}"

@@ -1,0 +1,108 @@
+"""A table of the source: its columns, and its rows as text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.csv
+from psycopg.sql import SQL, Composable, Identifier
+
+from rowfate import limits
+from rowfate.contract.model import Table
+from rowfate.errors import RefusedError
+from rowfate.landing.fields import name_fields
+from rowfate.landing.postgres.session import Session
+from rowfate.landing.source import Chunk
+
+_CHUNK_BYTES = 8 * 2**20
+_CHUNK_ROWS = 200_000
+
+#: Each column with the type under its domains, if any.
+_COLUMNS = SQL("""
+    WITH RECURSIVE typed AS (
+        SELECT attnum, attname, attnotnull, atttypid AS type_id
+        FROM pg_catalog.pg_attribute
+        JOIN pg_catalog.pg_class AS c ON c.oid = attrelid
+        JOIN pg_catalog.pg_namespace AS n ON n.oid = relnamespace
+        WHERE nspname = {schema} AND relname = {name} AND relkind IN ('r', 'p', 'v', 'm', 'f')
+            AND attnum > 0 AND NOT attisdropped
+        UNION ALL
+        SELECT attnum, attname, attnotnull, typbasetype
+        FROM typed JOIN pg_catalog.pg_type AS t ON t.oid = type_id AND typtype = 'd'
+    )
+    SELECT attname, typname, attnotnull
+    FROM typed JOIN pg_catalog.pg_type AS t ON t.oid = type_id AND typtype <> 'd'
+    ORDER BY attnum
+""")
+#: As they print, these are `t` and `f`, text padded with spaces, and amounts with a currency sign.
+_CASTS = {"bool": SQL("::text"), "bpchar": SQL("::text"), "money": SQL("::numeric")}
+
+
+@dataclass(frozen=True)
+class SourceColumn:
+    name: str
+    #: As pg_type names it, such as `int4` or `timestamptz`.
+    type: str
+    is_required: bool
+
+    @property
+    def sql(self) -> Identifier:
+        return Identifier("source", self.name)
+
+
+class SourceTable:
+    def __init__(self, session: Session, schema: str, name: str, table: Table) -> None:
+        self.session = session
+        self.name = f"{schema}.{name}"
+        self.sql = SQL("{} AS source").format(Identifier(schema, name))
+        self.columns = [
+            SourceColumn(*row) for row in session.query(_COLUMNS.format(schema=schema, name=name))
+        ]
+        if not self.columns:
+            raise RefusedError(
+                f"The source {session.label} has no table {self.name}. Create it, or correct the source's "
+                "`schema` and `table`; letter case matters."
+            )
+        found = [column.name for column in self.columns]
+        self._fields = name_fields(found, table, f"The source table {self.name}")
+
+    def read(self, clauses: Composable | None = None) -> Iterator[Chunk]:
+        """The rows that the WHERE and ORDER BY clauses choose, numbered from 1."""
+        texts = SQL(", ").join(column.sql + _CASTS.get(column.type, SQL("")) for column in self.columns)
+        select = SQL("SELECT {} FROM {} {}").format(texts, self.sql, clauses or SQL(""))
+        first, records = 1, bytearray()
+        with closing(self.session.copy(select)) as rows:
+            for number, record in enumerate(rows, 1):
+                if len(record) > limits.ROW_BYTES:
+                    raise RefusedError(
+                        f"Row {number:,} of the source table {self.name} is longer than "
+                        f"{limits.ROW_BYTES // 2**20} MiB, the limit. Shorten it, or name a view without the "
+                        "long column as the source's `table`."
+                    )
+                records += record
+                if len(records) > _CHUNK_BYTES or number - first >= _CHUNK_ROWS:
+                    yield self._chunk(records, first)
+                    first, records = number + 1, bytearray()
+        if records:
+            yield self._chunk(records, first)
+
+    def _chunk(self, records: bytearray, first: int) -> Chunk:
+        rows = pyarrow.csv.read_csv(
+            pa.BufferReader(records),
+            # In one piece: between two, pyarrow drops the LF of a quoted CRLF.
+            pyarrow.csv.ReadOptions(
+                column_names=self._fields, block_size=len(records) + 1, use_threads=False
+            ),
+            pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(self._fields, pa.binary()),
+                null_values=[""],
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
+            ),
+        )
+        places = {"_source": pa.repeat(self.name, len(rows)), "_line": pa.arange(first, first + len(rows))}
+        return Chunk({field: rows[field].combine_chunks() for field in self._fields}, places)

@@ -1,0 +1,285 @@
+import socket
+import traceback
+import uuid
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+import psycopg
+import pytest
+
+from rowfate import limits
+from rowfate.errors import ContractError, RefusedError, ServiceError
+from rowfate.landing.postgres import PostgresReader
+from rowfate.landing.postgres import table as source_table
+from rowfate.landing.source import Chunk
+from tests.landing.reading import Source
+
+
+class Shop:
+    """A source database, and pipelines that read its table `items`."""
+
+    def __init__(self, url, connection, folder):
+        self.url, self.folder = url, folder
+        self.execute = connection.execute
+        self.name = connection.info.dbname
+
+    def options(self, **options):
+        return {"type": "postgres", "url": self.url, **options}
+
+    def source(self, columns=None, load="upsert", **options):
+        return Source(
+            PostgresReader, self.folder, self.options(**options), columns or {"id": "text"}, load=load
+        )
+
+
+@contextmanager
+def new_shop(server, folder, options=""):
+    name = f"shop_{uuid.uuid4().hex}"
+    url = urlsplit(server)._replace(path=f"/{name}").geturl()
+    with psycopg.connect(server, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name} {options}")
+        with psycopg.connect(url, autocommit=True) as connection:
+            yield Shop(url, connection, folder)
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def shop(postgres_server, tmp_path):
+    with new_shop(postgres_server, tmp_path) as shop:
+        yield shop
+
+
+def ids(source):
+    return [int(text) for text in source.land().values("id")]
+
+
+SPELLINGS = {
+    "true": "true",
+    "false::flag": "false",
+    "NULL::text": None,
+    "''": "",
+    "E'\\\\.\\r\\n\"Ёж\",\\\\N'": '\\.\r\n"Ёж",\\N',
+    "'ab'::char(5)": "ab",
+    "0.1::float8 + 0.2": "0.30000000000000004",
+    "1234567890123456.78": "1234567890123456.78",
+    "1234.5::money": "1234.50",
+    "date '2026-03-01'": "2026-03-01",
+    "timestamp '2026-03-01 10:20:30.123456'": "2026-03-01 10:20:30.123456",
+    "timestamptz '1899-03-01 00:30+03'": "1899-02-28 21:30:00+00",
+    "timetz '10:00+03'": "10:00:00+03",
+    "interval '1 day 2 hours'": "1 day 02:00:00",
+    "tstzrange('2026-03-01 03:00+03', NULL)": '["2026-03-01 00:00:00+00",)',
+    "ARRAY[1, 3]": "{1,3}",
+    "'{\"amt\": 1234567890123456.78}'::jsonb": '{"amt": 1234567890123456.78}',
+    "'\\x00ff'::bytea": "\\x00ff",
+}
+
+
+def test_values_arrive_in_the_same_text_whatever_the_servers_settings(shop):
+    values = ", ".join(f"{value} AS c{at}" for at, value in enumerate(SPELLINGS))
+    shop.execute(f"CREATE DOMAIN flag AS bool; CREATE TABLE items AS SELECT 1 AS id, {values}")
+    for setting in (
+        *("TimeZone = 'Europe/Moscow'", "DateStyle = German", "IntervalStyle = iso_8601"),
+        *("extra_float_digits = -3", "bytea_output = escape", "client_encoding = WIN1251"),
+        "standard_conforming_strings = off",
+    ):
+        shop.execute(f"ALTER DATABASE {shop.name} SET {setting}")
+    (row,) = shop.source().land().values(*(f"c{at}" for at in range(len(SPELLINGS))))
+    assert list(row) == [None if text is None else text.encode() for text in SPELLINGS.values()]
+
+
+def test_odd_names_work_and_fields_take_the_contracts_spelling(shop):
+    shop.execute('CREATE SCHEMA "a.b"; CREATE VIEW "a.b"."It\'s 50%" AS SELECT 1 AS "ID", 2 AS "a""b {x} %s"')
+    source = shop.source(schema="a.b", table="It's 50%", cursor='a"b {x} %s', lookback=0)
+    assert source.land().rows == [{"id": b"1", 'a"b {x} %s': b"2", "_source": "a.b.It's 50%", "_line": 1}]
+
+
+def test_rows_are_numbered_across_chunks_and_a_lone_null_is_a_row(shop, monkeypatch):
+    monkeypatch.setattr(source_table, "_CHUNK_BYTES", 3)
+    shop.execute("CREATE TABLE items (id text); INSERT INTO items VALUES (NULL), (''), ('\ufeffa'), (NULL)")
+    rows = shop.source().land().values("id", "_line")
+    assert rows == [(None, 1), (b"", 2), ("\ufeffa".encode(), 3), (None, 4)]
+
+
+def test_a_database_that_checks_no_encoding_gives_its_bytes(postgres_server, tmp_path):
+    with new_shop(postgres_server, tmp_path, "TEMPLATE template0 ENCODING SQL_ASCII LOCALE 'C'") as shop:
+        shop.execute("CREATE TABLE items AS SELECT E'a\\xff' AS id, 1 AS n")
+        assert shop.source(cursor="n", lookback=0).land().values("id") == [b"a\xff"]
+
+
+def test_without_a_cursor_the_whole_table_lands_every_time(shop):
+    shop.execute("CREATE TABLE items (id int)")
+    assert shop.source().land().seals == []
+    assert len(shop.source(load="snapshot").land().seals) == 1
+    shop.execute("INSERT INTO items VALUES (1)")
+    source = shop.source()
+    assert (ids(source), source.has_news(), ids(source)) == ([1], True, [1])
+
+
+def two_tables(shop):
+    shop.execute("CREATE TABLE items AS SELECT 1 AS id; CREATE TABLE parts AS SELECT 1 AS id")
+    source = shop.source()
+    tables = {name: replace(source.table, name=name) for name in ("missing", "items", "parts")}
+    return closing(PostgresReader(replace(source.contract, tables=tables))), source
+
+
+def read_ids(reader, name, history):
+    chunks = [
+        event for event in reader.read(reader.contract.table(name), history) if isinstance(event, Chunk)
+    ]
+    return [int(text) for chunk in chunks for text in chunk.fields["id"].to_pylist()]
+
+
+def test_all_tables_are_read_as_of_one_moment_even_after_a_failure(shop):
+    opened, history = two_tables(shop)
+    shop.execute("CREATE VIEW missing AS SELECT 1 / (id - 1) AS id FROM items")
+    with opened as reader:
+        with pytest.raises(RefusedError, match=r"would not give public\.missing: division by zero"):
+            read_ids(reader, "missing", history)
+        shop.execute("INSERT INTO items VALUES (2); INSERT INTO parts VALUES (2)")
+        assert (read_ids(reader, "items", history), read_ids(reader, "parts", history)) == ([1], [1])
+
+
+def test_a_table_cannot_be_truncated_under_the_snapshot(shop):
+    opened, history = two_tables(shop)
+    with opened as reader:
+        read_ids(reader, "items", history)
+        with pytest.raises(psycopg.errors.LockNotAvailable):
+            shop.execute("SET lock_timeout = 10; TRUNCATE parts")
+
+
+def test_a_read_that_is_given_up_leaves_the_other_tables_readable(shop):
+    opened, history = two_tables(shop)
+    shop.execute("CREATE VIEW missing AS SELECT generate_series(1, 1000000), 1 AS id, repeat('x', 1000)")
+    with opened as reader:
+        with closing(reader.read(reader.contract.table("missing"), history)) as events:
+            next(events)
+        assert read_ids(reader, "items", history) == [1]
+
+
+def test_a_lost_connection_is_a_service_fault(shop):
+    opened, history = two_tables(shop)
+    with opened as reader:
+        read_ids(reader, "items", history)
+        shop.execute(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+            " WHERE datname = current_database() AND application_name = 'rowfate'"
+        )
+        for name in ("parts", "items"):
+            with pytest.raises(ServiceError, match=shop.name):
+                read_ids(reader, name, history)
+
+
+def test_two_rows_that_share_the_cursors_last_value_both_land(shop):
+    shop.execute("CREATE TABLE items (id int, at timestamptz)")
+    source = shop.source(cursor="at", lookback=0)
+    assert (source.has_news(), source.land().seals) == (False, [])
+    shop.execute("INSERT INTO items VALUES (1, '2026-03-01 10:00:00.000001Z'), (0, '2026-03-01 10:00Z')")
+    assert ids(source) == [0, 1]
+    shop.execute("INSERT INTO items VALUES (2, '2026-03-01 10:00:00.000001Z')")
+    assert source.has_news()
+    assert sorted(ids(source)) == [1, 2]
+    assert (source.has_news(), source.land().seals) == (False, [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "lookback", "too_old", "late", "newest"),
+    [
+        ("timestamp", "10m", "2026-03-01 09:49:59", "2026-03-01 09:50", "2026-03-01 10:00"),
+        ("date", "1d", "2026-02-27", "2026-02-28", "2026-03-01"),
+        ("int2", 100, "-92", "-91", "9"),
+        ("numeric", 0.5, "9.49", "9.5", "10"),
+        ("float4", 0, "0.05", "0.1", "0.1"),
+        ("text", 0, "a", "b''", "b''"),
+    ],
+)
+def test_the_lookback_catches_a_late_commit(shop, kind, lookback, too_old, late, newest):
+    shop.execute(f"CREATE TABLE items (id int, at {kind}); INSERT INTO items VALUES (1, '{newest}')")
+    source = shop.source(cursor="at", lookback=lookback)
+    source.land()
+    shop.execute(f"INSERT INTO items VALUES (2, '{too_old}')")
+    assert not source.has_news()
+    shop.execute(f"INSERT INTO items VALUES (3, '{late}')")
+    assert sorted(ids(source)) == [1, 3]
+
+
+def test_a_change_inside_the_window_is_news_and_the_cursor_never_goes_back(shop):
+    shop.execute("CREATE TABLE items AS SELECT generate_series(1, 10) AS id, '' AS note")
+    source = shop.source(cursor="id", lookback=2)
+    source.land()
+    shop.execute("UPDATE items SET note = 'x' WHERE id = 8")
+    assert ids(source) == [8, 9, 10]
+    shop.execute("DELETE FROM items WHERE id > 8")
+    assert ids(source) == [8]
+    shop.execute("UPDATE items SET note = 'y'")
+    assert ids(source) == [8]
+
+
+def test_another_table_or_cursor_starts_over(shop):
+    shop.execute("CREATE TABLE items AS SELECT 9 AS id, 1 AS n; CREATE TABLE parts AS SELECT 0 AS id, 0 AS n")
+    source = shop.source(cursor="id", lookback=0)
+    source.land()
+    source.declare(shop.options(cursor="n", lookback=0), {"id": "text"})
+    assert ids(source) == [9]
+    source.declare(shop.options(cursor="n", lookback=0, table="parts"), {"id": "text"})
+    assert ids(source) == [0]
+
+
+def test_an_infinite_cursor_hides_no_rows_and_a_future_one_is_reported(shop):
+    shop.execute("CREATE TABLE items (id int, at date); INSERT INTO items VALUES (1, 'infinity')")
+    source = shop.source(cursor="at", lookback=0)
+    assert (ids(source), ids(source)) == ([1], [])
+    shop.execute("INSERT INTO items VALUES (2, '2020-01-01'), (3, '9999-12-31')")
+    landing = source.land()
+    assert landing.values("id") == [b"2", b"3", b"1"]
+    assert "9999-12-31, in the future" in landing.notices[0]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"table": "Items"}, r"has no table public\.Items"),
+        ({"schema": "other"}, r"has no table other\.items"),
+        ({"columns": {"code": "text"}}, r"public\.items lacks the field 'code'. It has: 'id', 'at', 'note'"),
+        ({"cursor": "when", "lookback": 0}, r"public\.items has no column 'when'"),
+        ({"cursor": "at", "lookback": 0}, r"The cursor 'at' is NULL"),
+        ({}, r"Row 1 of the source table public\.items is longer"),
+    ],
+)
+def test_a_table_that_cannot_be_read_is_refused_by_name(shop, monkeypatch, options, message):
+    monkeypatch.setattr(limits, "ROW_BYTES", 100)
+    shop.execute("CREATE TABLE items AS SELECT 1 AS id, NULL::date AS at, repeat('x', 100) AS note")
+    source = shop.source(**options)
+    assert source.has_news()
+    with pytest.raises(RefusedError, match=message):
+        source.land()
+
+
+def test_a_lookback_must_suit_its_cursor(shop):
+    shop.execute("CREATE TABLE items AS SELECT 1 AS id, now() AS at")
+    for cursor, lookback, fitting in [("id", "10m", "a number"), ("at", 10, "a duration")]:
+        with pytest.raises(ContractError, match=f"`lookback` must be {fitting}"):
+            shop.source(cursor=cursor, lookback=lookback).land()
+
+
+@pytest.mark.parametrize(
+    ("url", "error"),
+    [
+        ("postgresql://me:s3cret@127.0.0.1:{port}/shop", ServiceError),
+        ("postgresql://127.0.0.1:{port}/shop?password=s3cret", ServiceError),
+        ("host=127.0.0.1 port={port} password=s3cret", ServiceError),
+        ("postgresql://me:s3cret%zz@127.0.0.1:{port}/shop", ContractError),
+        ("postgresql://me:a@s3cret@127.0.0.1:{port}/shop", ContractError),
+        ("postgresql://127.0.0.1:{port}/s3cret@127.0.0.1/shop", ContractError),
+        ("postgresql://127.0.0.1:s3cret", ContractError),
+        ("postgresql+psycopg://me:s3cret@127.0.0.1:{port}/shop", ContractError),
+    ],
+)
+def test_a_failure_to_connect_shows_no_password(tmp_path, monkeypatch, url, error):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("SHOP_URL", url.format(port=deaf.getsockname()[1]))
+        with pytest.raises(error) as raised:
+            Source(PostgresReader, tmp_path, {"type": "postgres", "url": "${SHOP_URL}"}).land()
+    assert "s3cret" not in "".join(traceback.format_exception(raised.value))
