@@ -75,6 +75,13 @@ def test_a_broken_record_is_kept_whole_and_the_rest_land(land, record):
     ]
 
 
+def test_broken_records_keep_their_lines_in_a_long_file(land):
+    broken = {at: f"{at}," * 40 for at in (2, 3, 32_769, 100_001, 100_002, 140_000)}
+    landing = land("id,name\n" + "\n".join(broken.get(at, f"{at},a") for at in range(2, 140_001)))
+    assert {line: text for line, text in landing.values("_line", "_malformed") if text} == broken
+    assert all(int(text) == line for text, line in landing.values("id", "_line") if text)
+
+
 def test_a_value_after_the_last_delimiter_is_not_dropped(land):
     assert land("id,name\n1,a,\n2,b,\n3,c,d\n").values("_malformed") == [None, None, "3,c,d"]
 
@@ -84,7 +91,7 @@ def test_blank_and_repeated_headers_keep_their_values(land):
     landing = land(",id,note,Note,,\n0,1,a,b,c,\n", columns)
     assert landing.rows == [
         {"column_1": "0", "id": "1", "note": "a", "Note_3": "b", "column_5": "c"}
-        | {"_source": "items.csv", "_line": 2}
+        | {"_source": "items.csv", "_line": 2, "_malformed": None}
     ]
 
 
@@ -153,7 +160,7 @@ def outcome(file, block_bytes):
     except RefusedError as refusal:
         return str(refusal)
     rows = [row for chunk in chunks for row in pa.table({**chunk.fields, **chunk.places}).to_pylist()]
-    return [{"_malformed": None, **row} for row in rows], +notes
+    return rows, +notes
 
 
 def random_cell(rng):
@@ -165,10 +172,10 @@ def test_pyarrow_and_the_csv_module_give_the_same_rows_and_lines(tmp_path):
     file = InputFile(tmp_path / "t.csv", "t.csv")
     rng = random.Random(1)
     by_arrow = []
-    split_with_arrow = records._split_with_arrow
+    split_in_bulk = records.split_in_bulk
 
     def watched(*arguments):
-        by_arrow.append(split_with_arrow(*arguments))
+        by_arrow.append(split_in_bulk(*arguments))
         return by_arrow[-1]
 
     for _ in range(400):
@@ -184,13 +191,13 @@ def test_pyarrow_and_the_csv_module_give_the_same_rows_and_lines(tmp_path):
             text = text[:at] + random_cell(rng) + text[at + rng.choice([0, 1, 1, 1000]) :]
         file.path.write_bytes(text.encode())
 
-        with mock.patch.object(records, "_split_with_arrow", return_value=None):
+        with mock.patch.object(records, "split_in_bulk", return_value=None):
             exact = outcome(file, 2**20)
-        with mock.patch.object(records, "_split_with_arrow", watched):
+        with mock.patch.object(records, "split_in_bulk", watched):
             assert outcome(file, rng.choice([7, 30, 100, 2**20])) == exact, text
         if not is_damaged:
             assert [(row["_line"], row["a"], row["b"], row["c"]) for row in exact[0]] == written
-    assert sum(columns is not None for columns in by_arrow) > 500
+    assert sum(rows is not None for rows in by_arrow) > 500
 
 
 def test_the_header_is_found_under_any_titles_and_noise_is_refused_cleanly(tmp_path):

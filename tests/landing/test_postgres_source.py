@@ -15,6 +15,11 @@ from rowfate.landing.postgres import table as source_table
 from rowfate.landing.source import Chunk
 from tests.landing.reading import Source
 
+END_THE_READER = (
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+    " WHERE datname = current_database() AND application_name = 'rowfate'"
+)
+
 
 class Shop:
     """A source database, and pipelines that read its table `items`."""
@@ -162,13 +167,19 @@ def test_a_lost_connection_is_a_service_fault(shop):
     opened, history = two_tables(shop)
     with opened as reader:
         read_ids(reader, "items", history)
-        shop.execute(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
-            " WHERE datname = current_database() AND application_name = 'rowfate'"
-        )
+        shop.execute(END_THE_READER)
         for name in ("parts", "items"):
             with pytest.raises(ServiceError, match=shop.name):
                 read_ids(reader, name, history)
+
+
+def test_a_connection_lost_in_the_middle_of_a_table_seals_nothing(shop):
+    shop.execute("CREATE VIEW items AS SELECT generate_series(1, 1000000) AS id, repeat('x', 1000)")
+    events = shop.source().events()
+    next(events)
+    shop.execute(END_THE_READER)
+    with pytest.raises(ServiceError):
+        assert all(isinstance(event, Chunk) for event in events)
 
 
 def test_two_rows_that_share_the_cursors_last_value_both_land(shop):

@@ -1,25 +1,19 @@
-"""Split the records under a CSV header into cells.
-
-The csv module says what a block means. pyarrow is ten times as fast, but counts records rather than lines and
-forgives broken quotes, so it gets only the blocks on which the two cannot differ.
-"""
+"""Split the records under a CSV header into cells, with the csv module where `bulk` cannot."""
 
 from __future__ import annotations
 
-import codecs
 import csv
 from collections import Counter
 from collections.abc import Generator, Iterator
-from functools import reduce
 from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from rowfate import limits
 from rowfate.errors import RefusedError
-from rowfate.landing.files.blocks import Block, count_lines, read_blocks, text_lines, too_long
+from rowfate.landing.files.blocks import Block, read_blocks, text_lines, too_long
+from rowfate.landing.files.bulk import SPACES, split_in_bulk
 from rowfate.landing.files.chunks import PASSED_OVER, chunks_of
 from rowfate.landing.files.finding import InputFile
 from rowfate.landing.files.header import Header
@@ -27,7 +21,6 @@ from rowfate.landing.source import Chunk
 
 #: Cells held as Python objects at a time.
 _HELD_CELLS = 500_000
-_SPACES = " \t"
 
 
 def read_csv(
@@ -55,17 +48,12 @@ class _Splitter:
         self.notes = notes
 
     def split(self, block: Block) -> Generator[Chunk, None, Block]:
-        data = block.data[: _likely_end_of_records(block.data)]
-        line_count = count_lines(data) + (not data.endswith((b"\n", b"\r")))
-        columns = _split_with_arrow(data, line_count, self.header)
-        if columns is None:
+        rows = split_in_bulk(block, self.header)
+        if rows is None:
             return (yield from self.split_exactly(block))
-        lines = _first_lines_of_rows(columns, block.line, line_count)
-        if (is_empty := _find_empty_rows(columns)) is not None:
-            self.notes[PASSED_OVER] += is_empty.true_count
-            lines, *columns = (values.filter(pc.invert(is_empty)) for values in (lines, *columns))
-        yield from self._chunks(columns, lines)
-        return Block(block.line + line_count, block.data[len(data) :])
+        self.notes[PASSED_OVER] += rows.empty_rows
+        yield from self._chunks(rows.columns, rows.lines, rows.malformed)
+        return rows.rest
 
     def split_exactly(self, block: Block) -> Generator[Chunk, None, Block]:
         records = _Records(self.file, block, self.header.delimiter)
@@ -86,14 +74,12 @@ class _Splitter:
 
     def _without_empty_rows(self, records: Iterator[_Record]) -> Iterator[_Record]:
         for record in records:
-            if (cells := record[2]) is None or "".join(cells).strip(_SPACES):
+            if (cells := record[2]) is None or "".join(cells).strip(SPACES):
                 yield record
             else:
                 self.notes[PASSED_OVER] += 1
 
-    def _chunks(
-        self, columns: list[pa.Array], lines: pa.Array, malformed: pa.Array | None = None
-    ) -> Iterator[Chunk]:
+    def _chunks(self, columns: list[pa.Array], lines: pa.Array, malformed: pa.Array) -> Iterator[Chunk]:
         fields = {
             name: values
             for name, values in zip(self.header.fields, columns, strict=False)
@@ -143,85 +129,6 @@ class _Records:
             self._taken.append(text)
             yield text
         self._ran_out = True
-
-
-def _split_with_arrow(data: bytes, line_count: int, header: Header) -> list[pa.Array] | None:
-    """The columns, if every record is sound and pyarrow is sure to read it as the csv module would."""
-    is_safe = (
-        0 < len(data) <= limits.ROW_BYTES
-        and line_count * header.width <= 2 * len(data)  # each empty line becomes a whole row of NULLs
-        and header.delimiter.isascii()
-        and not data.startswith(codecs.BOM_UTF8)  # pyarrow would drop it
-        and b"\0" not in data  # it hides the bytes after it from pyarrow's SSE 4.2 search
-        and (b'"' not in data or _quotes_are_sound(data, header.delimiter))
-    )
-    if not is_safe:
-        return None
-    names = [str(at) for at in range(header.width)]
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            # In one piece: between two, pyarrow drops the LF of a quoted CRLF.
-            pyarrow.csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
-            pyarrow.csv.ParseOptions(
-                delimiter=header.delimiter, newlines_in_values=True, ignore_empty_lines=False
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-                check_utf8=False,
-            ),
-        )
-    except pa.ArrowInvalid:  # a record with the wrong number of cells
-        return None
-    columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table]
-    spare = columns[len(header.fields) :]
-    return columns if all(values.null_count == len(values) for values in spare) else None
-
-
-def _quotes_are_sound(data: bytes, delimiter: str) -> bool:
-    """Whether each cell that starts with a quote also ends with one, and doubles those between."""
-    ends = rf"\x{ord(delimiter):02x}\r\n"
-    cell = rf'(?:"(?:[^"]|"")*"|[^"{ends}][^{ends}]*)?'
-    pattern = rf"\A{cell}(?:[{ends}]{cell})*\z"
-    return bool(pc.match_substring_regex(pa.scalar(data, pa.binary()), pattern).as_py())
-
-
-def _likely_end_of_records(data: bytes) -> int:
-    """Where the last record starts if the block seems to end inside its quotes, or else the block's end."""
-    end = len(data)
-    quotes = data.count(b'"') if b'"' in data else 0
-    for _ in range(100):
-        if quotes % 2 == 0:
-            return end
-        start = data.rfind(b"\n", 0, data.rfind(b'"', 0, end)) + 1
-        quotes -= data.count(b'"', start, end)
-        end = start
-    return len(data)
-
-
-def _first_lines_of_rows(columns: list[pa.Array], first: int, line_count: int) -> pa.Array:
-    lines = pa.arange(first, first + len(columns[0]))
-    if len(lines) == line_count:
-        return lines
-    breaks = reduce(pc.add, map(_count_line_ends, columns)).cast(pa.int64())
-    return pc.add(lines, pc.subtract(pc.cumulative_sum(breaks), breaks))
-
-
-def _count_line_ends(values: pa.Array) -> pa.Array:
-    lf, cr, crlf = (pc.count_substring(values, end) for end in ("\n", "\r", "\r\n"))
-    return pc.subtract(pc.add(lf, cr), crlf).fill_null(0)
-
-
-def _find_empty_rows(columns: list[pa.Array]) -> pa.Array | None:
-    """Which rows hold nothing but spaces, or None if no row does."""
-    is_empty = True
-    for values in columns:
-        is_empty = pc.and_(is_empty, pc.equal(pc.ascii_trim(values, _SPACES), "").fill_null(True))
-        if not pc.any(is_empty).as_py():
-            return None
-    return is_empty
 
 
 def _from_line(block: Block, line: int) -> bytes:
