@@ -103,6 +103,10 @@ def test_a_parquet_value_is_spelled_exactly(tmp_path, kind, value, text):
     assert spelled(tmp_path, pa.array([None, value, None, value], kind)) == [None, text, None, text]
 
 
+def test_a_parquet_string_that_is_not_utf8_keeps_its_bytes(tmp_path):
+    assert spelled(tmp_path, pa.array([b"a", b"\xff"]).view(pa.string())) == ["a", "\udcff"]
+
+
 def test_every_float_reads_back_the_same(tmp_path):
     rng = random.Random(3)
     numbers = [rng.uniform(-1, 1) * 10.0 ** rng.randint(-45, 25) for _ in range(3000)]
@@ -150,3 +154,17 @@ def test_a_bad_parquet_file_is_refused_by_name_and_cause(tmp_path):
     path.write_bytes(path.read_bytes()[:-10])
     with pytest.raises(RefusedError, match=r"items\.parquet cannot be read as Parquet"):
         source.land()
+
+
+def test_damage_to_a_parquet_footer_is_refused_or_harmless(tmp_path):
+    path, source, rng = tmp_path / "items.parquet", files(tmp_path), random.Random(4)
+    pq.write_table(pa.table({"id": range(4), "name": [[1.5], None] * 2}), path, store_schema=False)
+    whole, refused = path.read_bytes(), 0
+    for at in range(len(whole) - pq.read_metadata(path).serialized_size - 8, len(whole)):
+        source.positions.clear()
+        path.write_bytes(whole[:at] + rng.randbytes(1) + whole[at + 1 :])
+        try:
+            assert len(source.land().rows) == 4
+        except RefusedError:
+            refused += 1
+    assert refused > 100

@@ -25,6 +25,7 @@ from rowfate.landing.source import Chunk
 
 _BATCH_BYTES = 16 * 2**20
 _BATCH_VALUES = 2**20
+_TEXTS = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
 
 
 def read_parquet(file: InputFile, table: Table | None = None) -> Iterator[Chunk]:
@@ -71,12 +72,14 @@ def _read(file: InputFile, stream: IO[bytes], table: Table | None) -> Iterator[C
             _check_value_sizes(file, names, columns, row)
             yield from chunks_of(file, dict(zip(names, columns, strict=True)), lines)
             row += len(lines)
+    if row - 1 != parquet.metadata.num_rows:
+        raise pa.ArrowInvalid(f"it holds {row - 1:,} rows, and says it has {parquet.metadata.num_rows:,}")
 
 
 def _open(stream: IO[bytes], int96_unit: str) -> pq.ParquetFile:
     # A long text that many rows repeat is stored once. Read as a dictionary, it is measured before it swells.
     plain = pq.ParquetFile(stream)
-    texts = [field.name for field in plain.schema_arrow if field.type in (pa.string(), pa.binary())]
+    texts = [field.name for field in plain.schema_arrow if field.type in _TEXTS]
     return pq.ParquetFile(
         stream,
         metadata=plain.metadata,
@@ -96,9 +99,11 @@ def _batches(
     int96 = [leaf.name for leaf in parquet.schema if leaf.physical_type == "INT96" and leaf.path == leaf.name]
     finer = _open(stream, "ns") if int96 else None
     for at, group in enumerate(groups):
-        values = sum(group.column(leaf).num_values for leaf in range(group.num_columns))
-        parts = max(group.total_byte_size // _BATCH_BYTES, values // _BATCH_VALUES) + 1
-        options = {"batch_size": group.num_rows // parts + 1, "row_groups": [at], "use_threads": False}
+        # Not from `group.column()`: on damaged metadata, pyarrow aborts the process there.
+        values = group.num_rows * group.num_columns
+        parts = max(group.total_byte_size // _BATCH_BYTES, values // _BATCH_VALUES, 0) + 1
+        size = max(group.num_rows // parts, 0) + 1
+        options = {"batch_size": size, "row_groups": [at], "use_threads": False}
         finer_batches = finer.iter_batches(columns=int96, **options) if finer else iter(())
         for batch in parquet.iter_batches(**options):
             yield batch, dict(zip(int96, next(finer_batches, ()), strict=True))
@@ -116,7 +121,7 @@ def _row_sizes(batch: pa.RecordBatch) -> pa.Array:
     sizes = (
         pc.binary_length(values.dictionary).take(values.indices).fill_null(0)
         for values in batch.columns
-        if pa.types.is_dictionary(values.type) and values.type.value_type in (pa.string(), pa.binary())
+        if pa.types.is_dictionary(values.type) and values.type.value_type in _TEXTS
     )
     return reduce(pc.add, sizes, pa.repeat(0, batch.num_rows))
 

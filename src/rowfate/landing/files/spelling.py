@@ -48,7 +48,12 @@ def spell(values: pa.Array) -> pa.Array:
         return _spell_clock(values)
     if types.is_duration(kind):
         return _each(values.cast(pa.int64()), lambda count: _duration(count, _FRACTION_DIGITS[kind.unit]))
-    return values.cast(pa.string())
+    texts = values.cast(pa.string())
+    try:
+        texts.validate(full=True)
+    except pa.ArrowInvalid:  # Nothing makes a Parquet writer keep its strings to UTF-8.
+        return texts.cast(pa.binary())
+    return texts
 
 
 def _each(values: pa.Array, text_of: Callable[[Any], str]) -> pa.Array:
