@@ -8,7 +8,7 @@ import pytest
 from rowfate.contract.patterns import portable
 
 LETTERS = "ab01_ -.\n\t\v\x01\x7f\\]^я٣😀\u00a0"
-MEMBERS = [*"ab01_ я😀", *r"\d \D \w \W \s \S \n \t \v \x01 \x7f \u044f \. \\ \] \^ \-".split()]
+MEMBERS = [*"ab01_ я😀", *(f"\\{each}" for each in (*"dDwWsSntv.\\]^-", "x01", "x7f", "u044f"))]
 RANGES = ["a-z", "0-1", r"\x00-\x1f", "а-я", r"\t-\r", r"!-\/"]
 REPEATS = ["", "", "", "", "*", "+", "?", "*?", "{2}", "{0}", "{1,}", "{0,2}", "{1,2}?"]
 #: The largest of each kind that the size limit lets through.
@@ -72,10 +72,9 @@ def test_respelling(pattern, respelled):
 @pytest.mark.parametrize(
     "pattern",
     [
-        *(
-            r"(?i)a (?=a) (?P<n>a) (a)\1 \bword \p{L} \A [[:alpha:]] a*+ a** *a a{,3} a{3,2} a{256} a{".split()
-        ),
-        *(r"(a a) [a [z-a] [\d-z] [^\s\S] a^b (a$) \x00 \ud800 \x1 ***=a (a{200}){6}".split()),
+        *("(?i)a", "(?=a)", "(?P<n>a)", r"(a)\1", r"\bword", r"\p{L}", r"\A", "[[:alpha:]]", "***=a"),
+        *("a*+", "a**", "*a", "a{,3}", "a{3,2}", "a{256}", "a{", "(a{200}){6}", "a^b", "(a$)"),
+        *("(a", "a)", "[a", "[z-a]", r"[\d-z]", r"[^\s\S]", r"\x00", r"\ud800", r"\x1"),
         *("", "((a?){15}){15}", "a\\", "(" * 21 + ")" * 21),
     ],
 )

@@ -1,0 +1,127 @@
+"""A draft from a folder of files, or from one file."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rowfate.contract.names import fold
+from rowfate.contract.types import TEXT
+from rowfate.drafting.draft import Draft, DraftTable, counted
+from rowfate.drafting.grouping import Group, alone, group_files
+from rowfate.drafting.inputs import Input, open_input, sample_inputs
+from rowfate.drafting.readings import Convention
+from rowfate.drafting.sample import Sample
+from rowfate.drafting.spreadsheets import take_footers, take_nulls
+from rowfate.drafting.tables import draft_table
+from rowfate.errors import RefusedError, UsageError
+from rowfate.landing.files import InputFile, find_files, format_of
+from rowfate.landing.files.opening import FORMATS, PACKINGS
+
+log = logging.getLogger(__name__)
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+
+
+def draft_from_files(path: Path, encoding: str | None = None) -> Draft:
+    """A file that cannot be read is left out with a note, unless that leaves no table."""
+    if path.suffix.lower() in _WORKBOOKS and path.is_file():
+        raise UsageError(f"{path} is a workbook, which rowfate does not read. Save its sheet as CSV.")
+    root = path if path.is_dir() else path.parent
+    found = find_files(root, ["**/*"]) if path.is_dir() else [InputFile(path, path.name)]
+    source = {"type": "files", "root": _root_text(root)} | ({"encoding": encoding} if encoding else {})
+    draft = Draft(root.resolve().name if path.is_dir() else alone(found[0]).name, {"source": source})
+    refusals: dict[InputFile, str] = {}
+
+    inputs: dict[InputFile, Input] = {}
+    for file in found:
+        with _noting(refusals, file):
+            # A file that the user names is CSV unless its extension says otherwise.
+            if format_ := format_of(file) or (None if path.is_dir() else "csv"):
+                inputs[file] = open_input(file, format_, encoding or "utf-8")
+    # Documents and rows of fields do not land together, so they share no field.
+    fields = {
+        file: {(each.format == "jsonl", fold(name)) for name in each.fields} for file, each in inputs.items()
+    }
+    for group in list(group_files(root, fields, set(refusals))) if path.is_dir() else map(alone, inputs):
+        with _noting(refusals, group.files[0]):
+            _add_table(draft, group, [inputs[file] for file in group.files])
+
+    if not draft.tables and refusals:
+        raise RefusedError("\n".join(list(refusals.values())[:10]))
+    if not draft.tables:
+        raise UsageError(
+            f"{path} has no file that ends in {', '.join(FORMATS)}, plain or packed as "
+            f"{', '.join(PACKINGS)}. To read another file as CSV, name that file itself."
+        )
+    draft.notes.doubts += [f"Left out: {refusal}" for refusal in refusals.values()]
+    if others := [file.name for file in found if file not in inputs and file not in refusals]:
+        listing = ", ".join(others[:5]) + (", ..." if len(others) > 5 else "")
+        draft.notes.remarks.append(f"Left out, by extension: {listing}")
+    return draft
+
+
+@contextmanager
+def _noting(refusals: dict[InputFile, str], file: InputFile) -> Iterator[None]:
+    try:
+        yield
+    except RefusedError as refusal:
+        refusals[file] = str(refusal).replace("Set the source's `encoding` to", "Pass --encoding with")
+    except OSError as error:
+        refusals[file] = f"{file.name} cannot be read: {error.strerror}."
+
+
+def _root_text(root: Path) -> str:
+    text = root.as_posix()
+    return f"./{text}" if text.startswith("~") else text
+
+
+def _add_table(draft: Draft, group: Group, inputs: Sequence[Input]) -> None:
+    log.info("Reading %s", group.path)
+    sample, malformed = sample_inputs(inputs)
+    headers = [each.header for each in inputs if each.header]
+    delimiters = {header.delimiter for header in headers}
+    footers, nulls = (take_footers(sample), take_nulls(sample)) if headers else ([], [])
+    if headers and headers[0].line > 1:
+        sample.notes.remarks.insert(
+            0, f"guess: the header is line {headers[0].line} of {group.files[0].name}."
+        )
+    if len(inputs) > 1:
+        sample.notes.remarks.append(
+            f"guess: {counted(len(inputs), 'file')} add to one table. If each is a full copy, write "
+            "load: snapshot, and last_by_name: true in the source."
+        )
+    # Exports with decimal commas avoid the comma as their delimiter.
+    usual: Convention | None = None if delimiters - {","} else "a decimal point"
+    table = draft_table(sample, group.path, "upsert" if "*" in group.path else "snapshot", usual)
+    nulls += _reject_footers(table, sample, footers)
+
+    draft.add(group.name, table)
+    source: dict[str, Any] = {"path": group.path}
+    table.options["source"] = source
+    if not format_of(group.files[0]):
+        source["format"] = "csv"
+    if len(delimiters) == 1 and delimiters != {","}:
+        source["delimiter"] = headers[0].delimiter
+    if nulls:
+        source["nulls"] = list(dict.fromkeys(nulls))
+    if table.load == "snapshot" and (footers or malformed):
+        table.options["max_rejects"] = len(footers) + malformed
+
+
+def _reject_footers(table: DraftTable, sample: Sample, footers: list[dict[str, str]]) -> list[str]:
+    """See that each footer breaks a rule. Returns the labels that must be NULL texts for that."""
+    labels = []
+    key = [table.columns[name].field_name for name in table.key]
+    always_filled = {field.name for field in sample.fields if not field.values.null_count}
+    for cells in footers:
+        field, label = next(iter(cells.items()))
+        name = table.name_of(field)
+        if name and table.columns[name].type == TEXT and all(part in cells for part in key):
+            labels.append(label)
+            if field not in key and field in always_filled:
+                table.columns[name].options["required"] = True
+    return labels

@@ -1,0 +1,85 @@
+"""Which files make one table."""
+
+from __future__ import annotations
+
+import glob
+import re
+from collections.abc import Iterator, Mapping, Set
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from rowfate.landing.files import InputFile, find_files
+from rowfate.landing.files.opening import FORMATS, PACKINGS
+
+#: A number, a date or a time in a file's name.
+_SERIAL = r"[0-9](?:[0-9_.T:-]*[0-9])?"
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    #: A glob that matches exactly these files.
+    path: str
+    files: list[InputFile]
+
+
+def group_files(
+    root: Path, fields: Mapping[InputFile, Set[object]], unread: set[InputFile]
+) -> Iterator[Group]:
+    """Files with much the same fields are one table if they share a folder, or a name but for its numbers.
+
+    `unread` are files of a known format that could not be read, and so cannot be vouched for.
+    """
+    waiting = dict(fields)
+    matches: dict[str, list[InputFile]] = {}
+    for file in fields:
+        if file not in waiting:
+            continue
+        group = alone(file)
+        for name, path, least in _candidates(root, file):
+            if path not in matches:
+                matches[path] = [
+                    each for each in find_files(root, [path]) if each in fields or each in unread
+                ]
+            members = [each for each in matches[path] if each not in unread]
+            if len(matches[path]) >= least and all(_are_alike(waiting.get(m), fields[file]) for m in members):
+                group = Group(name, path, members)
+                break
+        for member in group.files:
+            del waiting[member]
+        yield group
+
+
+def alone(file: InputFile) -> Group:
+    return Group(_stem(file.name), _escape(file.name), [file])
+
+
+def _candidates(root: Path, file: InputFile) -> Iterator[tuple[str, str, int]]:
+    """Table names and globs, each with how many files it must match to be believed."""
+    folder, _, below = file.name.partition("/")
+    stem = _stem(file.name)
+    serial = "[0-9]*".join(map(_escape, re.split(_SERIAL, file.name)))
+    name = re.sub(rf"[ _.-]*{_SERIAL}", "", stem).strip(" _.-")
+    if below and not re.search(_SERIAL, folder):
+        yield folder, f"{_escape(folder)}/**/*", 1 if name != stem else 2
+    # Spark names its files part-00000-<uuid>.
+    if stem.startswith("part-") and not below:
+        yield root.resolve().name, "part-*", 1
+    yield name or root.resolve().name, serial, 2
+    if below:
+        yield folder, f"{_escape(folder)}/**/*", 2
+
+
+def _are_alike(fields: Set[object] | None, others: Set[object]) -> bool:
+    return fields is not None and len(fields & others) * 3 >= max(len(fields), len(others)) * 2
+
+
+def _stem(name: str) -> str:
+    path = PurePosixPath(name)
+    while path.suffix.lower() in (*FORMATS, *PACKINGS, ".txt"):
+        path = path.with_suffix("")
+    return path.name
+
+
+def _escape(name: str) -> str:
+    return glob.escape(name).replace("${", "[$]{")

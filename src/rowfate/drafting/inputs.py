@@ -1,0 +1,169 @@
+"""Files, read without a contract: the fields of each, and a sample of several together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from rowfate.contract.names import fold
+from rowfate.contract.types import FLOAT64, INT32, INT64, MAX_PRECISION, Type
+from rowfate.drafting.draft import counted
+from rowfate.drafting.headers import guess_header
+from rowfate.drafting.sample import SLOW_ROWS, Field, Sample, as_strings, parse_json, sample_documents
+from rowfate.errors import RefusedError
+from rowfate.landing import files
+from rowfate.landing.files import Header, InputFile
+from rowfate.landing.files.opening import is_packed
+from rowfate.landing.source import Chunk
+
+#: How much of a table is looked at.
+SAMPLE_BYTES = 256 * 2**20
+
+_PARQUET_NUMBERS = {
+    **dict.fromkeys((pa.int8(), pa.int16(), pa.int32(), pa.uint8(), pa.uint16()), INT32),
+    **dict.fromkeys((pa.int64(), pa.uint32()), INT64),
+    **dict.fromkeys((pa.float16(), pa.float32(), pa.float64()), FLOAT64),
+    pa.uint64(): Type("uint64"),
+}
+
+
+@dataclass
+class Input:
+    file: InputFile
+    format: str
+    encoding: str
+    #: The fields that a contract can name.
+    fields: list[str] = field(default_factory=list)
+    header: Header | None = None
+    #: The type that a Parquet file gives each field.
+    stored: dict[str, Any] = field(default_factory=dict)
+
+    def chunks(self) -> Iterator[Chunk]:
+        if self.header:
+            return files.read_csv(self.file, self.header, self.encoding)
+        if self.format == "jsonl":
+            return files.read_jsonl(self.file, self.encoding)
+        return files.read_parquet(self.file)
+
+
+def open_input(file: InputFile, format_: str, encoding: str) -> Input:
+    found = Input(file, format_, encoding)
+    if format_ == "csv":
+        lines = files.first_lines(file, encoding)
+        found.header = header = guess_header(file, lines)
+        cells = [cell.strip() for cell in files.split_at(lines, header.line, header.delimiter)[0]]
+        found.fields = [name for name in header.fields if cells.count(name) == 1]
+        return found
+    first = next(found.chunks(), None)
+    if format_ == "jsonl":
+        documents = map(parse_json, first.fields["raw"][:100].to_pylist() if first else ())
+        found.fields = list({name for each in documents if isinstance(each, dict) for name in each})
+        return found
+    found.fields = list(first.fields) if first else []
+    if not is_packed(file):  # Else the schema, at the file's end, is out of reach.
+        found.stored = {column.name.strip(): column.type for column in pq.read_schema(file.path)}
+        found.fields = [name for name in found.fields or found.stored if name in found.stored]
+    return found
+
+
+def sample_inputs(inputs: Sequence[Input]) -> tuple[Sample, int]:
+    """A sample of the files of one table, and how many of its lines are malformed."""
+    is_json = inputs[0].format == "jsonl"
+    parts, is_whole = _read(inputs, SLOW_ROWS if is_json else 2**62)
+    batches = _joined([pa.repeat(at, len(chunk.places["_line"])) for at, chunk in parts], pa.int64())
+    if is_json:
+        documents = [text for _, chunk in parts for text in chunk.fields["raw"].to_pylist()]
+        sample, malformed = sample_documents(documents, batches), 0
+    else:
+        sample = Sample(_fields(inputs, parts), batches)
+        malformed = _take_malformed(sample, [chunk for _, chunk in parts])
+        unnamed = {
+            name: None for at, chunk in parts for name in chunk.fields if name not in inputs[at].fields
+        }
+        if unnamed:
+            sample.notes.doubts.append(
+                f"Left in STG, for a blank or repeated name: {', '.join(unnamed)}. Rename them in the file."
+            )
+    if not is_whole:
+        sample.notes.remarks.append(f"Only the first {len(batches):,} rows were looked at.")
+    return sample, malformed
+
+
+def _read(inputs: Sequence[Input], most_rows: int) -> tuple[list[tuple[int, Chunk]], bool]:
+    """Chunks, each with the number of its file, and whether they are all that there are."""
+    parts: list[tuple[int, Chunk]] = []
+    size = rows = 0
+    for at, each in enumerate(inputs):
+        for chunk in each.chunks():
+            if size > SAMPLE_BYTES or rows >= most_rows:
+                return parts, False
+            parts.append((at, chunk))
+            size += sum(values.nbytes for values in chunk.fields.values())
+            rows += len(chunk.places["_line"])
+    return parts, True
+
+
+def _fields(inputs: Sequence[Input], parts: list[tuple[int, Chunk]]) -> list[Field]:
+    spellings = [{fold(name): name for name in each.fields} for each in inputs]
+    fields = []
+    for folded in dict.fromkeys(folded for names in spellings for folded in names):
+        names = [each.get(folded, "") for each in spellings]
+        pieces = [
+            _strings(chunk.fields.get(names[at], pa.nulls(len(chunk.places["_line"])))) for at, chunk in parts
+        ]
+        stored = {each.stored.get(name) for each, name in zip(inputs, names, strict=True) if name}
+        fields.append(
+            Field(
+                name=next(filter(None, names)),
+                values=_joined(pieces, pa.string()),
+                declared=_declared(*stored) if len(stored) == 1 else None,
+                is_string=bool(stored & {pa.string(), pa.large_string()}),
+                may_be_absent=not all(names),
+            )
+        )
+    if not fields:
+        raise RefusedError(f"{inputs[0].file.name} has no field with a name of its own.")
+    return fields
+
+
+def _declared(stored: Any) -> Type | None:
+    """A number's type cannot be told from its text: the float 2.0 is spelled 2."""
+    if (
+        stored is not None
+        and pa.types.is_decimal(stored)
+        and 0 <= stored.scale <= stored.precision <= MAX_PRECISION
+    ):
+        return Type("decimal", stored.precision, stored.scale)
+    return _PARQUET_NUMBERS.get(stored)
+
+
+def _strings(values: pa.Array) -> pa.Array:
+    try:
+        return values.cast(pa.string())
+    except pa.ArrowInvalid:  # not UTF-8
+        return as_strings(values.to_pylist())
+
+
+def _joined(pieces: list[pa.Array], type_: Any) -> pa.Array:
+    return pa.concat_arrays(pieces) if pieces else pa.array([], type_)
+
+
+def _take_malformed(sample: Sample, chunks: list[Chunk]) -> int:
+    marks = [
+        chunk.places.get("_malformed", pa.nulls(len(chunk.places["_line"]))).is_null() for chunk in chunks
+    ]
+    is_sound = _joined(marks, pa.bool_())
+    if is_sound.false_count:
+        chunk, mark = next(pair for pair in zip(chunks, marks, strict=True) if pair[1].false_count)
+        row = pc.index(mark, False).as_py()
+        sample.notes.doubts.append(
+            f"{counted(is_sound.false_count, 'line')} with the wrong number of cells will be rejected, from "
+            f"{chunk.places['_source'][row].as_py()}:{chunk.places['_line'][row].as_py()}."
+        )
+        sample.keep(is_sound)
+    return int(is_sound.false_count)

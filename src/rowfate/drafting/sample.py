@@ -1,0 +1,105 @@
+"""Some rows of a table, as the texts that a load would see."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from rowfate.contract.types import Type
+from rowfate.drafting.draft import Notes, counted
+from rowfate.engines.connection import Engine
+from rowfate.engines.tables import Relation
+
+#: Rows that pass through Python one by one: JSON documents, and a database's rows.
+SLOW_ROWS = 100_000
+#: Keys of documents. Past this many they are data, such as ids, and not names.
+_DOCUMENT_FIELDS = 1000
+
+
+@dataclass
+class Field:
+    name: str
+    #: A string for each row.
+    values: pa.Array
+    #: The type, if the source states it.
+    declared: Type | None = None
+    #: The source stores it as a string though it has numbers too, so its digits are a code.
+    is_string: bool = False
+    may_be_absent: bool = False
+
+
+@dataclass
+class Sample:
+    fields: list[Field]
+    #: For each row, its file or batch. A key may come again in another.
+    batches: pa.Array
+    notes: Notes = field(default_factory=Notes)
+
+    def keep(self, rows: pa.Array) -> None:
+        """Drop the rows where a mask is false."""
+        self.batches = self.batches.filter(rows)
+        for each in self.fields:
+            each.values = each.values.filter(rows)
+
+
+class _Number(str):
+    """A JSON number, as it is spelled."""
+
+
+def as_strings(values: Sequence[Any]) -> pa.Array:
+    texts = (value.decode(errors="replace") if isinstance(value, bytes) else value for value in values)
+    return pa.array([None if text is None else str(text) for text in texts], pa.string())
+
+
+def sample_relation(engine: Engine, relation: Relation, names: Sequence[str]) -> dict[str, pa.Array]:
+    """Some columns of a database table, from its first rows."""
+    sql, types = engine.dialect, engine.columns(relation)
+    texts = ", ".join(
+        f"{sql.staged_text(sql.quote(name), types[name])} AS _rf_{at}" for at, name in enumerate(names)
+    )
+    rows = engine.query(f"SELECT {texts} FROM {sql.relation(relation)} LIMIT {SLOW_ROWS}")
+    return {name: as_strings([row[at] for row in rows]) for at, name in enumerate(names)}
+
+
+def parse_json(text: str | bytes | None) -> Any:
+    """The value with its numbers as text, or None if it is not JSON."""
+    try:
+        return json.loads(text or "", parse_int=_Number, parse_float=_Number, parse_constant=_refuse)
+    except (ValueError, RecursionError):
+        return None
+
+
+def sample_documents(documents: Sequence[str | bytes | None], batches: pa.Array) -> Sample:
+    """The top-level members of JSON documents, as fields."""
+    members: defaultdict[str, dict[int, Any]] = defaultdict(dict)
+    kept: list[int] = []
+    for at, text in enumerate(documents):
+        if isinstance(document := parse_json(text), dict):
+            for name, value in document.items():
+                if name in members or len(members) < _DOCUMENT_FIELDS:
+                    members[name][len(kept)] = value
+            kept.append(at)
+    fields = [_member(name, values, len(kept)) for name, values in members.items()]
+    sample = Sample(fields, batches.take(pa.array(kept, pa.int64())))
+    if faulty := len(documents) - len(kept):
+        sample.notes.doubts.append(f"{counted(faulty, 'document')} will be rejected: not a JSON object.")
+    return sample
+
+
+def _member(name: str, values: dict[int, Any], rows: int) -> Field:
+    kinds = set(map(type, values.values()))
+    if kinds & {dict, list}:
+        return Field(name, pa.nulls(rows, pa.string()), declared=Type("json"))
+    texts = (values.get(row) for row in range(rows))
+    # A lone surrogate is valid JSON, but no text that Arrow holds.
+    encoded = [None if text is None else str(text).encode(errors="replace") for text in texts]
+    return Field(name, pa.array(encoded, pa.string()), is_string=str in kinds)
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(constant)

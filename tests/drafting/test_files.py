@@ -1,0 +1,166 @@
+"""Whatever a folder holds, its draft is a valid contract that finds the files and their headers."""
+
+import csv
+import gzip
+import io
+import random
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from rowfate import limits
+from rowfate.errors import RefusedError, UsageError
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pytest.param("Sales, March, 2024\n\na;b;c\n1;2,5;3,5\n2;1,5;0,5\n", id="title with commas"),
+        pytest.param("Sales;;\nPeriod:;March;\n;;\na;b;c\n1;2;3\n", id="padded titles"),
+        pytest.param("Period:;March;\na;b;c\n1;2;3\n", id="title right above"),
+        pytest.param("one\ntwo\nthree\nfour\na;b;c\n1;2;3\n", id="more titles than rows"),
+        pytest.param("sep=;\na;b;c\n1;2;3\n", id="Excel's sep line"),
+        pytest.param("\ufeffa\tb\tc\r\nx, y\t2\t3\r\n", id="tabs and a BOM"),
+        pytest.param("a,b,c\nx|y|z|w,2,3\nx|y|z|v,2,3\n", id="bars in values"),
+        pytest.param("a|b|c|\n1|2|3\n4|5|6\n", id="header ends in a delimiter"),
+        pytest.param("a|b|c\n1|2|3|\n4|5|6|\n7|8|9|\n", id="rows end in a delimiter"),
+        pytest.param(",a,b,c\nrow,x,y,z\nother,1,2,3\nlast,1,2,3\n", id="unnamed index"),
+        pytest.param(";a;b;c;;\n;1;2;3;;\n", id="margins"),
+        pytest.param("a,b,c\n\nx,y,z\nu,v,w\nr,s,t\n", id="gap under the header"),
+        pytest.param("a,b,c\n1,2\n3,4,5\n6,7,8,9\n", id="ragged"),
+    ],
+)
+def test_the_header_is_found(draft, content):
+    assert draft(content).table.fields == ("a", "b", "c")
+
+
+def test_a_lone_column_with_decimal_commas_is_not_two(draft):
+    drafted = draft("amount\n1,5\n2,25\n")
+    assert (drafted.types, drafted.table.source.delimiter) == ({"amount": "decimal(18,2)"}, ";")
+
+
+@pytest.mark.parametrize(
+    ("files", "paths"),
+    [
+        (["orders_2024-01-01.csv", "orders_2024-01-02.csv"], {"orders": "orders_[0-9]*.csv"}),
+        (["orders/a.csv", "orders/old/b.csv"], {"orders": "orders/**/*"}),
+        (["orders/2024-01-01.csv"], {"orders": "orders/**/*"}),
+        (["day-1/orders.csv", "day-2/orders.csv"], {"orders": "day-[0-9]*/orders.csv"}),
+        (["2024-01-01.csv", "2024-01-02.csv"], {"data": "[0-9]*.csv"}),
+        (["t1.csv", "t2.other.csv"], {"t1": "t1.csv", "t2.other": "t2.other.csv"}),
+        (["in/a.csv", "in/b.other.csv"], {"a": "in/a.csv", "b.other": "in/b.other.csv"}),
+        (["a [1].csv", "${HOME}.csv"], {"a [1]": "a [[]1].csv", "${HOME}": "[$]{HOME}.csv"}),
+        (["t.csv", "t.tsv", "t_errors.csv"], {"t": "t.csv", "t_2": "t.tsv", "t_errors_2": "t_errors.csv"}),
+    ],
+)
+def test_files_are_grouped_into_tables(draft, files, paths):
+    drafted = draft({name: "x,y\n1,2\n" if "other" in name else "id,n\n1,2\n" for name in files})
+    assert {name: table.source.path for name, table in drafted.contract.tables.items()} == paths
+
+
+def test_daily_files_may_repeat_a_key_and_gain_a_field(draft):
+    later = gzip.compress(b"ID,n,extra\n1,2.5,x\n")
+    table = draft({"t/1.csv": "id,n\n1,2\n2,2\n", "t/2.csv.gz": later}).table
+    assert (table.load, table.key, table.needed_fields) == ("upsert", ("id",), ("id", "n"))
+    assert str(table.column("n").type) == "decimal(18,2)"
+
+
+def test_names_that_a_contract_cannot_hold_are_mended_and_still_read_their_fields(draft):
+    fields = ["Дата\nзаказа", "_load_id", "я" * 40, "я" * 41, "null", "a: #b", 'q"\\', "\x1b[31m", "2024"]
+    text = io.StringIO()
+    csv.writer(text).writerows([[*fields, "twice", "twice", ""], range(12)])
+    drafted = draft({f"{'long' * 20}.csv": text.getvalue()})
+    assert drafted.table.fields == tuple(fields)
+    assert list(drafted.types)[:2] == ["Дата заказа", "source_load_id"]
+    assert "twice, twice_2, column_12" in drafted.doubts[0]
+    assert drafted.text.replace("\n", "").isprintable()
+
+
+def test_a_file_with_too_many_fields_gives_the_first(draft):
+    drafted = draft(",".join(f"c{n}" for n in range(350)) + "\n" + "1," * 349 + "1\n")
+    assert len(drafted.types) == limits.COLUMNS
+    assert "later fields are left out" in drafted.doubts[0]
+
+
+def test_json_lines(draft):
+    lines = [
+        '{"id": 1, "zip": "101", "sum": 1234567890123456.78, "paid": true, "at": "2024-01-31T09:00Z", "": 1}',
+        '{"id": 2, "sum": "1.50", "paid": null, "items": [{"a": 1}], "odd": "\\ud800"}',
+        "not JSON",
+    ]
+    drafted = draft({"t.jsonl": "\n".join(lines)})
+    assert list(drafted.types.values()) == [
+        "int64",
+        "text",
+        "decimal(38,2)",
+        "bool",
+        "timestamptz",
+        "json",
+        "text",
+    ]
+    assert "1 document will be rejected" in drafted.doubts[0]
+
+
+def test_parquet_keeps_the_types_that_it_states(draft):
+    columns = {
+        "id": pa.array([1], pa.int32()),
+        "zip": ["101"],
+        "ratio": [2.0],
+        "price": pa.array([Decimal("1.234")], pa.decimal128(9, 3)),
+        "at": pa.array([0], pa.timestamp("ms", "UTC")),
+        "bytes": [b"\xff"],
+    }
+    stream = io.BytesIO()
+    pq.write_table(pa.table(columns), stream)
+    types = draft({"t.parquet": stream.getvalue()}).types
+    assert list(types.values()) == ["int32", "text", "float64", "decimal(9,3)", "timestamptz", "text"]
+
+
+def test_one_named_file_is_csv_whatever_its_extension(draft):
+    source = draft({"export.dat": "a,b\n1,2\n", "t.csv": "c\n"}, source="data/export.dat").table.source
+    assert (source.root, source.path, source.format) == ("data", "export.dat", "csv")
+
+
+def test_an_unreadable_file_is_left_out_by_name(draft):
+    drafted = draft({"good.csv": "a\n1\n", "cut.csv.gz": gzip.compress(b"a\n1\n")[:-9], "README.md": "hello"})
+    assert list(drafted.contract.tables) == ["good"]
+    assert "cut.csv.gz cannot be unpacked" in drafted.doubts[0]
+    assert "README.md" in drafted.text
+
+
+@pytest.mark.parametrize(
+    ("files", "error", "words"),
+    [
+        ({"t.csv": "имя\nЯ\n".encode("cp1251")}, RefusedError, "t.csv:1: .* Pass --encoding"),
+        ({"t.csv": ""}, RefusedError, "no line that looks like a header"),
+        ({"t.csv": "1,2\n3,4\n"}, RefusedError, "no line that looks like a header"),
+        ({"t.jsonl": "[1]\n"}, RefusedError, "no fields"),
+        ({"t.parquet": "PAR1"}, RefusedError, "cannot be read as Parquet"),
+        ({"t.xlsx": "PK"}, UsageError, "no file that ends in .csv"),
+    ],
+)
+def test_a_folder_with_nothing_to_draft_says_why(draft, files, error, words):
+    with pytest.raises(error, match=words):
+        draft(files)
+
+
+def test_any_text_gives_a_valid_contract_or_a_refusal(draft, rounds=150):
+    chance, drafted = random.Random(1), 0
+    pieces = [
+        *';;;,,\t|"\n\n\n\r -.:#{}[]\\\0\x85\u2028\ufeffя',
+        "a",
+        "b",
+        "1",
+        "05",
+        "NA",
+        "Total",
+        "1.2.2024",
+    ]
+    for _ in range(rounds):
+        try:
+            drafted += len(draft("".join(chance.choices(pieces, k=chance.randint(1, 60)))).contract.tables)
+        except RefusedError as refusal:
+            assert "t.csv" in str(refusal)
+    assert drafted > rounds / 5
