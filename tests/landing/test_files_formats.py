@@ -34,10 +34,11 @@ def test_json_lines_in_another_encoding_are_staged_as_utf8(tmp_path, encoding):
     [
         (b'[{"id": 1}]', ":1: this is a JSON array"),
         (b'\n{\n "id": 1\n}', ":2: this is a JSON array or an indented document"),
+        (b"{}\r{}\r", ":1: its lines end in CR alone"),
         ("{}".encode("utf-16"), ":1: .*`encoding`"),
         (b"{}\n" + b"1" * (limits.ROW_BYTES + 1), ":2: .* longer than 16 MiB"),
     ],
-    ids=["array", "indented", "utf-16", "long"],
+    ids=["array", "indented", "cr", "utf-16", "long"],
 )
 def test_what_is_not_json_lines_is_refused(tmp_path, content, message):
     (tmp_path / "items.json").write_bytes(content)
