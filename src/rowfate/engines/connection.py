@@ -14,7 +14,7 @@ from rowfate.engines.ddl import Ddl
 from rowfate.engines.dialect import Dialect
 from rowfate.engines.parsing import JsonParser, Parser
 from rowfate.engines.publishing import Publisher
-from rowfate.engines.tables import Relation
+from rowfate.engines.tables import Relation, TableSpec
 from rowfate.errors import ServiceError
 
 if TYPE_CHECKING:
@@ -35,15 +35,22 @@ class Answer:
 
 
 class Engine(ABC):
-    #: The engine and its address, with no password.
-    label: str
+    name: str
+    #: The folder, or the URL with no password.
+    address: str
     #: How many seconds to wait for a lock.
     wait: float
+    #: Whether tables can load side by side, each on a connection of its own.
+    has_twins = False
     dialect: Dialect
     parser: Parser
     json: JsonParser
     ddl: Ddl
     publisher: Publisher
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} {self.address}"
 
     @abstractmethod
     def ask(self, sql: str) -> Answer:
@@ -89,15 +96,25 @@ class Engine(ABC):
         An engine without transactions runs them again from the first after a crash.
         """
 
-    def replacing_views(
-        self, views: Sequence[Relation], tables: Sequence[Relation]
+    def around_replacing(
+        self, renewed: Sequence[Relation], dropped: Sequence[Relation]
     ) -> tuple[list[str], list[str]]:
-        """What to publish before and after these are made anew, so that users keep what they built on them."""
-        return [], []
+        """What to publish before and after these tables and views are made anew, and those views are not.
 
-    def twin(self) -> Engine | None:
-        """Another connection for another thread; None if the engine gains nothing from one."""
-        return None
+        Users keep what they built on the renewed ones.
+        """
+        return [self.ddl.drop_view(view) for view in dropped], []
+
+    @abstractmethod
+    def reclaim(self, table: Relation) -> None:
+        """Give the space of deleted rows back to the disk."""
+
+    def refresh_statistics(self, spec: TableSpec, *, changed: int) -> None:  # noqa: B027
+        """Tell the planner, if it needs telling, that so many rows were written."""
+
+    def twin(self) -> Engine:
+        """Another connection, for another thread. Only where `has_twins`."""
+        raise NotImplementedError
 
     def interrupt(self) -> None:  # noqa: B027
         """From another thread, make the running statement fail."""

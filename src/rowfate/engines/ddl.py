@@ -30,6 +30,9 @@ class Ddl(ABC):
     def create_view(self, view: Relation, rows: str) -> str: ...
 
     @abstractmethod
+    def drop_view(self, view: Relation) -> str: ...
+
+    @abstractmethod
     def work_table(self, owner: str, step: str) -> Relation:
         """Where the holder of the lock `owner` keeps the rows of one step of its work."""
 
@@ -45,13 +48,6 @@ class Ddl(ABC):
     @abstractmethod
     def delete_staged(self, stg: TableSpec, where: str) -> str: ...
 
-    def reclaim(self, stg: TableSpec) -> list[str]:
-        """Give the space of deleted rows back to the disk. These run outside a transaction."""
-        return []
-
     def rehearse(self, spec: TableSpec) -> list[str]:
         """Statements that fail, leaving nothing behind, if the engine would not make this table."""
-        return []
-
-    def refresh_statistics(self, spec: TableSpec, *, is_large_change: bool) -> list[str]:
         return []

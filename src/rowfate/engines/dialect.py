@@ -52,6 +52,10 @@ class Dialect(ABC):
     def differs(self, left: str, right: str, type_: Type) -> str:
         return f"{left} IS DISTINCT FROM {right}"
 
+    def length(self, expression: str, type_: Type) -> str:
+        """The characters of a text, or the elements of an array."""
+        return f"{'cardinality' if type_.element else 'char_length'}({self.exposed(expression, type_)})"
+
     @abstractmethod
     def ordered(self, expression: str, type_: Type) -> str:
         """What to sort a value by, so that every engine gives the same order."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from rowfate.engines.sqltext import named, nested, select
@@ -24,6 +24,7 @@ class Steps:
     def __init__(self, source: str, where: str | None, fence: str | None) -> None:
         self._source, self._where, self._fence = source, where, fence
         self._steps: dict[str, _Step] = {}
+        self._scopes = 0
 
     def read(self, label: str, expression: str) -> str:
         """Name an expression over the source's own columns."""
@@ -35,6 +36,12 @@ class Steps:
         if expression in self._steps:
             return expression
         return self._add(f"_rf_{label}", expression, seeing)
+
+    def scope(self, topic: str) -> Callable[[str, str], str]:
+        """A `let` whose labels cannot clash with any other's."""
+        self._scopes += 1
+        prefix = f"{topic}{self._scopes}"
+        return lambda label, expression: self.let(f"{prefix}_{label}", expression)
 
     def expose(self, name: str, expression: str) -> str:
         """Give an expression a name that users' own SQL can use."""

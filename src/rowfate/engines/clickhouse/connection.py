@@ -55,8 +55,8 @@ SETTINGS = {
 
 
 class ClickHouse(Engine):
-    def __init__(self, label: str, wait: float) -> None:
-        self.label, self.wait = label, wait
+    def __init__(self, name: str, address: str, wait: float) -> None:
+        self.name, self.address, self.wait = name, address, wait
         self.dialect = sql = ClickHouseDialect()
         self.parser, self.json = ClickHouseParser(sql), ClickHouseJson(sql)
         self.ddl = ddl = ClickHouseDdl(sql)
@@ -120,13 +120,16 @@ class ClickHouse(Engine):
             with self.lock(name):
                 pass
 
+    def reclaim(self, table: Relation) -> None:
+        """The parts that a delete replaced go by themselves, after the table's `old_parts_lifetime`."""
+
     def transaction(self) -> AbstractContextManager[None]:
         return nullcontext()
 
     def publish(self, lock: str, statements: Sequence[str]) -> None:
         # One statement needs no intent: it is an insert of one block, or a change of metadata.
         # Nor do those that make the ledger, as every writer repeats them until they are done.
-        if len(statements) == 1 or not self._keeps_intents():
+        if len(statements) <= 1 or not self._keeps_intents():
             self.execute(statements)
         else:
             self._set_intent(lock, statements)

@@ -55,6 +55,9 @@ class ClickHouseDdl(Ddl):
     def create_view(self, view: Relation, rows: str) -> str:
         return f"CREATE OR REPLACE VIEW {self._sql.relation(view)} AS\n{rows}"
 
+    def drop_view(self, view: Relation) -> str:
+        return f"DROP VIEW IF EXISTS {self._sql.relation(view)}"
+
     def work_table(self, owner: str, step: str) -> Relation:
         return Relation(LEDGER_SCHEMA, f"work_{step}_{digest(owner)}")
 

@@ -32,7 +32,9 @@ class Embedded(ClickHouse):
     def __init__(self, folder: str, *, create: bool, wait: float) -> None:
         path = Path(folder).expanduser().resolve()
         exists = create or (path / _LOCK_FILE).exists() or (path / "metadata").exists()
-        super().__init__(f"embedded ClickHouse {folder}{'' if exists else ' (not created yet)'}", wait)
+        super().__init__(
+            "embedded ClickHouse" if exists else "embedded ClickHouse, not created yet,", folder, wait
+        )
         if "?" in str(path):
             raise UsageError(f"The embedded engine cannot open {path}: use a folder with no ? in its path.")
         with ExitStack() as opening:

@@ -21,7 +21,7 @@ from rowfate.engines.postgres.dialect import PostgresDialect
 from rowfate.engines.postgres.documents import PostgresJson
 from rowfate.engines.postgres.parsing import PostgresParser
 from rowfate.engines.postgres.publishing import PostgresPublisher
-from rowfate.engines.tables import Relation
+from rowfate.engines.tables import Relation, TableSpec
 from rowfate.errors import ServiceError, StatementError, UsageError
 
 if TYPE_CHECKING:
@@ -49,14 +49,19 @@ _TUNING = {
     # Without it, a killed client's statement runs to its end, and holds the lock until then.
     "client_connection_check_interval": "1s",
 }
+#: Statistics are refreshed by a write of more than this share of a table.
+_STALE_SHARE = 0.05
 #: SQLSTATE classes that a retry may mend: connection, rollback, resources, operator, system, lock.
 _PASSING_FAULTS = ("08", "40", "53", "57", "58", "55P03")
 
 
 class Postgres(Engine):
+    has_twins = True
+    ddl: PostgresDdl
+
     def __init__(self, url: str, *, wait: float) -> None:
         self._url, self.wait = url, wait
-        self.label = _address(url)
+        self.name, self.address = "PostgreSQL", _address(url)
         with self._translating():
             defaults = {"connect_timeout": 10, "application_name": "rowfate", "keepalives_idle": 60}
             options = {**defaults, **conninfo_to_dict(url), "client_encoding": "UTF8"}
@@ -68,7 +73,7 @@ class Postgres(Engine):
             self.close()
             raise UsageError(f"{self.label} is encoded in {encoding}. rowfate needs a database in UTF8.")
         is_greenplum = any(name in version for name in greenplum.NAMES)
-        self.label = f"{'Greenplum' if is_greenplum else 'PostgreSQL'} {self.label}"
+        self.name = "Greenplum" if is_greenplum else self.name
         self.dialect = sql = PostgresDialect()
         self.parser, self.json = PostgresParser(sql), PostgresJson(sql)
         self.ddl = greenplum.GreenplumDdl(sql) if is_greenplum else PostgresDdl(sql)
@@ -142,10 +147,19 @@ class Postgres(Engine):
         with self.transaction():
             self.execute(statements)
 
-    def replacing_views(
-        self, views: Sequence[Relation], tables: Sequence[Relation]
+    def around_replacing(
+        self, renewed: Sequence[Relation], dropped: Sequence[Relation]
     ) -> tuple[list[str], list[str]]:
-        return around_replacing(self, [*tables, *views])
+        return around_replacing(self, renewed, dropped)
+
+    def reclaim(self, table: Relation) -> None:
+        self.ask(f"VACUUM FULL {self.dialect.relation(table)}")
+
+    def refresh_statistics(self, spec: TableSpec, *, changed: int) -> None:
+        name = self.dialect.literal(self.dialect.relation(spec.relation))
+        known = self.scalar(f"SELECT reltuples FROM pg_class WHERE oid = {name}::regclass") if changed else 0
+        if changed > max(known, 0) * _STALE_SHARE:
+            self.ask(self.ddl.analyze(spec))
 
     def twin(self) -> Engine:
         return Postgres(self._url, wait=self.wait)

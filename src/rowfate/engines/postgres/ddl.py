@@ -41,12 +41,15 @@ class PostgresDdl(Ddl):
             f"DROP TABLE IF EXISTS {self._sql.relation(spec.relation)}",
             f"ALTER TABLE {new_name} RENAME TO {self._sql.quote(spec.relation.name)}",
             *self._indexes(spec),
-            *self.refresh_statistics(spec, is_large_change=True),
+            self.analyze(spec),
         ]
         return fill, swap
 
     def create_view(self, view: Relation, rows: str) -> str:
         return f"CREATE VIEW {self._sql.relation(view)} AS\n{rows}"
+
+    def drop_view(self, view: Relation) -> str:
+        return f"DROP VIEW IF EXISTS {self._sql.relation(view)}"
 
     def work_table(self, owner: str, step: str) -> Relation:
         return Relation("pg_temp", f"{step}_{digest(owner)}")
@@ -66,14 +69,10 @@ class PostgresDdl(Ddl):
     def delete_staged(self, stg: TableSpec, where: str) -> str:
         return f"DELETE FROM {self._sql.relation(stg.relation)} WHERE {where}"
 
-    def reclaim(self, stg: TableSpec) -> list[str]:
-        return [f"VACUUM FULL {self._sql.relation(stg.relation)}"]
-
-    def refresh_statistics(self, spec: TableSpec, *, is_large_change: bool) -> list[str]:
-        """Only of the columns that loads look rows up by. Autovacuum sees to the rest, a minute later."""
+    def analyze(self, spec: TableSpec) -> str:
+        """Only the columns that loads look rows up by. Autovacuum sees to the rest, a minute later."""
         looked_up = dict.fromkeys(name for index in self._indexed(spec) for name in index)
-        columns = ", ".join(self._sql.names(looked_up))
-        return [f"ANALYZE {self._sql.relation(spec.relation)} ({columns})"] if is_large_change else []
+        return f"ANALYZE {self._sql.relation(spec.relation)} ({', '.join(self._sql.names(looked_up))})"
 
     def _bare_table(self, spec: TableSpec) -> str:
         columns = ",\n".join(self._column(spec, name) for name in spec.columns)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from rowfate.engines.connection import Engine
 from rowfate.engines.postgres.ddl import INDEX_PREFIX
+from rowfate.engines.sqltext import any_of
 from rowfate.engines.tables import Relation
 
 _FOUND = """
@@ -57,11 +58,12 @@ class _Object:
         return {"v": "VIEW", "m": "MATERIALIZED VIEW"}.get(self.relkind, "TABLE")
 
 
-def around_replacing(engine: Engine, ours: Sequence[Relation]) -> tuple[list[str], list[str]]:
+def around_replacing(
+    engine: Engine, renewed: Sequence[Relation], dropped: Sequence[Relation]
+) -> tuple[list[str], list[str]]:
     """Statements that drop our views and users' views on them, and those that bring users' work back."""
-    text = engine.dialect.literal
-    named = " OR ".join(f"(n.nspname = {text(r.schema)} AND c.relname = {text(r.name)})" for r in ours)
-    roots = _find(engine, named)
+    gone = _named(engine, dropped)
+    roots = _named(engine, renewed) + gone
     users_first: list[_Object] = []
 
     def visit(found: _Object) -> None:
@@ -74,7 +76,7 @@ def around_replacing(engine: Engine, ours: Sequence[Relation]) -> tuple[list[str
         visit(root)
     drops = [f"DROP {found.kind} {found.name}" for found in users_first if found.query]
     restores = []
-    for found in reversed(users_first):
+    for found in (found for found in reversed(users_first) if found not in gone):
         if found not in roots:
             options = f" WITH ({found.options})" if found.options else ""
             restores.append(
@@ -83,6 +85,13 @@ def around_replacing(engine: Engine, ours: Sequence[Relation]) -> tuple[list[str
         for trappings in _TRAPPINGS:
             restores += [row[0] for row in engine.query(trappings.format(oid=found.oid, kind=found.kind))]
     return drops, restores
+
+
+def _named(engine: Engine, relations: Sequence[Relation]) -> list[_Object]:
+    text = engine.dialect.literal
+    return _find(
+        engine, any_of(f"(nspname = {text(r.schema)} AND relname = {text(r.name)})" for r in relations)
+    )
 
 
 def _find(engine: Engine, where: str) -> list[_Object]:

@@ -22,11 +22,9 @@ _APPEND_OPTIMIZED = ("stg", "snapshot")
 
 
 class GreenplumDdl(PostgresDdl):
-    def refresh_statistics(self, spec: TableSpec, *, is_large_change: bool) -> list[str]:
-        """Greenplum 6 has no autovacuum, so nothing else will."""
-        if spec.role == "stg":
-            return super().refresh_statistics(spec, is_large_change=is_large_change)
-        return [f"ANALYZE {self._sql.relation(spec.relation)}"] if is_large_change else []
+    def analyze(self, spec: TableSpec) -> str:
+        """Every column of ODS, as Greenplum 6 has no autovacuum to do it."""
+        return super().analyze(spec) if spec.role == "stg" else f"ANALYZE {self._sql.relation(spec.relation)}"
 
     def _is_unique(self, spec: TableSpec) -> bool:
         return super()._is_unique(spec) and spec.role not in _APPEND_OPTIMIZED

@@ -1,0 +1,82 @@
+"""Reads the ledger, and words the statements that append to it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any, TypeVar
+
+from rowfate.contract.model import Value
+from rowfate.engines.connection import Engine
+from rowfate.engines.sqltext import all_of, select
+from rowfate.engines.tables import Relation
+from rowfate.ledger.records import AppliedContract, Entry, Load, PrunedPart, SealedPart
+
+E = TypeVar("E", bound=Entry)
+
+
+def of_ods(table: Relation) -> dict[str, Any]:
+    """The fields by which a record names an ODS table."""
+    return {"ods_schema": table.schema, "table_name": table.name}
+
+
+def of_stg(table: Relation) -> dict[str, Any]:
+    return {"stg_schema": table.schema, "stg_table": table.name}
+
+
+class Ledger:
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._sql = engine, engine.dialect
+
+    def find(
+        self, entry: type[E], *, where: str | None = None, newest: int | None = None, **equal: Value
+    ) -> list[E]:
+        """Records in the order of their key, or only the `newest` so many, last first."""
+        spec = entry.spec()
+        order = ", ".join(f"{name} DESC" if newest else name for name in self._sql.names(spec.key))
+        tail = f"ORDER BY {order}" + (f" LIMIT {newest}" if newest else "")
+        rows = select(self._sql.names(spec.columns), self._sql.stored(spec), self._where(where, equal), tail)
+        documents = [field.name for field in fields(entry) if field.type == "Json"]
+        return [
+            entry(**{**record, **{name: json.loads(record[name]) for name in documents}})
+            for record in self._engine.ask(rows).records()
+        ]
+
+    def last(self, entry: type[E], **equal: Any) -> E | None:
+        return next(iter(self.find(entry, newest=1, **equal)), None)
+
+    def column(self, entry: type[Entry], expression: str, **equal: Value) -> str:
+        """A SELECT of one expression, to use in another query."""
+        return select([expression], self._sql.stored(entry.spec()), self._where(None, equal))
+
+    def recording(self, entries: Sequence[Entry]) -> list[str]:
+        """The statement that appends records of one kind, if there are any."""
+        records = [
+            {
+                name: json.dumps(value) if isinstance(value, dict) else value
+                for name, value in vars(entry).items()
+            }
+            for entry in entries
+        ]
+        return [self._engine.publisher.record(entries[0].spec(), records)] if entries else []
+
+    def contracts(self) -> dict[Relation, AppliedContract]:
+        """The latest applied contract of every ODS table, whatever its pipeline."""
+        return {Relation(entry.ods_schema, entry.table_name): entry for entry in self.find(AppliedContract)}
+
+    def last_load(self, table: Relation) -> Load | None:
+        """The last that was published."""
+        return self.last(Load, **of_ods(table), status="loaded")
+
+    def pruned_parts(self, stg: Relation) -> set[int]:
+        return {entry.part for entry in self.find(PrunedPart, **of_stg(stg))}
+
+    def parts(self, stg: Relation, where: str | None = None) -> list[SealedPart]:
+        return self.find(SealedPart, where=where, **of_stg(stg))
+
+    def _where(self, where: str | None, equal: dict[str, Value]) -> str:
+        conditions = [
+            f"{self._sql.quote(name)} = {self._sql.literal(value)}" for name, value in equal.items()
+        ]
+        return all_of([*conditions, *([where] if where else [])])

@@ -1,0 +1,229 @@
+"""Gives every classified row its fate, from its references, its rivals in the load and the row in ODS."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from rowfate.contract.model import Reference
+from rowfate.contract.types import BOOL, INT64, TEXT, Type
+from rowfate.engines.dialect import Dialect
+from rowfate.engines.sqltext import all_of, any_of, bracketed, case, indent, named, nested, row, select, when
+from rowfate.layout import LINEAGE, Layout
+from rowfate.loading.classify import spelled_out
+from rowfate.loading.references import look_up
+
+WINNING = "_rf_fate IN ('inserted', 'updated', 'unchanged', 'deleted')"
+PARKED = "_rf_fate IN ('held', 'rejected')"
+_PASSING = "_rf_class IS NULL AND NOT _rf_deleted"
+_SEVERITY = ("fail", "reject", "hold")
+_WAYS_OUT = {
+    "fail": "; load it there first, or set `on_missing` to hold, reject or warn",
+    "reject": "; to let such rows wait for it, set `on_missing: hold`",
+    "hold": " yet",
+}
+
+
+class Decider:
+    """`typed` is the work table of classified rows, with these `stamps`."""
+
+    def __init__(
+        self,
+        sql: Dialect,
+        layout: Layout,
+        typed: str,
+        stamps: Sequence[str],
+        *,
+        accept_rejects: bool,
+        is_whole: bool,
+        is_first: bool,
+    ) -> None:
+        """`is_whole`: the rows replace the table's. `is_first`: there are no stored rows to compare with."""
+        self._sql, self._layout, self._table, self._typed = sql, layout, layout.table, typed
+        self._stamps, self._accept_rejects, self._is_whole, self._is_first = (
+            stamps,
+            accept_rejects,
+            is_whole,
+            is_first,
+        )
+        self._flags = [
+            f"_rf_check{n}" for n, check in enumerate(self._table.checks) if check.on_fail == "warn"
+        ]
+
+    @property
+    def warning_flags(self) -> list[str]:
+        """A column for each check that only warns, then for each such reference."""
+        return [*self._flags, *self._orphans("warn")]
+
+    def select(self, peers: str | None = None) -> str:
+        """The typed columns, stamps and verdict, and:
+
+        - `_rf_fate`; `_rf_stored`: ODS has a row of its key, be it a deleted one;
+        - `_rf_kept_id`, `_rf_kept_ts`: the lineage that an `unchanged` row keeps;
+        - `_rf_new_id`, for a row that is parked.
+
+        `peers` is a table of the rows that a reference to the table itself may name; by default, all that parsed.
+        """
+        sql = self._sql
+        fated = [
+            *self._carried,
+            *self._orphans(),
+            "_rf_old_id",
+            "_rf_old_ts",
+            "_rf_old_load",
+            named(self._fate(), "_rf_fate"),
+        ]
+        fence = [f"{sql.fence} AS _rf_fence"] if sql.fence else []
+        source = nested(select([*fated, *fence], self._with_stored(self._ranked(peers))), "fated")
+        orphans = [
+            (f"_rf_orphan{n}", ref)
+            for kind in _SEVERITY
+            for n, ref in enumerate(self._table.references)
+            if ref.on_missing == kind
+        ]
+
+        def verdict(own: str, of_orphan: list[str]) -> str:
+            branches = [(flag, part) for (flag, _), part in zip(orphans, of_orphan, strict=True)]
+            return sql.cast(
+                case([(f"NOT {PARKED}", "NULL"), ("_rf_class IS NOT NULL", own), *branches]), TEXT
+            )
+
+        rules = [sql.literal(self._rule(ref)) for _, ref in orphans]
+        subjects = [
+            spelled_out(sql, self._table, {name: sql.quote(name) for name in ref.columns})
+            for _, ref in orphans
+        ]
+        refusing = [] if self._accept_rejects else self._orphans("fail")
+        is_parking_only = ("_rf_origin", "_rf_raw", "_rf_shape")
+        outputs = {
+            **{
+                name: name
+                for name in sql.names([*self._layout.types, *self._stamps])
+                if name not in is_parking_only
+            },
+            **{name: when(PARKED, name) for name in is_parking_only},
+            **{name: name for name in ("_rf_deleted", "_rf_fate", *self.warning_flags)},
+            "_rf_stored": "_rf_old_load IS NOT NULL",
+            "_rf_kept_id": when("_rf_fate = 'unchanged'", "_rf_old_id"),
+            "_rf_kept_ts": when("_rf_fate = 'unchanged'", "_rf_old_ts"),
+            "_rf_new_id": when(PARKED, sql.new_id()),
+            "_rf_fails": f"_rf_fate = 'rejected' AND {any_of(['_rf_fails', *refusing])}",
+            "_rf_class": verdict("_rf_class", ["'orphan'"] * len(orphans)),
+            "_rf_field": verdict("_rf_field", [sql.literal(", ".join(ref.columns)) for _, ref in orphans]),
+            "_rf_rule": verdict("_rf_rule", rules),
+            "_rf_reason": verdict(
+                "_rf_subject || ' ' || _rf_rule",
+                [f"{s} || ' ' || {r}" for s, r in zip(subjects, rules, strict=True)],
+            ),
+        }
+        return select([named(expression, name) for name, expression in outputs.items()], source)
+
+    @property
+    def _carried(self) -> list[str]:
+        verdict = ["_rf_class", "_rf_field", "_rf_subject", "_rf_rule", "_rf_fails", "_rf_raw", "_rf_shape"]
+        return self._sql.names([*self._layout.types, *self._stamps, "_rf_deleted", *verdict, *self._flags])
+
+    def _orphans(self, *kinds: str) -> list[str]:
+        references = enumerate(self._table.references)
+        return [f"_rf_orphan{n}" for n, reference in references if reference.on_missing in kinds or not kinds]
+
+    def _rule(self, reference: Reference) -> str:
+        return f"is not in {reference.table} ({', '.join(reference.to)}){_WAYS_OUT[reference.on_missing]}"
+
+    def _ranked(self, peers: str | None) -> str:
+        """`_rf_rank` counts the rows of the key that pass and are as new as this one, or newer."""
+        sql = self._sql
+        peers = select(["*"], peers) if peers else select(["*"], self._typed, _PASSING)
+        lookup = look_up(
+            sql,
+            self._layout,
+            select(["*"], self._typed),
+            self._table.references,
+            peers=peers,
+            peers_only=self._is_whole,
+        )
+        flags = [f"({_PASSING} AND {missing}) AS _rf_orphan{n}" for n, missing in enumerate(lookup.missing)]
+        judged = nested(select([*self._carried, *flags], lookup.source), "judged") if flags else self._typed
+        newest_first = ", ".join(
+            f"{sql.ordered(new, type_)} DESC NULLS LAST" for new, _, type_ in self._newness()
+        )
+        window = f"PARTITION BY {', '.join(sql.names(self._table.identity))}\nORDER BY {newest_first}\nROWS UNBOUNDED PRECEDING"
+        rank = f"sum({self._competes}) OVER (\n{indent(window)}\n) AS _rf_rank"
+        return select([*self._carried, *self._orphans(), rank], judged)
+
+    @property
+    def _competes(self) -> str:
+        passes = all_of(["_rf_class IS NULL", *(f"NOT {flag}" for flag in self._orphans(*_SEVERITY))])
+        return case([(passes, "1")], "0")
+
+    def _with_stored(self, ranked: str) -> str:
+        sql, rows = self._sql, self._layout.rows
+        old = {
+            **{self._old(name): sql.quote(name) for name in self._layout.types},
+            "_rf_old_id": "_load_id", "_rf_old_ts": "_load_ts", "_rf_old_load": "_rf_load",
+            "_rf_old_seen_id": "_rf_seen_id", "_rf_old_seen_ts": "_rf_seen_ts", "_rf_old_row": "_row",
+            "_rf_old_deleted": "_rf_deleted",
+        }
+        if self._is_first:
+            nulls = {"_rf_old_id": TEXT, "_rf_old_ts": LINEAGE["_load_ts"], "_rf_old_load": INT64}
+            return nested(
+                select(
+                    ["*", *(f"{sql.null(t)} AS {name}" for name, t in nulls.items())],
+                    nested(ranked, "ranked"),
+                ),
+                "alone",
+            )
+        identity = sql.names(self._table.identity)
+        narrowed = (
+            f"{row(identity)} IN {bracketed(select(identity, self._typed))}" if sql.narrows_joins else None
+        )
+        stored = select([f"{column} AS {name}" for name, column in old.items()], sql.stored(rows), narrowed)
+        same = all_of(f"{sql.quote(name)} = {self._old(name)}" for name in self._table.identity)
+        return f"{nested(ranked, 'ranked')}\nLEFT JOIN {nested(stored, 'stored')} ON {same}"
+
+    def _old(self, name: str) -> str:
+        return f"_rf_old{list(self._layout.types).index(name)}"
+
+    def _newness(self) -> list[tuple[str, str, Type]]:
+        """What makes one row of a key newer than another: this row's, the stored row's, and the type."""
+        table, types = self._table, self._layout.types
+
+        def column(name: str) -> tuple[str, str, Type]:
+            return self._sql.quote(name), self._old(name), types[name]
+
+        terms = [column(table.version)] if table.version and table.version not in table.identity else []
+        terms += [
+            ("_load_ts", "COALESCE(_rf_old_seen_ts, _rf_old_ts)", LINEAGE["_load_ts"]),
+            ("_load_id", "COALESCE(_rf_old_seen_id, _rf_old_id)", TEXT),
+        ]
+        if table.is_landed:
+            return [*terms, ("_row", "_rf_old_row", INT64)]
+        # Another tool's rows have no position, so their values break the tie, alike on every engine.
+        terms.append(("_rf_deleted", "_rf_old_deleted", BOOL))
+        return [*terms, *(column(name) for name in types if name not in (*table.identity, table.version))]
+
+    def _fate(self) -> str:
+        sql, types = self._sql, self._layout.types
+        branches = [("_rf_class IS NOT NULL", "'rejected'"), (f"_rf_rank > {self._competes}", "'superseded'")]
+        if not self._is_whole and not self._is_first:
+            is_older = [
+                (
+                    sql.differs(new, old, t),
+                    f"COALESCE({sql.ordered(new, t)} < {sql.ordered(old, t)}, {new} IS NULL)",
+                )
+                for new, old, t in self._newness()
+            ]
+            branches.append((f"_rf_old_load IS NOT NULL AND {case(is_older, 'false')}", "'superseded'"))
+        for fate, flags in (("rejected", self._orphans("fail", "reject")), ("held", self._orphans("hold"))):
+            branches += [(any_of(flags), f"'{fate}'")] if flags else []
+        branches.append(("_rf_deleted", "'deleted'"))
+        if self._is_first:
+            return case(branches, "'inserted'")
+        compared = [name for name in types if name not in self._table.identity]
+        changed = "\nOR ".join(
+            sql.differs(sql.quote(name), self._old(name), types[name]) for name in compared
+        )
+        branches += [
+            ("_rf_old_load IS NULL OR _rf_old_deleted", "'inserted'"),
+            (changed or "false", "'updated'"),
+        ]
+        return case(branches, "'unchanged'")

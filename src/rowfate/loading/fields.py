@@ -1,0 +1,156 @@
+"""Finds each field that the contract reads in a staged row: in a cell, in a document, or inside a cell's JSON."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from json import dumps
+
+from rowfate.contract.model import Table
+from rowfate.contract.names import find_field, staged_name
+from rowfate.contract.sources import FilesSource
+from rowfate.contract.types import Type
+from rowfate.engines.connection import Engine
+from rowfate.engines.parsing import Members
+from rowfate.engines.sqltext import any_of, case, when
+from rowfate.engines.steps import Steps
+from rowfate.loading import documents
+from rowfate.loading.inputs import Input
+
+Path = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Field:
+    #: What the column's type reads. NULL if the field is absent or null.
+    text: str
+    #: The value's JSON, if it was inside JSON.
+    json: str | None = None
+    #: Conditions under which there is no text to read, each with the rule that is broken.
+    faults: tuple[tuple[str, str], ...] = ()
+    #: What a message shows for the value.
+    shown: str | None = None
+
+
+class Fields:
+    def __init__(
+        self, engine: Engine, table: Table, source: Input, steps: Steps, escaped: str | None
+    ) -> None:
+        self._engine, self._sql, self._table, self._input, self._steps = (
+            engine,
+            engine.dialect,
+            table,
+            source,
+            steps,
+        )
+        self._escaped = escaped
+        self._paths = [column.field for column in table.columns]
+        self._paths += [table.deleted_when.field] if table.deleted_when else []
+        self._fields: dict[Path, Field] = {}
+        self._objects: dict[Path, tuple[str, Members]] = {}
+        self._cells: dict[str, str] = {}
+        #: For documents: the top level, and the rule that one which is no JSON object breaks.
+        self.document: Members | None = None
+        self.not_an_object: str | None = None
+        if source.raw is None:
+            self._cells = {
+                name: steps.read(f"cell{n}", cell) for n, (name, cell) in enumerate(source.cells.items())
+            }
+            self.raw = self._as_json(self._cells)
+        else:
+            self.raw = steps.read("staged", source.raw)
+            if source.shape == "documents":
+                self._open_document()
+            else:
+                self._open_parked()
+
+    def find(self, path: Path) -> Field:
+        if path not in self._fields:
+            is_cell = len(path) == 1 and self.document is None
+            self._fields[path] = self._cell(path[0]) if is_cell else self._member(path)
+        return self._fields[path]
+
+    def _open_document(self) -> None:
+        sql = self._sql
+        unstorable = [f"{self._escaped} IS NOT NULL"] if self._escaped else []
+        unstorable += filter(None, [self._engine.parser.unstorable(self.raw)])
+        rules = [(any_of(unstorable), documents.ESCAPED), *documents.flaws(self._engine, self.raw)]
+        flaw = self._steps.let("flaw", documents.first_broken(sql, rules))
+        checked, self.document = self._open((), self.raw, f"{flaw} IS NULL")
+        self.not_an_object = when(f"{checked} IS NULL", f"COALESCE({flaw}, 'is not a JSON object')")
+
+    def _open_parked(self) -> None:
+        """rowfate wrote this JSON itself, so it needs no checks."""
+        names = list(dict.fromkeys(filter(None, map(self._stg_column, self._table.fields)))) or ["_rf_none"]
+        let = self._steps.scope("parked")
+        members = self._engine.json.members(let, self._sql.cast(self.raw, Type("json")), names, ())
+        for number, (name, value) in enumerate(members.values.items()):
+            self._cells[name] = let(
+                f"cell{number}", when(f"{value} <> 'null'", self._engine.json.unquoted(value))
+            )
+
+    def _stg_column(self, field: str) -> str | None:
+        name = staged_name(field) if self._table.is_landed else field
+        return find_field(name, self._input.cells)
+
+    def _cell(self, field: str) -> Field:
+        sql, name = self._sql, self._stg_column(field)
+        if name is None:
+            return Field(self._steps.scope("field")("absent", sql.null()))
+        cell = self._cells[name]
+        unstorable = list(filter(None, [self._engine.parser.unstorable(cell)]))
+        if self._escaped:
+            unstorable.append(sql.contains(self._escaped, f"\n{name}\n"))
+        faults = ((any_of(unstorable), documents.ESCAPED),) if unstorable else ()
+        return Field(self._without_nulls(cell), faults=faults)
+
+    def _member(self, path: Path) -> Field:
+        sql, outer = self._sql, path[:-1]
+        faults: tuple[tuple[str, str], ...] = ()
+        shown = None
+        if outer:
+            parent = self.find(outer)
+            if outer not in self._objects:
+                is_sound = (
+                    "true"
+                    if parent.json
+                    else f"({documents.first_broken(sql, documents.flaws(self._engine, parent.text))}) IS NULL"
+                )
+                self._open(outer, parent.json or parent.text, is_sound)
+            is_broken = f"{self._objects[outer][0]} IS NULL AND {sql.trim(parent.text)} <> ''"
+            faults = (*parent.faults, (is_broken, f"is not a JSON object, so it has no {path[-1]!r}"))
+            shown = f"COALESCE({', '.join(filter(None, [parent.shown, when(is_broken, parent.text)]))})"
+        json = self._objects[outer][1].values[path[-1]]
+        text = case(
+            [(sql.starts_with(json, '"'), self._engine.json.unquoted(json)), (f"{json} <> 'null'", json)]
+        )
+        return Field(self._without_nulls(self._steps.scope("field")("text", text)), json, faults, shown)
+
+    def _open(self, path: Path, text: str, is_sound: str) -> tuple[str, Members]:
+        """Split the object at a path into the keys that the contract reads there."""
+        let, depth = self._steps.scope("object"), len(path)
+        keys = list(dict.fromkeys(p[depth] for p in self._paths if len(p) > depth and p[:depth] == path))
+        verbatim = [
+            c.field[-1] for c in self._table.columns if c.type.kind == "json" and c.field[:-1] == path
+        ]
+        is_object = f"{is_sound} AND {documents.opens_object(self._sql, text)}"
+        checked = let("checked", when(is_object, self._engine.json.checked(text)))
+        self._objects[path] = checked, self._engine.json.members(let, checked, keys, verbatim)
+        return self._objects[path]
+
+    def _without_nulls(self, text: str) -> str:
+        source = self._table.source
+        if isinstance(source, FilesSource) and source.nulls:
+            return self._steps.scope("field")(
+                "not_null", when(f"NOT {self._sql.one_of(text, source.nulls)}", text)
+            )
+        return text
+
+    def _as_json(self, cells: dict[str, str]) -> str:
+        """A row's fields, whole, for parking."""
+        sql = self._sql
+        pieces = [
+            f"{sql.literal((',' if number else '') + dumps(name, ensure_ascii=False) + ':')}"
+            f" || COALESCE({sql.json_string(cell)}, 'null')"
+            for number, (name, cell) in enumerate(cells.items())
+        ]
+        return "\n|| ".join(["'{'", *pieces, "'}'"])

@@ -1,0 +1,49 @@
+"""Rows for a load to read. Load, release, replay, backfill and rebuild differ only in these."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from rowfate.engines.dialect import Dialect
+from rowfate.engines.sqltext import when
+from rowfate.layout import KAFKA_PLACE, LINEAGE, Layout
+
+#: What travels with a row from its input to the work table, where the input has it.
+STAMPS = (*LINEAGE, "_row", "_rf_origin", "_escaped", "_rf_id", *(f"_rf_{name}" for name in KAFKA_PLACE))
+
+
+@dataclass(frozen=True)
+class Input:
+    """All values are SQL over `source`."""
+
+    source: str
+    where: str | None
+    #: `fields`, or `documents` for JSON.
+    shape: str
+    stamps: Mapping[str, str]
+    #: A document; or a parked row's fields, as a JSON object of strings.
+    raw: str | None = None
+    #: The text of each field, by STG column. For a parked row only the names count: the texts are in `raw`.
+    cells: Mapping[str, str] = field(default_factory=dict)
+    #: The text of a CSV record with the wrong number of cells.
+    malformed: str | None = None
+    #: A condition on the typed columns. Other rows are not read.
+    only: str | None = None
+
+
+def parked_inputs(
+    sql: Dialect, layout: Layout, source: str, where: str, shapes: Sequence[str], fields: Sequence[str]
+) -> list[Input]:
+    """Held or rejected rows of a FROM item that has the parked table's columns."""
+    stamps = {name: sql.quote(name) for name in STAMPS if name in layout.parked.columns}
+    inputs = []
+    for shape in shapes:
+        of_shape = f"{where} AND _rf_shape = {sql.literal(shape)}"
+        if shape == "documents":
+            inputs.append(Input(source, of_shape, shape, stamps, raw="_rf_raw"))
+        else:
+            raw = when("_rf_class <> 'malformed_row'", "_rf_raw")
+            malformed = when("_rf_class = 'malformed_row'", "_rf_raw")
+            inputs.append(Input(source, of_shape, shape, stamps, raw, dict.fromkeys(fields, ""), malformed))
+    return inputs

@@ -1,0 +1,249 @@
+"""Runs one load of one table, from its pending work to its record in the ledger."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+from rowfate.context import Context
+from rowfate.engines.sqltext import all_of, select
+from rowfate.errors import RefusedError, ServiceError, StatementError
+from rowfate.layout import Layout
+from rowfate.ledger.book import of_ods, of_stg
+from rowfate.ledger.records import Load, ReportedField, TakenBatch
+from rowfate.loading import gate, warnings
+from rowfate.loading.pending import Options, Planner, Work, stamp_of
+from rowfate.loading.publish import Publication
+from rowfate.loading.references import look_up
+from rowfate.loading.statements import LoadStatements
+from rowfate.loading.tally import Tally, count
+from rowfate.results import COUNTS, FATES, TableResult
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Report:
+    """What one table's turn came to. A backfill adds a result of the parent."""
+
+    results: list[tuple[str, TableResult]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+class Loader:
+    """The caller holds the table's lock for as long as this lives."""
+
+    def __init__(self, context: Context, layout: Layout, options: Options, report: Report) -> None:
+        self._context, self._layout, self._options, self._report = context, layout, options, report
+        self._engine, self._ledger, self._table = context.engine, context.ledger, layout.table
+        self._engine.settle([context.layout(parent).lock for parent in self._table.parents])
+        self.planner = Planner(context, layout)
+        self._latest = self._ledger.last(Load, **of_ods(layout.ods()))
+        is_published = self._latest is None or self._latest.status == "loaded"
+        self.last = self._latest if is_published else self._ledger.last_load(layout.ods())
+        self.load_no = self._latest.load_no + 1 if self._latest else 1
+        self._started, self._clock = datetime.now(UTC), time.monotonic()
+
+    def statements(self, work: Work) -> LoadStatements:
+        is_first = self.last is None or work.kind == "rebuild"
+        accept = self._options.accept_rejects
+        return LoadStatements(
+            self._engine, self._layout, work, self.load_no, accept_rejects=accept, is_first=is_first
+        )
+
+    def run(
+        self,
+        kind: str,
+        find_work: Callable[[], Work | None],
+        swap: Callable[[Publication], list[str]] | None = None,
+    ) -> TableResult:
+        """Load, or record why not. A rebuild gives `swap`, to publish into new tables."""
+        try:
+            work = find_work()
+            result = (self._load(work, swap) if work else None) or TableResult("idle", waiting=self._waiting)
+        except RefusedError as refusal:
+            result = self.refuse(kind, refusal)
+        self._report.results.append((self._table.name, result))
+        return result
+
+    def refuse(self, kind: str, refusal: RefusedError) -> TableResult:
+        """Keep the refusal for `status`, unless it is the same as the last."""
+        if not self._latest or self._latest.error != str(refusal):
+            reasons = refusal.reasons if isinstance(refusal, gate.LoadRefusedError) else []
+            detail = {"reasons": [asdict(reason) for reason in reasons]}
+            entry = self._entry(kind, "refused", error=str(refusal), waiting=self._waiting, detail=detail)
+            self._engine.publish(self._layout.lock, self._ledger.recording([entry]))
+        return TableResult("refused", waiting=self._waiting, error=str(refusal))
+
+    @property
+    def _waiting(self) -> int:
+        return self.last.waiting if self.last else 0
+
+    def _load(self, work: Work, swap: Callable[[Publication], list[str]] | None) -> TableResult | None:
+        steps = self.statements(work)
+        log.info(
+            "%s: %s of %s rows",
+            self._table.name,
+            work.kind,
+            f"{sum(b.rows for b in work.batches) + work.parked:,}" if not work.picked_by else "skipped",
+        )
+        try:
+            tally = self._decide(work, steps)
+            gate.admit(
+                self._context,
+                self._layout,
+                work,
+                tally,
+                steps.decided,
+                accept_rejects=self._options.accept_rejects,
+            )
+        except (RefusedError, StatementError):
+            with suppress(ServiceError):
+                self._engine.execute(steps.clean_up())
+            raise
+        # If publishing fails the work tables stay, as ClickHouse finishes the load from them.
+        result = self._publish(work, steps, tally, swap) if tally.read or work.kind != "backfill" else None
+        self._engine.execute(steps.clean_up())
+        return result
+
+    def _decide(self, work: Work, steps: LoadStatements) -> Tally:
+        engine, table = self._engine, self._table
+        try:
+            engine.execute(steps.classify())
+        except StatementError as error:
+            if not table.checks:
+                raise
+            names = ", ".join(repr(check.name) for check in table.checks)
+            raise StatementError(
+                f"{table.name}: {error} If that comes from a check ({names}), make its SQL safe for every row."
+            ) from None
+        self._backfill(steps.typed)
+        engine.execute(steps.decide())
+        flags, reads_parked = steps.decider.warning_flags, bool(work.parked)
+        tally = count(engine, steps.decided, flags, reads_parked=reads_parked)
+        # A row that is parked is no parent, which may make orphans of its children, and so on.
+        parked = 0
+        while any(ref.table == table.name for ref in table.references) and not tally.fails:
+            if parked == (parked := tally.fates["rejected"] + tally.fates["held"]):
+                break
+            engine.execute(steps.decide_again())
+            tally = count(engine, steps.decided, flags, reads_parked=reads_parked)
+        if tally.read != (classified := engine.scalar(select(["count(*)"], steps.typed))):
+            raise RefusedError(
+                f"{classified:,} rows were read, but {tally.read:,} fates were given, so nothing was published. "
+                f"This or a parent table has a key twice; find it with: {self._context.command('check', '--full')}"
+            )
+        return tally
+
+    def _backfill(self, typed: str) -> None:
+        """Load from each parent's skipped batches the rows that these refer to and ODS lacks."""
+        sql = self._engine.dialect
+        for reference in (reference for reference in self._table.references if reference.backfill):
+            parent = self._context.layout(reference.table)
+            if not Planner(self._context, parent).stg.taken(is_skipped=True):
+                continue
+            lookup = look_up(
+                sql, self._layout, select(["*"], typed, "_rf_class IS NULL AND NOT _rf_deleted"), [reference]
+            )
+            wanted = select(sql.names(reference.columns), lookup.source, lookup.missing[0])
+            if not self._engine.query(f"{wanted}\nLIMIT 1"):
+                continue
+            with self._engine.lock(parent.lock):
+                loader = Loader(self._context, parent, self._options, self._report)
+                if loader.run("backfill", partial(loader.planner.backfill, reference, wanted)).error:
+                    raise RefusedError(
+                        f"It needs rows from the skipped batches of {reference.table}, whose backfill was refused."
+                    )
+
+    def _publish(
+        self, work: Work, steps: LoadStatements, tally: Tally, swap: Callable[[Publication], list[str]] | None
+    ) -> TableResult:
+        engine, layout, publication = self._engine, self._layout, steps.publication
+        detail: dict[str, Any] = {}
+        removed = 0
+        if work.snapshot_id:
+            before = 0
+            if self.last and not swap:
+                before, removed = (
+                    engine.scalar(select(["count(*)"], publication.stored_rows(), where))
+                    for where in (None, publication.gone())
+                )
+            detail["rows"] = before - removed + tally.fates["inserted"]
+        waiting = tally.fates["held"] + (0 if swap else self._still_held(publication))
+        fields = warnings.unknown_fields(self._context, layout, work, steps.typed)
+        detail["warnings"] = [
+            *warnings.about_rows(self._context, layout, work, tally, steps),
+            *warnings.about_fields(fields),
+        ]
+        fates: dict[str, Any] = {fate: tally.fates[fate] for fate in FATES}
+        result = TableResult("loaded", read=tally.read, **fates, removed=removed, waiting=waiting)
+        statements = swap(publication) if swap else publication.statements(tally, removes=removed > 0)
+        own = {**of_ods(layout.ods()), "load_no": self.load_no}
+        counts = {name: getattr(result, name) for name in COUNTS}
+        statements += [
+            *self._ledger.recording(self._taken(work, tally, own)),
+            *self._ledger.recording([ReportedField(**own, field=name) for name in fields]),
+            *self._ledger.recording(
+                [self._entry(work.kind, "loaded", stg_batch_id=work.snapshot_id, detail=detail, **counts)]
+            ),
+        ]
+        engine.publish(layout.lock, statements)
+        self._report.warnings += [f"{self._table.name}: {warning}" for warning in detail["warnings"]]
+        if not swap:
+            engine.refresh_statistics(layout.rows, changed=result.inserted + result.updated + removed)
+        return result
+
+    def _still_held(self, publication: Publication) -> int:
+        if not self._waiting:
+            return 0
+        parked = self._engine.dialect.stored(self._layout.parked)
+        stale = publication.stale_parked()
+        held, leaving = (
+            self._engine.scalar(select(["count(*)"], parked, all_of(["_rf_fate = 'held'", where])))
+            for where in ("true", stale or "false")
+        )
+        return int(held - leaving)
+
+    def _taken(self, work: Work, tally: Tally, own: dict[str, Any]) -> Sequence[TakenBatch]:
+        """Another tool's batch is recorded as it was read, which may be later than it was listed."""
+        own = {**own, **of_stg(self._layout.stg.relation)}
+        taken = [
+            TakenBatch(
+                **own,
+                load_id=batch.load_id,
+                load_ts=batch.load_ts if batch.part or is_skipped else tally.stamps[batch.load_id],
+                part=batch.part,
+                row_count=batch.rows if batch.part or is_skipped else tally.staged[batch.load_id],
+                is_skipped=is_skipped,
+            )
+            for batches, is_skipped in ((work.batches, False), (work.skipped, True))
+            for batch in batches
+        ]
+        if work.snapshot_id and not taken:
+            # An empty snapshot in another tool's STG has no stamp of its own.
+            stamp = stamp_of(self._context, work.snapshot_id)
+            taken.append(
+                TakenBatch(
+                    **own, load_id=work.snapshot_id, load_ts=stamp, part=None, row_count=0, is_skipped=False
+                )
+            )
+        return taken
+
+    def _entry(self, kind: str, status: str, **fields: Any) -> Load:
+        return Load(
+            pipeline=self._context.contract.name,
+            **of_ods(self._layout.ods()),
+            load_no=self.load_no,
+            kind=kind,
+            status=status,
+            started_at=self._started,
+            seconds=round(time.monotonic() - self._clock, 3),
+            accept_rejects=self._options.accept_rejects,
+            **fields,
+        )

@@ -1,0 +1,160 @@
+"""Works out what the next load of a table reads."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from rowfate.context import Context
+from rowfate.contract.model import Reference
+from rowfate.engines.sqltext import all_of, any_of, bracketed, nested, row, select
+from rowfate.errors import RefusedError, UsageError
+from rowfate.layout import Layout
+from rowfate.ledger.records import Load
+from rowfate.loading.inputs import Input, parked_inputs
+from rowfate.loading.references import look_up
+from rowfate.loading.stg import Batch, Stg
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the operator asked of this run."""
+
+    #: The batch that snapshots load from.
+    stg_batch_id: str | None = None
+    #: Whether that batch may replace a newer one.
+    go_back: bool = False
+    #: Pending batches stamped before this are marked as skipped.
+    skip_before: tuple[str, datetime] | None = None
+    accept_rejects: bool = False
+
+
+@dataclass(frozen=True)
+class Work:
+    kind: str
+    inputs: list[Input]
+    #: The batches that are read whole, and those to mark as skipped.
+    batches: list[Batch] = field(default_factory=list)
+    skipped: list[Batch] = field(default_factory=list)
+    #: How many parked rows are read again.
+    parked: int = 0
+    #: Which parked rows this load replaces, besides those that it reads.
+    replaces: str | None = None
+    #: Set when the table is to become exactly this batch.
+    snapshot_id: str | None = None
+    #: For a backfill: the columns by which rows were picked.
+    picked_by: tuple[str, ...] = ()
+
+
+class Planner:
+    def __init__(self, context: Context, layout: Layout) -> None:
+        self._context, self._layout = context, layout
+        self._engine, self._sql = context.engine, context.engine.dialect
+        self.stg = Stg.of(context, layout)
+
+    def load(self, options: Options, last: Load | None) -> Work | None:
+        if self._layout.table.is_snapshot:
+            return self._snapshot(options)
+        batches, skipped = self._split(self.stg.pending(), options)
+        grown = [batch.load_id for batch in batches if batch.has_grown]
+        replaces = self._sql.one_of("_load_id", grown) if grown else None
+        inputs, released = self._released(replaces) if last and last.waiting else ([], 0)
+        if not (batches or skipped or released):
+            return None
+        return Work("load", [*self.stg.inputs(batches), *inputs], batches, skipped, released, replaces)
+
+    def replay(self) -> Work | None:
+        inputs, count = self._parked(self._sql.stored(self._layout.parked), "_rf_fate = 'rejected'")
+        return Work("replay", inputs, parked=count) if count else None
+
+    def backfill(self, reference: Reference, wanted: str) -> Work | None:
+        """The rows of skipped batches whose `reference.to` are among those of the SELECT `wanted`."""
+        skipped = self.stg.skipped()
+        if not skipped:
+            return None
+        inputs = self._picked(skipped, [(reference, wanted)])
+        replaces = self._sql.one_of("_load_id", dict.fromkeys(batch.load_id for batch in skipped))
+        return Work("backfill", inputs, replaces=replaces, picked_by=reference.to)
+
+    def rebuild(self, options: Options, children: Sequence[tuple[Reference, str]]) -> Work:
+        """Everything that is not skipped, and the skipped rows that `children` refer to."""
+        present, taken = self.stg.batches(), self.stg.taken(is_skipped=False)
+        if self._layout.table.is_snapshot:
+            chosen = [batch for batch in present if batch.load_id == options.stg_batch_id]
+            return Work("rebuild", self.stg.inputs(chosen), chosen, snapshot_id=options.stg_batch_id)
+        rows = {(batch.load_id, batch.part): batch.rows for batch in present}
+        if lost := [
+            entry.load_id for entry in taken if rows.get((entry.load_id, entry.part), -1) < entry.row_count
+        ]:
+            raise RefusedError(
+                f"{self._layout.ods()} cannot be built again: STG was pruned, and {self.stg.relation} no longer has "
+                f"all rows of the batch {lost[0]!r}. Nothing was changed. Undo the contract's change, or load the "
+                "source afresh under other `schemas`, compare, and switch."
+            )
+        skipped = self.stg.skipped()
+        batches = [batch for batch in present if batch not in skipped]
+        picked = self._picked(skipped, children) if children else []
+        return Work("rebuild", [*self.stg.inputs(batches), *picked], batches)
+
+    def _snapshot(self, options: Options) -> Work | None:
+        if options.stg_batch_id is None:
+            return None
+        batches = [batch for batch in self.stg.batches() if batch.load_id == options.stg_batch_id]
+        taken = self.stg.taken()
+        current = [entry for entry in taken if entry.load_no == taken[-1].load_no]
+        if current and current[0].load_id == options.stg_batch_id:
+            grew = sum(batch.rows for batch in batches) != sum(entry.row_count for entry in current)
+            if not batches or not (grew or batches[-1].load_ts > max(entry.load_ts for entry in current)):
+                return None
+        elif current and not options.go_back and (not batches or batches[-1].load_ts < current[0].load_ts):
+            return None
+        return Work(
+            "load", self.stg.inputs(batches), batches, replaces="true", snapshot_id=options.stg_batch_id
+        )
+
+    def _split(self, pending: list[Batch], options: Options) -> tuple[list[Batch], list[Batch]]:
+        if options.skip_before is None:
+            return pending, []
+        load_id, stamp = options.skip_before
+        skipped = [b for b in pending if b.load_ts < stamp and b.load_id != load_id and not b.has_grown]
+        return [batch for batch in pending if batch not in skipped], skipped
+
+    def _released(self, replaces: str | None) -> tuple[list[Input], int]:
+        """Held rows whose parents have come. Those of a batch that is read again need no release."""
+        where = all_of(["_rf_fate = 'held'", *([f"NOT {replaces}"] if replaces else [])])
+        columns = self._sql.names(self._layout.parked.columns)
+        held = select(columns, self._sql.stored(self._layout.parked), where)
+        references = [ref for ref in self._layout.table.references if ref.on_missing == "hold"]
+        lookup = look_up(self._sql, self._layout, held, references)
+        return self._parked(
+            nested(select(columns, lookup.source, f"NOT {any_of(lookup.missing)}"), "released"), "true"
+        )
+
+    def _parked(self, source: str, where: str) -> tuple[list[Input], int]:
+        counts = dict(
+            self._engine.query(select(["_rf_shape", "count(*)"], source, where, "GROUP BY _rf_shape"))
+        )
+        fields = self.stg.fields or self._layout.table.fields
+        return parked_inputs(self._sql, self._layout, source, where, sorted(counts), fields), sum(
+            counts.values()
+        )
+
+    def _picked(self, batches: list[Batch], children: Sequence[tuple[Reference, str]]) -> list[Input]:
+        only = any_of(f"{row(self._sql.names(ref.to))} IN {bracketed(wanted)}" for ref, wanted in children)
+        return [replace(whole, only=only) for whole in self.stg.inputs(batches)]
+
+
+def stamp_of(context: Context, load_id: str) -> datetime:
+    """When a batch began, in any table: one with an empty increment has no rows of it."""
+    stamps = [
+        batch.load_ts
+        for table in context.contract.tables.values()
+        for batch in Stg.of(context, context.layout(table)).batches()
+        if batch.load_id == load_id
+    ]
+    if not stamps:
+        raise UsageError(
+            f"No STG table has the batch {load_id!r}. To see those pending: {context.command('plan')}"
+        )
+    return min(stamps)

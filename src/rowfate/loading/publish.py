@@ -1,0 +1,115 @@
+"""The statements that put a decided load into ODS and the parked table."""
+
+from __future__ import annotations
+
+from rowfate.contract.types import INT64
+from rowfate.engines.connection import Engine
+from rowfate.engines.sqltext import all_of, any_of, bracketed, named, nested, row, select, when
+from rowfate.layout import Layout
+from rowfate.loading.decide import PARKED, WINNING
+from rowfate.loading.pending import Work
+from rowfate.loading.tally import Tally
+
+_CHANGING = ("inserted", "updated", "deleted")
+
+
+class Publication:
+    def __init__(
+        self, engine: Engine, layout: Layout, work: Work, decided: str, stamps: list[str], load_no: int
+    ) -> None:
+        self._sql, self._publisher, self._layout = engine.dialect, engine.publisher, layout
+        self._work, self._decided, self._stamps, self._load_no = work, decided, stamps, load_no
+
+    def statements(self, tally: Tally | None, *, removes: bool = True) -> list[str]:
+        """Those that the tally shows to have no rows are left out. Without a tally, none is."""
+        parked = self._layout.parked
+        statements = self._ods(tally, removes)
+        if stale := self.stale_parked():
+            statements.append(self._publisher.remove_parked(parked, stale))
+        if tally is None or tally.fates["held"] or tally.fates["rejected"]:
+            statements.append(self._publisher.add(parked, self.parked_rows()))
+        return statements
+
+    def winners(self, where: str = WINNING) -> str:
+        sql = self._sql
+        is_unchanged = "_rf_fate = 'unchanged'"
+        own = {
+            "_load_id": "COALESCE(_rf_kept_id, _load_id)",
+            "_load_ts": "COALESCE(_rf_kept_ts, _load_ts)",
+            "_rf_seen_id": when(is_unchanged, "_load_id"),
+            "_rf_seen_ts": when(is_unchanged, "_load_ts"),
+            "_rf_load": sql.cast(str(self._load_no), INT64),
+        }
+        columns = self._layout.rows.columns
+        return select(
+            [named(own.get(name, sql.quote(name)), sql.quote(name)) for name in columns], self._decided, where
+        )
+
+    def parked_rows(self) -> str:
+        sql, columns = self._sql, self._layout.parked.columns
+        optional = [name for name in columns if name.startswith(("_rf_kafka", "_rf_consumer", "_escaped"))]
+        own = {
+            name: sql.null(columns[name])
+            for name in optional
+            if name not in self._stamps and name not in self._layout.types
+        }
+        own |= {"_rf_id": "_rf_new_id", "_rf_load": str(self._load_no)}
+        return select(
+            [named(own.get(name, sql.quote(name)), sql.quote(name)) for name in columns],
+            self._decided,
+            PARKED,
+        )
+
+    def gone(self) -> str:
+        """Whether a snapshot lacks the row `stored`. A key whose row was rejected is still there."""
+        key = self._layout.table.key
+        return self._sql.absent(self._sql.names(key, "stored"), self._decided, self._sql.names(key))
+
+    def stored_rows(self) -> str:
+        return nested(
+            select(self._sql.names(self._layout.rows.columns), self._sql.stored(self._layout.rows)), "stored"
+        )
+
+    def stale_parked(self) -> str | None:
+        """The parked rows that this load read again, or whose batch it did."""
+        work, conditions = self._work, []
+        if work.replaces and work.picked_by:
+            columns = self._sql.names(work.picked_by)
+            conditions.append(
+                f"{work.replaces} AND {row(columns)} IN {bracketed(select(columns, self._decided))}"
+            )
+        elif work.replaces:
+            conditions.append(work.replaces)
+        if work.parked:
+            conditions.append(
+                f"_rf_id IN {bracketed(select(['_rf_id'], self._decided, '_rf_id IS NOT NULL'))}"
+            )
+        return f"_rf_load < {self._load_no} AND {any_of(conditions)}" if conditions else None
+
+    def _ods(self, tally: Tally | None, removes: bool) -> list[str]:
+        sql, rows, is_snapshot = self._sql, self._layout.rows, self._work.snapshot_id is not None
+        # An unchanged row is written to remember its arrival. A snapshot needs that only for replaying rejects.
+        remembers = not is_snapshot or tally is None or tally.fates["rejected"] > 0
+        fates = (*_CHANGING, "unchanged") if remembers else _CHANGING
+        changes = []
+        if tally is None or any(tally.stored[fate] for fate in fates):
+            changes.append(
+                self._publisher.overwrite(
+                    rows, self.winners(all_of(["_rf_stored", sql.one_of("_rf_fate", fates)]))
+                )
+            )
+        if tally is None or any(tally.fates[fate] > tally.stored[fate] for fate in fates):
+            changes.append(self._publisher.add(rows, self.winners(f"NOT _rf_stored AND {WINNING}")))
+        if not is_snapshot:
+            return changes
+        key = self._layout.table.key
+        lost = sql.absent(
+            sql.names(key, "stored"),
+            bracketed(select(sql.names(key), self._decided, WINNING)),
+            sql.names(key),
+        )
+        kept = select(sql.names(rows.columns), self.stored_rows(), f"NOT ({self.gone()}) AND {lost}")
+        whole = f"{self.winners()}\nUNION ALL\n{kept}" if remembers else self.winners()
+        return self._publisher.snapshot(
+            rows, changes=changes, gone=self.gone() if removes else None, rows=whole
+        )

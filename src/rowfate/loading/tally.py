@@ -1,0 +1,99 @@
+"""Counts a load's fates, and finds the leading reasons for its rejects."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from rowfate.engines.connection import Engine
+from rowfate.engines.sqltext import all_of, case, select
+
+_REASONS, _SAMPLES = 5, 3
+
+
+@dataclass
+class Tally:
+    fates: Counter[str] = field(default_factory=Counter)
+    #: Of those, the rows whose key ODS has a row for.
+    stored: Counter[str] = field(default_factory=Counter)
+    #: Rejects that refuse the load.
+    fails: int = 0
+    #: Rows for which each warning flag is set.
+    flagged: Counter[str] = field(default_factory=Counter)
+    #: The rows read from STG, rather than parked, and their latest stamp, by `_load_id`.
+    staged: Counter[str] = field(default_factory=Counter)
+    stamps: dict[str, datetime] = field(default_factory=dict)
+
+    @property
+    def read(self) -> int:
+        return self.fates.total()
+
+
+@dataclass(frozen=True)
+class Sample:
+    origin: str | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class Reason:
+    count: int
+    error_class: str
+    field: str | None
+    rule: str
+    samples: list[Sample]
+
+
+def count(engine: Engine, decided: str, flags: Sequence[str], *, reads_parked: bool) -> Tally:
+    groups = [
+        "_rf_fate",
+        "_rf_stored",
+        "_rf_fails",
+        "_load_id",
+        "_rf_id IS NULL" if reads_parked else "1 = 1",
+    ]
+    sums = [f"sum({case([(flag, '1')], '0')})" for flag in flags]
+    rows = select([*groups, "count(*)", "max(_load_ts)", *sums], decided, None, "GROUP BY 1, 2, 3, 4, 5")
+    tally = Tally()
+    for fate, is_stored, fails, load_id, is_staged, number, stamp, *flagged in engine.query(rows):
+        tally.fates[fate] += number
+        tally.stored[fate] += number if is_stored else 0
+        tally.fails += number if fails else 0
+        tally.flagged.update(dict(zip(flags, flagged, strict=True)))
+        if is_staged:
+            tally.staged[load_id] += number
+            tally.stamps[load_id] = max(stamp, tally.stamps.get(load_id, stamp))
+    return tally
+
+
+def leading_reasons(
+    engine: Engine, source: str, where: str, *, most: int = _REASONS, samples: int = _SAMPLES
+) -> list[Reason]:
+    """Of a work table or a parked table, the commonest first."""
+    sql, parts = engine.dialect, ["_rf_class", "_rf_field", "_rf_rule"]
+    groups = engine.query(
+        select(
+            ["count(*)", *parts],
+            source,
+            where,
+            f"GROUP BY {', '.join(parts)}",
+            f"ORDER BY 1 DESC LIMIT {most * 20}",
+        )
+    )
+    reasons = []
+    # Sorted again here, as the engines' collations would break ties differently.
+    for number, *values in sorted(groups, key=lambda group: (-group[0], str(group[1:])))[:most]:
+        same = (
+            f"{part} IS NULL" if value is None else f"{part} = {sql.literal(value)}"
+            for part, value in zip(parts, values, strict=True)
+        )
+        first = f"ORDER BY _load_ts, _row, _rf_reason LIMIT {samples}"
+        rows = (
+            engine.query(select(["_rf_origin", "_rf_reason"], source, all_of([where, *same]), first))
+            if samples
+            else []
+        )
+        reasons.append(Reason(number, values[0], values[1], values[2], [Sample(*sample) for sample in rows]))
+    return reasons

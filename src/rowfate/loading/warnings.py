@@ -1,0 +1,73 @@
+"""What an operator should hear about a load that is published."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from rowfate.context import Context
+from rowfate.contract.names import find_field, staged_name
+from rowfate.engines.sqltext import any_of, select
+from rowfate.layout import Layout
+from rowfate.ledger.book import of_ods
+from rowfate.ledger.records import ReportedField
+from rowfate.loading.classify import spelled_out
+from rowfate.loading.pending import Work
+from rowfate.loading.statements import LoadStatements
+from rowfate.loading.tally import Tally, leading_reasons
+
+_MOST_NAMED = 20
+
+
+def about_rows(
+    context: Context, layout: Layout, work: Work, tally: Tally, steps: LoadStatements
+) -> Iterator[str]:
+    engine, table = context.engine, layout.table
+    if rejected := tally.fates["rejected"]:
+        [reason] = leading_reasons(engine, steps.decided, "_rf_fate = 'rejected'", most=1, samples=1)
+        [sample] = reason.samples
+        yield (
+            f"{rejected:,} of {tally.read:,} rows rejected, such as {sample.origin}: "
+            f"{f'{reason.field}: ' if reason.field else ''}{sample.reason}. See: {context.command('rejects', table.name)}"
+        )
+        keyless = any_of(f"{name} IS NULL" for name in engine.dialect.names(table.key))
+        if work.snapshot_id and engine.scalar(select(["count(*)"], steps.decided, keyless)):
+            yield "A rejected row has no readable key. If it stood for a stored row, that row was removed."
+    for number, check in enumerate(table.checks):
+        if count := tally.flagged[f"_rf_check{number}"]:
+            yield f"{count:,} rows fail the check {check.name!r}, which only warns."
+    for number, reference in enumerate(table.references):
+        if count := tally.flagged[flag := f"_rf_orphan{number}"]:
+            values = spelled_out(
+                engine.dialect, table, {name: engine.dialect.quote(name) for name in reference.columns}
+            )
+            order = ", ".join(
+                engine.dialect.ordered(engine.dialect.quote(n), layout.types[n]) for n in reference.columns
+            )
+            example = engine.scalar(select([values], steps.decided, flag, f"ORDER BY {order} LIMIT 1"))
+            yield f"{count:,} rows refer to unknown {reference.table}, such as {example}."
+
+
+def unknown_fields(context: Context, layout: Layout, work: Work, typed: str) -> list[str]:
+    """The source's fields that the contract does not read, and that no load has reported yet."""
+    table, found = layout.table, set()
+    for source in work.inputs:
+        if source.raw is None:
+            known = {find_field(staged_name(f) if table.is_landed else f, source.cells) for f in table.fields}
+            found |= source.cells.keys() - known
+    if any(source.shape == "documents" for source in work.inputs):
+        rows = select(["DISTINCT _rf_unknown"], typed, "_rf_unknown IS NOT NULL", "LIMIT 100")
+        found |= {name[:200] for (names,) in context.engine.query(rows) for name in names.split("\n")}
+    if found:
+        found -= {entry.field for entry in context.ledger.find(ReportedField, **of_ods(layout.ods()))}
+    return sorted(found)
+
+
+def about_fields(fields: list[str]) -> list[str]:
+    more = f" and {len(fields) - _MOST_NAMED} more" if len(fields) > _MOST_NAMED else ""
+    return (
+        [
+            f"The source has fields that the contract does not read, kept in STG: {', '.join(fields[:_MOST_NAMED])}{more}."
+        ]
+        if fields
+        else []
+    )
