@@ -1,0 +1,3 @@
+from rowfate.cli import main
+
+main()

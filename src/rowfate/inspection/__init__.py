@@ -1,0 +1,1 @@
+"""Questions about a warehouse. Only `checking` writes, and only to the ledger."""

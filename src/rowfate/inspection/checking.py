@@ -1,0 +1,129 @@
+"""`check`: audits ODS by reading it, trusting nothing that the load worked out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+
+from rowfate.context import Context
+from rowfate.contract.model import Reference
+from rowfate.engines.sqltext import all_of, any_of, bracketed, case, nested, row, select
+from rowfate.layout import Layout
+from rowfate.ledger.book import of_ods
+from rowfate.ledger.records import CheckRun, Load
+from rowfate.loading.classify import spelled_out
+from rowfate.loading.references import look_up
+from rowfate.results import Finding
+
+
+def check_table(
+    context: Context, layout: Layout, *, full: bool, unless_passed: bool = False
+) -> list[Finding]:
+    """Audit the last load's rows, or all, and record the findings. The caller holds the table's lock.
+
+    With `unless_passed`, a load that has passed once is not audited again.
+    """
+    ledger, own = context.ledger, of_ods(layout.ods())
+    loads = ledger.find(Load, **own, status="loaded", newest=2)
+    if not loads:
+        return []
+    last = loads[0]
+    if unless_passed:
+        earlier = ledger.find(CheckRun, **own, load_no=last.load_no, is_full=False)
+        latest = [run for run in earlier if run.checked_at == earlier[-1].checked_at]
+        if latest and all(run.status != "failed" for run in latest):
+            return []
+    is_whole = full or layout.table.is_snapshot or last.kind == "rebuild" or len(loads) == 1
+    audit = Audit(context, layout, None if is_whole else last.load_no)
+    references = [
+        reference for reference in layout.table.references if full or reference.on_missing != "warn"
+    ]
+    findings = [audit.unique_keys(), *audit.rows(last), *audit.references(references)]
+    common = {
+        **own,
+        "pipeline": context.contract.name,
+        "checked_at": datetime.now(UTC),
+        "load_no": last.load_no,
+        "is_full": full,
+    }
+    context.engine.publish(
+        layout.lock, ledger.recording([CheckRun(**common, **asdict(finding)) for finding in findings])
+    )
+    return findings
+
+
+class Audit:
+    def __init__(self, context: Context, layout: Layout, load_no: int | None = None) -> None:
+        """With a `load_no`, only the rows that this load wrote."""
+        self._context, self._engine, self._sql = context, context.engine, context.engine.dialect
+        self._layout, self._table = layout, layout.table
+        self._stored = self._sql.stored(layout.rows)
+        self._scope = None if load_no is None else f"_rf_load = {load_no}"
+
+    def unique_keys(self) -> Finding:
+        key = self._sql.names(self._table.identity)
+        where = f"{row(key)} IN {bracketed(select(key, self._stored, self._scope))}" if self._scope else None
+        repeated = nested(
+            select(key, self._stored, where, f"GROUP BY {', '.join(key)}", "HAVING count(*) > 1"), "repeated"
+        )
+        if not (count := self._engine.scalar(select(["count(*)"], repeated))):
+            return Finding("unique keys", "passed")
+        examples = self._examples(self._table.identity, repeated, None)
+        return Finding(
+            "unique keys", "failed", count, f"{count:,} keys stand more than once, such as {examples}."
+        )
+
+    def rows(self, last: Load) -> Iterator[Finding]:
+        required = [column.name for column in self._table.columns if column.required]
+        conditions = [f"{name} IS NULL AND NOT _rf_deleted" for name in self._sql.names(required)]
+        written = "true" if "rows" in last.detail else f"_rf_load = {last.load_no}"
+        found, *nulls = self._counts([written, *conditions], self._stored, self._scope)
+        expected = last.detail.get("rows", last.inserted + last.updated + last.unchanged + last.deleted)
+        if found == expected:
+            yield Finding("accepted keys present", "passed")
+        else:
+            message = f"The last load left {expected:,} rows, but {found:,} are there: something else changed {self._layout.ods()}."
+            yield Finding("accepted keys present", "failed", abs(expected - found), message)
+        broken = ", ".join(
+            f"{name} ({count:,} rows)" for name, count in zip(required, nulls, strict=True) if count
+        )
+        yield Finding(
+            "required columns",
+            "failed" if broken else "passed",
+            sum(nulls),
+            f"NULL in {broken}." if broken else None,
+        )
+
+    def references(self, references: Sequence[Reference]) -> Iterator[Finding]:
+        if not references:
+            return
+        names = dict.fromkeys(
+            [*self._table.identity, *(name for reference in references for name in reference.columns)]
+        )
+        source, conditions = self._stored, ["NOT _rf_deleted", *filter(None, [self._scope])]
+        lookup = look_up(
+            self._sql, self._layout, select(self._sql.names(names), source, all_of(conditions)), references
+        )
+        counts = self._counts(lookup.missing, lookup.source, any_of(lookup.missing))
+        for reference, missing, count in zip(references, lookup.missing, counts, strict=True):
+            name = f"{', '.join(reference.columns)} in {reference.table}"
+            if not count:
+                yield Finding(name, "passed")
+                continue
+            examples = self._examples(
+                list(dict.fromkeys([*self._table.identity, *reference.columns])), lookup.source, missing
+            )
+            message = f"{count:,} rows of {self._table.name} refer to {reference.table} that are not there, such as {examples}."
+            yield Finding(name, "warned" if reference.on_missing == "warn" else "failed", count, message)
+
+    def _counts(self, conditions: Sequence[str], source: str, where: str | None) -> list[int]:
+        sums = [f"sum({case([(condition, '1')], '0')})" for condition in conditions]
+        return [int(count or 0) for count in self._engine.query(select(sums, source, where))[0]]
+
+    def _examples(self, names: Sequence[str], source: str, where: str | None) -> str:
+        spelled = spelled_out(self._sql, self._table, {name: self._sql.quote(name) for name in names})
+        rows = self._engine.query(
+            select([spelled], source, where, f"ORDER BY {', '.join(self._sql.names(names))} LIMIT 3")
+        )
+        return "; ".join(text for (text,) in rows)

@@ -1,0 +1,159 @@
+"""Lands every table's new input under one load id, and seals it in the ledger with the source's position."""
+
+from __future__ import annotations
+
+import logging
+import secrets
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from datetime import UTC, datetime, timedelta
+
+from rowfate.context import Context
+from rowfate.contract.model import Table
+from rowfate.errors import RefusedError, UsageError
+from rowfate.landing.source import Chunk, Notice, NotReadyError, Reader, Seal
+from rowfate.landing.writer import StgWriter
+from rowfate.ledger.records import SealedPart
+from rowfate.results import LandResult, TableLanding
+
+log = logging.getLogger(__name__)
+
+_Items = Iterator[Chunk | Seal | Notice]
+
+
+def reader_type(source_type: str) -> type[Reader]:
+    """Imports only that source's driver."""
+    if source_type == "kafka":
+        from rowfate.landing.kafka import KafkaReader
+
+        return KafkaReader
+    if source_type == "postgres":
+        from rowfate.landing.postgres import PostgresReader
+
+        return PostgresReader
+    from rowfate.landing.files import FilesReader
+
+    return FilesReader
+
+
+def land(context: Context, result: LandResult, *, load_id: str | None, accept_gap: bool) -> None:
+    """Fill in `result`. The caller holds the pipeline's lock."""
+    if load_id is not None and not (load_id.strip() and load_id.isprintable()):
+        raise UsageError("A load id must be printable text, and not empty.")
+    tables = [table for table in context.contract.tables.values() if table.is_landed]
+    with ExitStack() as open_readers:
+        readers = {
+            kind: open_readers.enter_context(
+                closing(reader_type(kind)(context.contract, accept_gap=accept_gap))
+            )
+            for kind in dict.fromkeys(table.source.type for table in tables)
+        }
+        landing = _Landing(
+            context, result, {table.name: readers[table.source.type] for table in tables}, load_id
+        )
+        # These are consistent only together: snapshots are one batch, and a database is read at one moment.
+        together = [table for table in tables if table.is_snapshot or table.source.type == "postgres"]
+        for group in filter(None, [together, *([table] for table in tables if table not in together)]):
+            landing.land(group, in_parts=group is not together)
+
+
+class _Landing:
+    def __init__(
+        self, context: Context, result: LandResult, readers: dict[str, Reader], load_id: str | None
+    ) -> None:
+        self._context, self._engine, self._result, self._readers = context, context.engine, result, readers
+        self._writers = {name: StgWriter(context, context.layout(name)) for name in readers}
+        # Later arrival wins, so this must be later than every batch before it, whatever the clock says.
+        earlier = [
+            writer.sealed.load_ts + timedelta(microseconds=1)
+            for writer in self._writers.values()
+            if writer.sealed
+        ]
+        self._load_ts = max([datetime.now(UTC), *earlier])
+        self._is_named = load_id is not None
+        self._load_id = result.load_id = load_id or f"{self._load_ts:%Y%m%dT%H%M%S}-{secrets.token_hex(3)}"
+        self._rows: Counter[str] = Counter()
+        self._notes: dict[str, Counter[str]] = {}
+
+    def land(self, group: list[Table], *, in_parts: bool) -> None:
+        writers = [self._writers[table.name] for table in group]
+        for writer in writers:
+            writer.drop_unsealed()
+        error = None
+        try:
+            if self._is_named and any(writer.has_landed(self._load_id) for writer in writers):
+                log.info("%s: %r has landed before", ", ".join(table.name for table in group), self._load_id)
+            else:
+                self._land(group, in_parts)
+        except (RefusedError, NotReadyError) as stop:
+            for writer in writers:
+                writer.drop_unsealed()
+            if isinstance(stop, RefusedError):
+                error = str(stop)
+            else:
+                self._result.warnings.append(str(stop))
+        for table in group:
+            notes = self._notes.get(table.name)
+            if notes is not None:
+                self._engine.refresh_statistics(
+                    self._context.layout(table).stg, changed=self._rows[table.name]
+                )
+                passed_over = "".join(
+                    f", {name.replace('_', ' ')}: {count:,}" for name, count in notes.items()
+                )
+                log.info("%s: %s rows landed%s", table.name, f"{self._rows[table.name]:,}", passed_over)
+            status = "refused" if error else "idle" if notes is None else "landed"
+            self._result.tables[table.name] = TableLanding(
+                status, self._rows[table.name], dict(notes or {}), error
+            )  # type: ignore[arg-type]
+
+    def _land(self, group: list[Table], in_parts: bool) -> None:
+        snapshots = [table for table in group if table.is_snapshot]
+        # A snapshot that never landed is read even with no input, for its source to say what is missing.
+        if not any(
+            not self._writers[t.name].sealed or self._readers[t.name].has_news(t, self._writers[t.name])
+            for t in snapshots
+        ):
+            group = [table for table in group if not table.is_snapshot]
+        with ExitStack() as reading:
+            sources = [
+                (
+                    table,
+                    reading.enter_context(
+                        closing(self._readers[table.name].read(table, self._writers[table.name]))
+                    ),
+                )  # type: ignore[type-var]
+                for table in group
+            ]
+            while True:
+                with self._engine.transaction():
+                    parts = [
+                        (table, part)
+                        for table, items in sources
+                        for part in self._stage(table, items, in_parts)
+                    ]
+                    self._engine.publish(
+                        self._context.lock, self._context.ledger.recording([part for _, part in parts])
+                    )
+                if not parts:
+                    return
+                for table, part in parts:
+                    self._writers[table.name].sealed = part
+                    self._rows[table.name] += part.row_count
+                    self._notes.setdefault(table.name, Counter()).update(
+                        {k: v for k, v in part.notes.items() if v}
+                    )
+                    self._readers[table.name].sealed(table, part.position)
+
+    def _stage(self, table: Table, items: _Items, one_part: bool) -> Iterator[SealedPart]:
+        writer = self._writers[table.name]
+        for item in items:
+            if isinstance(item, Chunk):
+                writer.append(item, self._load_id, self._load_ts)
+            elif isinstance(item, Notice):
+                self._result.warnings.append(item.text)
+            else:
+                yield writer.close_part(item, self._load_id, self._load_ts)
+                if one_part:
+                    return

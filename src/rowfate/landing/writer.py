@@ -1,0 +1,137 @@
+"""Appends a source's chunks to one STG table, and words the ledger's records that seal them."""
+
+from __future__ import annotations
+
+import logging
+import time
+from dataclasses import replace
+from datetime import datetime
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rowfate import limits
+from rowfate.context import Context
+from rowfate.contract.names import fold, staged_name
+from rowfate.contract.types import TEXT
+from rowfate.engines.sqltext import select
+from rowfate.errors import RefusedError
+from rowfate.landing.cells import storable
+from rowfate.landing.source import Chunk, Position, Seal
+from rowfate.layout import STG_OWN_COLUMNS, Layout
+from rowfate.ledger.book import of_stg
+from rowfate.ledger.records import SealedPart
+
+log = logging.getLogger(__name__)
+
+_PROGRESS_SECONDS = 5
+
+
+class StgWriter:
+    """Also the table's `History`. The caller holds the pipeline's lock."""
+
+    def __init__(self, context: Context, layout: Layout) -> None:
+        self._context, self._engine, self.layout = context, context.engine, layout
+        self._relation = layout.stg.relation
+        #: The last part that the ledger holds.
+        self.sealed = context.ledger.last(SealedPart, **of_stg(self._relation))
+        self._part = self.sealed.part if self.sealed else 0
+        self._columns: list[str] = []
+        self._rows_in_batch = self._rows_in_part = 0
+        self._is_open = False
+        self._reported = time.monotonic()
+
+    def last(self) -> Position | None:
+        return self.sealed.position if self.sealed else None
+
+    def all(self) -> list[Position]:
+        return [part.position for part in self._context.ledger.parts(self._relation)] if self.sealed else []
+
+    def has_landed(self, load_id: str) -> bool:
+        return (
+            self._context.ledger.last(SealedPart, **of_stg(self._relation), load_id=load_id, is_last=True)
+            is not None
+        )
+
+    def drop_unsealed(self) -> None:
+        """No load reads them, but they would stand in STG twice once they are landed again."""
+        unsealed = f"_batch_part > {self.sealed.part if self.sealed else 0}"
+        if self._engine.query(
+            select(["1"], self._engine.dialect.relation(self._relation), unsealed, "LIMIT 1")
+        ):
+            self._engine.ask(self._engine.ddl.delete_staged(self.layout.stg, unsealed))
+
+    def append(self, chunk: Chunk, load_id: str, load_ts: datetime) -> None:
+        rows = len(next(iter(chunk.places.values())))
+        self._open_part()
+        names = self._columns_for(chunk)
+        fields, escaped = storable({names[field]: cells for field, cells in chunk.fields.items()}, rows)
+        texts = {name: cells for name, cells in chunk.places.items() if STG_OWN_COLUMNS[name] == TEXT}
+        columns = {
+            **fields,
+            **chunk.places,
+            **storable(texts, rows)[0],
+            "_escaped": escaped,
+            "_load_id": pa.repeat(load_id, rows),
+            "_load_ts": pa.repeat(pa.scalar(load_ts, pa.timestamp("us", "UTC")), rows),
+            "_batch_part": pa.repeat(self._part, rows),
+            "_row": pc.cumulative_sum(pa.repeat(1, rows), start=self._rows_in_batch),
+        }
+        if rows:
+            self._engine.append(self._relation, pa.table(columns))
+        self._rows_in_batch += rows
+        self._rows_in_part += rows
+        if time.monotonic() - self._reported > _PROGRESS_SECONDS:
+            self._reported = time.monotonic()
+            log.info("%s: %s rows landed so far", self.layout.table.name, f"{self._rows_in_batch:,}")
+
+    def close_part(self, seal: Seal, load_id: str, load_ts: datetime) -> SealedPart:
+        self._open_part()
+        part = SealedPart(
+            pipeline=self._context.contract.name,
+            **of_stg(self._relation),
+            part=self._part,
+            load_id=load_id,
+            load_ts=load_ts,
+            row_count=self._rows_in_part,
+            shape=seal.shape,
+            is_last=not seal.more,
+            position=seal.position,
+            notes=dict(seal.notes),
+        )
+        self._is_open, self._rows_in_part = False, 0
+        return part
+
+    def _open_part(self) -> None:
+        if not self._is_open:
+            # From the clock, so that the number of a part that was never sealed is not used again.
+            self._part, self._is_open = max(self._part + 1, time.time_ns() // 1000), True
+
+    def _columns_for(self, chunk: Chunk) -> dict[str, str]:
+        """Each field's column, added if it is new. A header that changes its letter case keeps its column."""
+        self._columns = self._columns or list(self._engine.columns(self._relation))
+        fields = [name for name in self._columns if name not in STG_OWN_COLUMNS]
+        wanted = {field: staged_name(field) for field in chunk.fields}
+        exact = set(wanted.values())
+        free = {fold(name): name for name in fields if name not in exact}
+        names: dict[str, str] = {}
+        for field, name in wanted.items():
+            if name in names.values():
+                name = staged_name(f"{name} ({len(names) + 1})")
+            names[field] = name if name in fields else free.pop(fold(name), name)
+        new = {
+            name: STG_OWN_COLUMNS.get(name, TEXT)
+            for name in (*names.values(), *chunk.places)
+            if name not in self._columns
+        }
+        if len(fields) + len(new.keys() - STG_OWN_COLUMNS) > limits.FIELDS:
+            raise RefusedError(
+                f"With these fields {self._relation} would have over {limits.FIELDS}, which is the limit. "
+                "Leave some out of the source, or land it as JSON Lines."
+            )
+        if new:
+            self._engine.execute(
+                self._engine.ddl.add_columns(replace(self.layout.stg, columns=new), list(new))
+            )
+            self._columns += new
+        return names

@@ -1,0 +1,1 @@
+"""Brings the warehouse in line with the contract: `plan`, `apply` and `rebuild`."""

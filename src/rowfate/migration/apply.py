@@ -1,0 +1,118 @@
+"""`apply`, and the lesser preparation that every other writer does."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+
+from rowfate.context import Context
+from rowfate.errors import ContractError, StatementError
+from rowfate.layout import Layout
+from rowfate.ledger import migrations
+from rowfate.ledger.book import of_ods
+from rowfate.ledger.records import AppliedContract
+from rowfate.migration.changes import compare
+from rowfate.migration.survey import Standing, standing, survey, vet
+from rowfate.results import Change
+
+log = logging.getLogger(__name__)
+
+_SCHEMAS_LOCK = "the warehouse's schemas"
+
+
+def apply(context: Context) -> list[Change]:
+    """Make every safe change, or none if any is unsafe."""
+    standings = [found for found in _opened(context) if found.changes]
+    if unsafe := [found for found in standings if not found.is_safe]:
+        raise _needs_rebuild(context, unsafe)
+    return _carry_out(context, standings)
+
+
+def create_missing(context: Context) -> None:
+    """Landing and loading make tables that are not there yet, but never alter one."""
+    _carry_out(context, [found for found in _opened(context) if found.applied is None])
+
+
+def require_applied(context: Context, layout: Layout) -> None:
+    """Under the table's lock. A change of rules alone needs no `apply`, as no table changes with it."""
+    applied = context.ledger.last(AppliedContract, **of_ods(layout.ods()))
+    if applied and compare(layout, applied.definition).alters_tables:
+        found = standing(context, layout, {layout.ods(): applied})
+        if not found.is_safe:
+            raise _needs_rebuild(context, [found])
+        changes = "; ".join(change.change for change in found.changes)
+        raise ContractError(
+            f"The contract of {layout.table.name} has changed ({changes}). First run: {context.command('apply')}"
+        )
+
+
+def schema_statements(context: Context, layouts: Sequence[Layout]) -> list[str]:
+    schemas = [layout.ods().schema for layout in layouts] + [
+        layout.stg.relation.schema for layout in layouts if layout.table.is_landed
+    ]
+    return [
+        context.engine.ddl.create_schema(name)
+        for name in dict.fromkeys(schemas)
+        if context.engine.tables(name) is None
+    ]
+
+
+def prepare(context: Context, standings: Sequence[Standing]) -> None:
+    """Find what would stop a change before the first is made, and make the schemas."""
+    engine = context.engine
+    for found in standings:
+        vet(context, found)
+        try:
+            engine.execute(engine.ddl.rehearse(found.layout.rows))
+        except StatementError as error:
+            raise ContractError(
+                f"{context.contract.path}: {found.layout.table.name}: mend `partition_by`. {error}"
+            ) from None
+    layouts = [found.layout for found in standings]
+    if schema_statements(context, layouts):
+        with engine.lock(_SCHEMAS_LOCK):
+            engine.execute(schema_statements(context, layouts))
+
+
+def _opened(context: Context) -> list[Standing]:
+    migrations.upgrade(context.engine)
+    context.engine.settle([context.layout(table).lock for table in context.contract.tables.values()])
+    return survey(context)
+
+
+def _carry_out(context: Context, standings: Sequence[Standing]) -> list[Change]:
+    if not standings:
+        return []
+    made = []
+    # One at a time, or another process could find half of a table made, and take it for a stranger's.
+    with context.engine.lock(f"the tables of {context.lock}"):
+        names = {found.layout.table.name for found in standings}
+        standings = [
+            found for found in _opened(context) if found.changes and found.layout.table.name in names
+        ]
+        prepare(context, standings)
+        for layout in (found.layout for found in standings):
+            with context.engine.lock(layout.lock):
+                # A load may have run while this waited for the lock.
+                found = standing(context, layout, context.ledger.contracts())
+                if not found.is_safe:
+                    raise _needs_rebuild(context, [found])
+                context.engine.publish(layout.lock, found.statements(context))
+            made += found.changes
+            if found.applied:
+                log.info("%s: %s", layout.table.name, "; ".join(change.change for change in found.changes))
+    return made
+
+
+def _needs_rebuild(context: Context, unsafe: Sequence[Standing]) -> ContractError:
+    changes = [
+        f"  {change.table}: {change.change}"
+        for found in unsafe
+        for change in found.changes
+        if not change.safe
+    ]
+    commands = [f"  {context.command('rebuild', found.layout.table.name)}" for found in unsafe]
+    way_out = "Nothing was changed. Undo them, or build again from STG:"
+    return ContractError(
+        "\n".join(["Stored rows would be wrong after these changes:", *changes, way_out, *commands])
+    )

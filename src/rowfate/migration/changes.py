@@ -1,0 +1,103 @@
+"""Compares a table's contract with the one that was applied."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+
+from rowfate.contract.types import Type
+from rowfate.layout import Layout
+from rowfate.ledger.records import Json
+from rowfate.results import Change
+
+#: These decide which rows are stored, or where. Stored rows would be wrong under another value.
+_STRUCTURE = ("load", "key", "version", "stg", "is_landed", "distributed_by", "partition_by")
+#: These judge rows from now on, and leave stored ones as they are.
+_RULES = ("strict_fields", "references", "checks", "max_rejects", "allow_empty", "deleted_when")
+
+
+def definition(layout: Layout) -> Json:
+    """A table's contract as the ledger stores it: without its source, which may hold secrets."""
+    table = asdict(layout.table)
+    table["columns"] = [{**asdict(column), "type": str(column.type)} for column in layout.table.columns]
+    table |= {"stg": str(layout.stg.relation), "is_landed": layout.table.is_landed}
+    stored: Json = json.loads(
+        json.dumps({key: table[key] for key in (*_STRUCTURE, "columns", *_RULES)}, default=str)
+    )
+    return stored
+
+
+@dataclass
+class Difference:
+    changes: list[Change] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)
+    is_widened: bool = False
+    is_reordered: bool = False
+
+    @property
+    def is_safe(self) -> bool:
+        return all(change.safe for change in self.changes)
+
+    @property
+    def alters_tables(self) -> bool:
+        return bool(self.added) or self.is_widened or not self.is_safe
+
+
+def compare(layout: Layout, old: Json) -> Difference:
+    new, difference = definition(layout), Difference()
+
+    def note(change: str, *, safe: bool) -> None:
+        difference.changes.append(Change(layout.table.name, change, safe))
+
+    for key, change in _changed(old, new, _STRUCTURE):
+        # The distribution follows the key by default, and one line about that is enough.
+        if key != "distributed_by" or old["key"] == new["key"]:
+            note(change, safe=False)
+    before, after = ({column["name"]: column for column in side["columns"]} for side in (old, new))
+    for name in (name for name in before if name not in after):
+        note(f"drop the column {name}", safe=False)
+    for name, column in after.items():
+        if name not in before:
+            note(
+                f"add the {'required' if column['required'] else 'optional'} column {name} {column['type']}",
+                safe=not column["required"],
+            )
+            difference.added.append(name)
+            continue
+        for key, change in _changed(before[name], column, tuple(column)):
+            if key == "type":
+                is_wider = Type.parse(before[name]["type"]).widens_to(Type.parse(column["type"]))
+                note(
+                    f"{'widen' if is_wider else 'change'} {name} from {before[name]['type']} to {column['type']}",
+                    safe=is_wider,
+                )
+                difference.is_widened |= is_wider
+            else:
+                note(f"{name}: {change}", safe=not (key == "required" and column["required"]))
+    if [name for name in before if name in after] != [name for name in after if name in before]:
+        note("reorder the columns", safe=True)
+        difference.is_reordered = True
+    for _, change in _changed(old, new, _RULES):
+        note(change, safe=True)
+    return difference
+
+
+def _changed(old: Json, new: Json, keys: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    """A key that an older rowfate did not store counts as unset."""
+    for key in keys:
+        if (key in old and old[key] != new[key]) or (key not in old and new[key]):
+            if key in ("references", "checks", "max_rejects", "deleted_when"):
+                yield key, f"change `{key}`"
+            else:
+                yield key, f"change `{key}` from {_shown(old.get(key))} to {_shown(new[key])}"
+
+
+def _shown(value: object) -> str:
+    return (
+        "unset"
+        if value is None
+        else value
+        if isinstance(value, str)
+        else json.dumps(value, ensure_ascii=False)
+    )

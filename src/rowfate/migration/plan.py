@@ -1,0 +1,94 @@
+"""Says what `apply` and `load` would do. It changes nothing."""
+
+from __future__ import annotations
+
+from rowfate.context import Context
+from rowfate.errors import RefusedError
+from rowfate.ledger import migrations
+from rowfate.ledger.book import of_ods
+from rowfate.ledger.records import Load
+from rowfate.loading import snapshots
+from rowfate.loading.pending import Options, Planner, Work
+from rowfate.loading.statements import LoadStatements
+from rowfate.loading.stg import Batch, Stg
+from rowfate.migration.apply import schema_statements
+from rowfate.migration.survey import Standing, survey, vet
+from rowfate.results import Pending, PlanResult
+
+
+def plan(context: Context, result: PlanResult, *, with_sql: bool) -> None:
+    standings = survey(context)
+    changed = [found for found in standings if found.changes]
+    for found in changed:
+        vet(context, found)
+        result.changes += found.changes
+    result.warnings += [
+        f"`apply` will refuse. To make these changes: {context.command('rebuild', found.layout.table.name)}"
+        for found in changed
+        if not found.is_safe
+    ]
+    if with_sql:
+        layouts = [found.layout for found in changed]
+        statements = [*migrations.upgrade_statements(context.engine), *schema_statements(context, layouts)]
+        if all(found.is_safe for found in changed):
+            result.sql["apply"] = statements + [sql for found in changed for sql in found.statements(context)]
+    has_ledger = migrations.stored_format(context.engine) > 0
+    if has_ledger or not any(table.is_landed for table in context.contract.snapshots):
+        try:
+            choice = snapshots.choose(context)
+            result.stg_batch_id = choice.batch_id
+            result.warnings += choice.warnings
+        except RefusedError as refusal:
+            result.warnings.append(str(refusal))
+    for found in standings:
+        try:
+            _plan_load(context, found, result, has_ledger=has_ledger, with_sql=with_sql)
+        except RefusedError as refusal:
+            result.warnings.append(f"{found.layout.table.name}: {refusal}")
+    result.warnings = list(dict.fromkeys(result.warnings))
+
+
+def _plan_load(
+    context: Context, found: Standing, result: PlanResult, *, has_ledger: bool, with_sql: bool
+) -> None:
+    layout, table = found.layout, found.layout.table
+    last = context.ledger.last_load(layout.ods()) if found.applied else None
+    planner = Planner(context, layout)
+    if has_ledger:
+        # Held rows cannot be looked at until their table has the contract's columns.
+        work = planner.load(Options(result.stg_batch_id), None if found.difference.alters_tables else last)
+    else:
+        batches = [] if table.is_landed else planner.stg.batches()
+        batches = [
+            batch for batch in batches if not table.is_snapshot or batch.load_id == result.stg_batch_id
+        ]
+        work = _work(planner.stg, found, batches) if batches else None
+    batches = work.batches if work else []
+    names = list(dict.fromkeys(batch.load_id for batch in batches))
+    result.tables[table.name] = Pending(
+        names, sum(batch.rows for batch in batches), work.parked if work else 0
+    )
+    if with_sql and found.is_safe:
+        latest = context.ledger.last(Load, **of_ods(layout.ods())) if found.applied else None
+        example = work or _work(planner.stg, found, [planner.stg.next_batch()])
+        steps = LoadStatements(
+            context.engine,
+            layout,
+            example,
+            latest.load_no + 1 if latest else 1,
+            accept_rejects=False,
+            is_first=last is None,
+        )
+        title = f"load {table.name}" + ("" if work else " (nothing is pending: as for a batch to come)")
+        result.sql[title] = [
+            *steps.classify(),
+            *steps.decide(),
+            *steps.publication.statements(None),
+            *steps.clean_up(),
+        ]
+
+
+def _work(stg: Stg, found: Standing, batches: list[Batch]) -> Work:
+    if found.layout.table.is_snapshot:
+        return Work("load", stg.inputs(batches), batches, replaces="true", snapshot_id=batches[0].load_id)
+    return Work("load", stg.inputs(batches), batches)

@@ -1,0 +1,69 @@
+"""Builds a table again from STG under today's contract: a load of everything, published into new tables."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from rowfate.context import Context
+from rowfate.contract.model import Reference
+from rowfate.engines.sqltext import select
+from rowfate.errors import RefusedError
+from rowfate.layout import Layout
+from rowfate.ledger.book import of_stg
+from rowfate.loading import snapshots
+from rowfate.loading.load import Loader, Report
+from rowfate.loading.pending import Options, Work
+from rowfate.loading.publish import Publication
+from rowfate.migration.apply import create_missing, prepare
+from rowfate.migration.survey import standing
+from rowfate.migration.tables import TableMigration
+
+
+def rebuild(context: Context, layout: Layout, options: Options, report: Report) -> None:
+    """The caller holds the pipeline's lock."""
+    create_missing(context)
+    with context.engine.lock(layout.lock):
+        found = standing(context, layout, context.ledger.contracts())
+        prepare(context, [found])
+        migration = TableMigration(context, layout, found.applied)
+        loader = Loader(context, layout, options, report)
+
+        def everything() -> Work:
+            batch_id = snapshots.choose(context).batch_id if layout.table.is_snapshot else None
+            work = loader.planner.rebuild(
+                replace(options, stg_batch_id=batch_id), _backfilled(context, layout)
+            )
+            has_moved = found.applied and any(
+                getattr(found.applied, k) != v for k, v in of_stg(layout.stg.relation).items()
+            )
+            if has_moved and loader.last and not work.batches:
+                raise RefusedError(
+                    f"{layout.stg.relation} has no batches, so a rebuild would empty {layout.ods()}. Nothing was "
+                    "changed. Undo the change of STG table, or load into another `schemas.ods`, compare, and switch."
+                )
+            return work
+
+        def swap(publication: Publication) -> list[str]:
+            return [
+                *migration.create_stg(),
+                *migration.replace(publication.winners(), publication.parked_rows()),
+            ]
+
+        loader.run("rebuild", everything, swap)
+
+
+def _backfilled(context: Context, layout: Layout) -> list[tuple[Reference, str]]:
+    """Each reference that may have fetched rows from skipped batches, with a SELECT of what it names now."""
+    sql, wanted = context.engine.dialect, []
+    for child, reference in context.contract.references_to(layout.table):
+        specs = (context.layout(child).rows, context.layout(child).parked)
+        if reference.backfill and set(reference.columns) <= context.engine.columns(specs[0].relation).keys():
+            wanted.append(
+                (
+                    reference,
+                    "\nUNION ALL\n".join(
+                        select(sql.names(reference.columns), sql.stored(spec)) for spec in specs
+                    ),
+                )
+            )
+    return wanted

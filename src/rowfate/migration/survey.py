@@ -1,0 +1,102 @@
+"""Finds how each table of the contract stands in the warehouse, and whether this pipeline may touch it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from rowfate.context import Context
+from rowfate.engines.sqltext import case, named, nested, select
+from rowfate.engines.tables import Relation
+from rowfate.errors import ContractError, StatementError, UsageError
+from rowfate.layout import Layout
+from rowfate.ledger.migrations import stored_format
+from rowfate.ledger.records import AppliedContract
+from rowfate.loading.classify import is_broken
+from rowfate.migration.changes import Difference, compare
+from rowfate.migration.tables import TableMigration
+from rowfate.results import Change
+
+
+@dataclass(frozen=True)
+class Standing:
+    layout: Layout
+    applied: AppliedContract | None
+    difference: Difference
+    #: It has changes that are not safe in general, but no load has written to it.
+    starts_over: bool = False
+
+    @property
+    def changes(self) -> list[Change]:
+        if self.applied is None:
+            return [Change(self.layout.table.name, f"create {self.layout.ods()}", safe=True)]
+        return [Change(c.table, c.change, c.safe or self.starts_over) for c in self.difference.changes]
+
+    @property
+    def is_safe(self) -> bool:
+        return self.starts_over or self.difference.is_safe
+
+    def statements(self, context: Context) -> list[str]:
+        """What `apply` publishes."""
+        migration = TableMigration(context, self.layout, self.applied)
+        if self.applied is None:
+            return migration.create()
+        if self.starts_over:
+            return migration.start_over()
+        return migration.alter(self.difference) if self.changes and self.is_safe else []
+
+
+def survey(context: Context) -> list[Standing]:
+    """Reads only. Raises if a table belongs to someone else."""
+    applied = context.ledger.contracts() if stored_format(context.engine) else {}
+    return [standing(context, context.layout(table), applied) for table in context.contract.tables.values()]
+
+
+def standing(context: Context, layout: Layout, applied: dict[Relation, AppliedContract]) -> Standing:
+    own = applied.get(layout.ods())
+    if own and own.pipeline != context.contract.name:
+        raise ContractError(
+            f"{layout.ods()} belongs to the pipeline {own.pipeline!r}. Give this table another name, "
+            "or this pipeline another `schemas.ods`."
+        )
+    difference = compare(layout, own.definition) if own else Difference()
+    starts_over = not difference.is_safe and context.ledger.last_load(layout.ods()) is None
+    return Standing(layout, own, difference, starts_over)
+
+
+def vet(context: Context, found: Standing) -> None:
+    """Before a table is made or changed: is it ours to make, and does the engine take the user's SQL?"""
+    engine, layout = context.engine, found.layout
+    ours = [layout.rows.relation, layout.parked.relation, *layout.views(engine.dialect)]
+    if found.applied is None and (
+        taken := {r.name for r in ours} & set(engine.tables(layout.ods().schema) or ())
+    ):
+        raise UsageError(
+            f"{layout.ods().schema}.{min(taken)} exists, and rowfate did not create it. Nothing was changed. "
+            "Load into another `schemas.ods`, compare the two, then switch readers over."
+        )
+    stg = layout.stg.relation
+    if layout.table.is_landed and engine.columns(stg):
+        records = (
+            context.ledger.find(AppliedContract, stg_schema=stg.schema, stg_table=stg.name, is_landed=True)
+            if stored_format(engine)
+            else []
+        )
+        if not records or records[0].pipeline != context.contract.name:
+            owner = f"the pipeline {records[0].pipeline!r}" if records else "another tool"
+            raise UsageError(
+                f"{stg} is filled by {owner}, so this pipeline cannot land in it. Set another `stg_table` or "
+                "`schemas.stg`; or, to only read it, use the source type `staged`."
+            )
+    sql = engine.dialect
+    nulls = "SELECT " + ", ".join(
+        named(sql.exposed(sql.null(t), t), sql.quote(name)) for name, t in layout.types.items()
+    )
+    for check in layout.table.checks:
+        try:
+            engine.query(
+                select([case([("true", is_broken(check))])], nested(nulls, "typed"), None, "LIMIT 0")
+            )
+        except StatementError as error:
+            raise ContractError(
+                f"{context.contract.path}: {layout.table.name}: mend the check {check.name!r}. {error}"
+            ) from None

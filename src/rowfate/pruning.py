@@ -1,0 +1,82 @@
+"""Drops old batches from the STG tables that rowfate fills. Parked rows and deleted keys live in ODS, and stay."""
+
+from __future__ import annotations
+
+from collections import Counter
+from datetime import UTC, datetime
+
+from rowfate.context import Context
+from rowfate.engines.sqltext import select
+from rowfate.engines.tables import Relation
+from rowfate.layout import Layout
+from rowfate.ledger.book import of_ods, of_stg
+from rowfate.ledger.migrations import stored_format
+from rowfate.ledger.records import PrunedPart, SealedPart, TakenBatch
+from rowfate.results import PruneResult, TablePruning
+
+
+def prune(context: Context, result: PruneResult, before: datetime) -> None:
+    """The caller holds the pipeline's lock, unless this is a dry run."""
+    has_ledger = stored_format(context.engine) > 0
+    for table in context.contract.tables.values():
+        layout = context.layout(table)
+        if not table.is_landed:
+            result.warnings.append(
+                f"{table.name}: another tool fills {layout.stg.relation}, so it is not pruned."
+            )
+        elif has_ledger and context.engine.columns(layout.stg.relation):
+            result.tables[table.name] = _prune(context, layout, before, result.dry_run)
+
+
+def _prune(context: Context, layout: Layout, before: datetime, dry_run: bool) -> TablePruning:
+    engine, ledger, stg = context.engine, context.ledger, layout.stg
+    pruned = ledger.pruned_parts(stg.relation)
+    parts = [part for part in ledger.parts(stg.relation) if part.part not in pruned]
+    keep = _reasons_to_keep(context, layout, parts)
+    keep |= {part.load_id: "" for part in parts if part.load_ts >= before}
+    going = [part for part in parts if part.load_id not in keep]
+    if not dry_run:
+        # The record comes first: rows that outlive it are only waste, which the next prune finds.
+        entries = [
+            PrunedPart(**of_stg(stg.relation), part=part.part, pruned_at=datetime.now(UTC)) for part in going
+        ]
+        engine.publish(context.lock, ledger.recording(entries))
+        numbers = pruned | {part.part for part in going}
+        present = engine.query(select(["DISTINCT _batch_part"], engine.dialect.relation(stg.relation)))
+        if dropping := sorted(numbers.intersection(number for (number,) in present)):
+            engine.ask(engine.ddl.delete_staged(stg, engine.dialect.one_of("_batch_part", dropping)))
+            engine.reclaim(stg.relation)
+    kept = Counter(filter(None, keep.values()))
+    return TablePruning(
+        len({part.load_id for part in going}), sum(part.row_count for part in going), dict(kept)
+    )
+
+
+def _reasons_to_keep(context: Context, layout: Layout, parts: list[SealedPart]) -> dict[str, str]:
+    """By load id. Every ODS table that loads from this STG table has a say, whatever its schema or pipeline."""
+    stg, applied = layout.stg.relation, context.ledger.contracts()
+    keep: dict[str, str] = {}
+    for ods, contract in applied.items():
+        if Relation(contract.stg_schema, contract.stg_table) != stg:
+            continue
+        taken = context.ledger.find(TakenBatch, **of_ods(ods), **of_stg(stg))
+        if contract.definition["load"] == "snapshot":
+            current = [entry for entry in taken if entry.load_no == taken[-1].load_no]
+            keep |= {
+                part.load_id: "pending" for part in parts if not current or part.load_ts > current[0].load_ts
+            }
+            keep |= {
+                part.load_id: "current snapshot"
+                for part in parts
+                if current and part.load_id == current[0].load_id
+            }
+            continue
+        read = {entry.part or entry.load_id for entry in taken}
+        keep |= {part.load_id: "pending" for part in parts if read.isdisjoint((part.part, part.load_id))}
+        children = (other.definition for other in applied.values() if other.ods_schema == ods.schema)
+        references = [(ref["table"], ref["backfill"]) for child in children for ref in child["references"]]
+        references += [(ref.table, ref.backfill) for _, ref in context.contract.references_to(layout.table)]
+        if (ods.name, True) in references:
+            skipped = {entry.load_id for entry in taken if entry.is_skipped}
+            keep |= {part.load_id: "backfill" for part in parts if part.load_id in skipped}
+    return keep

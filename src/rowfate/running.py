@@ -1,0 +1,186 @@
+"""Takes the tables of a pipeline through a command: who is blocked by whom, and what it all came to."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Literal
+
+from rowfate.context import Context
+from rowfate.contract.model import Table
+from rowfate.errors import RefusedError
+from rowfate.inspection.checking import Audit, check_table
+from rowfate.layout import Layout
+from rowfate.ledger.migrations import stored_format
+from rowfate.loading import snapshots
+from rowfate.loading.load import Loader, Report
+from rowfate.loading.pending import Options, stamp_of
+from rowfate.loading.schedule import in_order
+from rowfate.migration.apply import require_applied
+from rowfate.results import CheckResult, Finding, LandResult, LoadResult, TableResult
+
+
+def land_tables(context: Context, result: LandResult, *, load_id: str | None, accept_gap: bool) -> LandResult:
+    """Land, and keep any refusal in the ledger for `status`. The caller holds the pipeline's lock."""
+    if any(table.is_landed for table in context.contract.tables.values()):
+        from rowfate.landing.lander import land  # A pipeline that only reads STG need not import Arrow.
+
+        land(context, result, load_id=load_id, accept_gap=accept_gap)
+    for name, landing in result.tables.items():
+        if landing.error:
+            with context.engine.lock(context.layout(name).lock):
+                Loader(context, context.layout(name), Options(), Report()).refuse(
+                    "land", RefusedError(landing.error)
+                )
+    return result
+
+
+def check_tables(
+    context: Context, result: CheckResult, only: str | None, *, full: bool, unless_passed: bool = False
+) -> None:
+    has_ledger = stored_format(context.engine) > 0
+    for layout in map(context.layout, [only] if only else context.contract.tables):
+        findings = []
+        if has_ledger:
+            with context.engine.lock(layout.lock):
+                require_applied(context, layout)
+                findings = check_table(context, layout, full=full, unless_passed=unless_passed)
+        result.tables[layout.table.name] = findings
+        result.warnings += [
+            finding.message for finding in findings if finding.status == "warned" and finding.message
+        ]
+    if failures := [
+        f"{name}: {text}" for name, found in result.tables.items() if (text := _failure(context, name, found))
+    ]:
+        raise RefusedError("\n".join(failures))
+
+
+def _failure(context: Context, table: str, findings: list[Finding]) -> str | None:
+    failed = [
+        f"The check of {finding.name} failed. {finding.message}"
+        for finding in findings
+        if finding.status == "failed"
+    ]
+    way_out = f"Load what is missing, or build the table again from STG: {context.command('rebuild', table)}"
+    return "\n".join([*failed, way_out]) if failed else None
+
+
+class Run:
+    """Fills in `result` for all tables, or only one."""
+
+    def __init__(self, context: Context, result: LoadResult, only: str | None, jobs: int = 1) -> None:
+        self._context, self._result, self._jobs = context, result, jobs
+        self._tables = [context.contract.table(only)] if only else list(context.contract.tables.values())
+        self._refusals: dict[str, str] = {}
+        self._warnings: dict[str, list[str]] = {}
+        self._guard = threading.Lock()
+
+    def after_landing(self, landed: LandResult) -> None:
+        """What a refused table had sealed before still loads. Then it counts as refused."""
+        self._result.warnings += landed.warnings
+        self._refusals = {name: table.error for name, table in landed.tables.items() if table.error}
+
+    def load(
+        self,
+        options: Options,
+        skip_before: str | None = None,
+        *,
+        check: Literal["last", "full"] | None = None,
+    ) -> None:
+        """`options.go_back` counts only for a batch that was asked for."""
+        context, no_batch = self._context, None
+        if skip_before is not None:
+            options = replace(options, skip_before=(skip_before, stamp_of(context, skip_before)))
+        if any(table.is_snapshot for table in self._tables):
+            try:
+                choice = snapshots.choose(context, options.stg_batch_id)
+                options = replace(
+                    options,
+                    stg_batch_id=choice.batch_id,
+                    go_back=options.go_back and options.stg_batch_id is not None,
+                )
+                self._result.stg_batch_id = choice.batch_id
+                self._result.warnings += choice.warnings
+            except RefusedError as refusal:
+                no_batch = refusal
+
+        def turn(on: Context, layout: Layout, report: Report) -> None:
+            name = layout.table.name
+            with on.engine.lock(layout.lock):
+                require_applied(on, layout)
+                loader = Loader(on, layout, options, report)
+                if no_batch and layout.table.is_snapshot:
+                    report.results.append((name, loader.refuse("load", no_batch)))
+                    return
+                result = loader.run("load", lambda: loader.planner.load(options, loader.last))
+                if check and not result.error:
+                    findings = check_table(on, layout, full=check == "full", unless_passed=check != "full")
+                    if failure := _failure(on, name, findings):
+                        report.results.append(
+                            (name, TableResult("refused", waiting=result.waiting, error=failure))
+                        )
+
+        self.each(turn)
+
+    def replay(self) -> None:
+        def turn(on: Context, layout: Layout, report: Report) -> None:
+            with on.engine.lock(layout.lock):
+                # A row that still breaks a `fail` rule stays a reject, and does not hold the others back.
+                loader = Loader(on, layout, Options(accept_rejects=True), report)
+                loader.run("replay", loader.planner.replay)
+
+        self.each(turn)
+
+    def each(self, turn: Callable[[Context, Layout, Report], None]) -> None:
+        """Give each table that is not blocked its turn. Raises RefusedError at the end if any was refused."""
+        result = self._result
+        try:
+            in_order(self._context, self._tables, lambda on, table: self._take(on, table, turn), self._jobs)
+        finally:
+            order = self._context.contract.tables
+            result.tables = {name: result.tables[name] for name in order if name in result.tables}
+            result.warnings += [warning for name in order for warning in self._warnings.get(name, [])]
+        self._warn_of_orphans()
+        causes: dict[str, list[str]] = {}
+        for name, table in result.tables.items():
+            if table.status == "refused" and table.error:
+                causes.setdefault(table.error, []).append(name)
+        for name, error in self._refusals.items():
+            causes.setdefault(error, [name])
+        if causes:
+            raise RefusedError("\n".join(f"{', '.join(names)}: {cause}" for cause, names in causes.items()))
+
+    def _take(self, on: Context, table: Table, turn: Callable[[Context, Layout, Report], None]) -> None:
+        report, results = Report(), self._result.tables
+        if stopped := [name for name in table.parents if name in results and results[name].error]:
+            last = on.ledger.last_load(on.layout(table).ods())
+            error = f"It refers to {', '.join(stopped)}, which did not load."
+            report.results.append(
+                (table.name, TableResult("blocked", waiting=last.waiting if last else 0, error=error))
+            )
+        else:
+            turn(on, on.layout(table), report)
+        with self._guard:
+            for name, result in report.results:
+                results[name] = results[name].then(result) if name in results else result
+            if refusal := self._refusals.get(table.name):
+                own = results[table.name]
+                also = f"\n{own.error}" if own.status == "refused" else ""
+                results[table.name] = replace(own, status="refused", error=refusal + also)
+            self._warnings[table.name] = report.warnings
+
+    def _warn_of_orphans(self) -> None:
+        """At the end, as a child snapshot of the same run may have dropped those rows too."""
+        context = self._context
+        for name in (name for name, result in self._result.tables.items() if result.removed):
+            for child, reference in context.contract.references_to(context.contract.tables[name]):
+                if context.engine.columns(context.layout(child).rows.relation).keys() >= {
+                    *reference.columns,
+                    *child.identity,
+                }:
+                    [finding] = Audit(context, context.layout(child)).references([reference])
+                    if finding.message:
+                        self._result.warnings.append(
+                            f"{name}: after the snapshot's removals, {finding.message}"
+                        )
