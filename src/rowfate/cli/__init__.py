@@ -1,0 +1,50 @@
+"""The command line. Modules here import the rest of rowfate inside their commands, to keep `--help` quick."""
+
+from __future__ import annotations
+
+import sys
+
+import typer
+
+from rowfate.cli import loading, maintenance, query, terminal
+
+app = typer.Typer(
+    help="Load STG into ODS from one YAML contract, with a recorded fate for every row.",
+    epilog="Exit status: 0 done; 1 refused because of the data; 2 wrong usage or contract; 3 a retry may work.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    loading.run,
+    maintenance.plan,
+    maintenance.apply,
+    loading.land,
+    loading.load,
+    loading.check,
+    loading.replay,
+    loading.rebuild,
+    maintenance.prune,
+    query.sql,
+):
+    app.command()(command)
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"rowfate {version('rowfate')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_version, help="Print the version."),
+) -> None:
+    pass
+
+
+def main() -> None:
+    sys.exit(terminal.exit_status(lambda: app(prog_name="rowfate", standalone_mode=False), sys.argv[1:]))

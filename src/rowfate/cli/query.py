@@ -1,0 +1,37 @@
+"""`sql`: one query, on any engine."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Annotated
+
+import typer
+
+from rowfate.cli import options as o
+from rowfate.cli import terminal
+
+Query = Annotated[str, typer.Argument(metavar="QUERY", help="In the warehouse's own dialect.")]
+_WRITES = re.compile(r"(?:\s|--.*|/\*(?s:.*?)\*/)*+(?:CREATE|INSERT|ATTACH|RESTORE)\b", re.IGNORECASE)
+
+
+def sql(query: Query, warehouse: o.WarehouseUrl = None, as_json: o.Json = False) -> None:
+    """Run a query."""
+    with terminal.connected(warehouse, create=bool(_WRITES.match(query))) as on:
+        answer = on._engine.ask(query)
+    if as_json:
+        terminal.emit(
+            [{name: _finite(value) for name, value in record.items()} for record in answer.records()]
+        )
+    elif answer.columns:
+        # As text, so that a year or an id gets no thousands separator.
+        rows = [
+            [("NULL", "dim") if value is None else terminal.spelled(value) for value in row]
+            for row in answer.rows
+        ]
+        terminal.table(answer.columns, rows)
+
+
+def _finite(value: object) -> object:
+    """JSON has no NaN or infinity."""
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value

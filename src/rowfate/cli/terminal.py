@@ -1,0 +1,168 @@
+"""Everything that reaches the terminal goes through here, so that users' text stays text."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import typer
+
+from rowfate.errors import RefusedError, RowfateError, ServiceError, UsageError
+
+if TYPE_CHECKING:
+    from rowfate.pipeline import Pipeline
+    from rowfate.results import Outcome
+    from rowfate.warehouse import Warehouse
+
+R = TypeVar("R", bound="Outcome")
+#: A table's cell: a value, or a value and a style.
+Cell = object
+
+_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+log = logging.getLogger("rowfate")
+
+
+def plain(text: object) -> str:
+    """With the characters that a terminal would obey spelled out. Line breaks stay."""
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
+
+
+def say(text: object = "") -> None:
+    print(plain(text))
+
+
+def note(text: object) -> None:
+    """To standard error."""
+    sys.stdout.flush()
+    print(plain(text), file=sys.stderr)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+    """Whole numbers go right. Nothing is cut short: a wide table runs past the edge."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    cells = [[cell if isinstance(cell, tuple) else (cell, "") for cell in row] for row in rows]
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for number, header in enumerate(headers):
+        is_count = any(type(row[number][0]) is int for row in cells)
+        grid.add_column(Text(plain(header)), justify="right" if is_count else "left")
+    for row in cells:
+        texts = (
+            f"{value:,}" if type(value) is int else plain(value).replace("\n", "\\n") for value, _ in row
+        )
+        grid.add_row(*(Text(text, style) for text, (_, style) in zip(texts, row, strict=True)))
+    Console(width=100_000, highlight=False).print(grid)
+
+
+def emit(document: object) -> None:
+    """The one JSON document of `--json`."""
+    print(json.dumps(document, default=spelled))
+
+
+def spelled(value: object) -> str:
+    """Decimals as they are, and dates, times and intervals in ISO 8601."""
+    if isinstance(value, datetime | date | time):
+        return value.isoformat().replace("+00:00", "Z")
+    if isinstance(value, timedelta):
+        size = abs(value)
+        seconds = f"{size.seconds % 60}.{size.microseconds:06}".rstrip("0").rstrip(".")
+        parts = ((size.seconds // 3600, "H"), (size.seconds // 60 % 60, "M"), (seconds, "S"))
+        clock = "".join(f"{amount}{unit}" for amount, unit in parts if str(amount) != "0")
+        days = f"{size.days}D" if size.days else ""
+        return (
+            f"{'-' if value < timedelta(0) else ''}P{days}{f'T{clock}' if clock else '' if days else 'T0S'}"
+        )
+    if isinstance(value, bytes):
+        return f"\\x{value.hex()}"
+    return f"{value:f}" if isinstance(value, Decimal) else str(value)
+
+
+@contextmanager
+def connected(url: str | None, *, create: bool) -> Iterator[Warehouse]:
+    from rowfate.warehouse import connect
+
+    with connect(url, create=create) as warehouse:
+        log.info("Warehouse: %s", warehouse)
+        yield warehouse
+
+
+def perform(
+    file: Path,
+    url: str | None,
+    as_json: bool,
+    act: Callable[[Pipeline, Warehouse], R],
+    show: Callable[[R], None],
+    *,
+    create: bool = True,
+) -> None:
+    """Run one method of a pipeline, and print what it came to, also when it fails part of the way."""
+    from rowfate.pipeline import Pipeline
+
+    def present(result: Any) -> None:
+        if not as_json:
+            show(result)
+            for warning in result.warnings:
+                note(f"Warning: {warning}")
+
+    pipeline = Pipeline.from_file(file)
+    with connected(url, create=create) as warehouse:
+        try:
+            result = act(pipeline, warehouse)
+        except RefusedError as error:
+            if error.result:
+                present(error.result)
+            raise
+    present(result)
+    if as_json:
+        emit(result.to_json())
+
+
+def exit_status(command: Callable[[], object], arguments: Sequence[str]) -> int:
+    """Run a command. An expected failure prints its message and no traceback."""
+    _log_to_standard_error()
+    try:
+        status = command()
+        sys.stdout.flush()
+        return status if isinstance(status, int) else 0
+    except RowfateError as error:
+        failure = error
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        failure = ServiceError(f"{error}. Nothing is lost; run again when that is mended.")
+    except typer.TyperException as error:
+        # A URL in the wrong place would be repeated with its password.
+        message = re.sub(r"://\S*@", "://…@", error.format_message())
+        failure = UsageError(
+            f"{message} See: rowfate {' '.join(arguments[:1])} --help" if arguments else message
+        )
+    is_refusal = isinstance(failure, RefusedError)
+    note(f"{'Refused: ' if is_refusal else 'Error: ' if arguments else ''}{failure}")
+    if "--json" in arguments:
+        bare = {"status": "refused" if is_refusal else "error", "error": str(failure)}
+        emit(failure.result.to_json() if failure.result else bare)
+    return failure.exit_status
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+def _log_to_standard_error() -> None:
+    log.handlers, log.propagate = [_Handler()], False
+    log.setLevel(logging.DEBUG if os.environ.get("ROWFATE_DEBUG") else logging.INFO)
+    logging.getLogger("psycopg").setLevel(logging.ERROR)
