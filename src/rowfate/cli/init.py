@@ -1,0 +1,73 @@
+"""`init`: a draft pipeline file, from a look at the source."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rowfate.cli import options as o
+from rowfate.cli import terminal
+from rowfate.errors import UsageError
+
+if TYPE_CHECKING:
+    from rowfate.drafting.draft import Draft
+
+Source = Annotated[
+    str,
+    typer.Argument(
+        metavar="SOURCE", help="A folder or a file, a postgresql:// URL, or an STG schema of the warehouse."
+    ),
+]
+Encoding = Annotated[
+    str | None, typer.Option("--encoding", metavar="NAME", help="The files' encoding. Default: UTF-8.")
+]
+Schema = Annotated[str | None, typer.Option("--schema", metavar="NAME", help="The PostgreSQL schema. Default: public.")]
+Staged = Annotated[bool, typer.Option("--staged", help="SOURCE is an STG schema, even if a folder has that name.")]
+
+
+def init(
+    source: Source,
+    encoding: Encoding = None,
+    schema: Schema = None,
+    staged: Staged = False,
+    warehouse: o.WarehouseUrl = None,
+    as_json: o.Json = False,
+) -> None:
+    """Print a draft pipeline file for a source."""
+    from rowfate.drafting.writing import write_draft
+
+    draft = _draft(source, encoding, schema, staged, warehouse)
+    if as_json:
+        terminal.emit({"status": "ok", "draft": write_draft(draft), "warnings": draft.doubts})
+        return
+    terminal.say(write_draft(draft).rstrip())
+    for doubt in draft.doubts:
+        terminal.note(f"Check: {doubt}")
+
+
+def _draft(source: str, encoding: str | None, schema: str | None, staged: bool, url: str | None) -> Draft:
+    is_url = "://" in source or "password=" in source
+    is_path = not (is_url or staged) and os.access(source, os.F_OK)
+    if is_url and not source.startswith(("postgresql://", "postgres://")):
+        # The text may hold a password, so it is not repeated.
+        raise UsageError("SOURCE can be only a postgresql:// URL. For STG, name its schema, with --warehouse.")
+    if schema and not is_url:
+        raise UsageError("--schema goes with a postgresql:// URL. To draft from STG, give its schema as SOURCE.")
+    if encoding and not is_path:
+        raise UsageError("--encoding goes with files, and SOURCE is not a file or a folder.")
+
+    if is_url:
+        from rowfate.drafting.postgres import draft_from_postgres
+
+        return draft_from_postgres(source, schema or "public")
+    if is_path:
+        from rowfate.drafting.files import draft_from_files
+
+        return draft_from_files(Path(source), encoding)
+    from rowfate.drafting.staged import draft_from_staged
+
+    with terminal.connected(url, create=False) as warehouse:
+        return draft_from_staged(warehouse._engine, source)
