@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from rowfate.cli import options as o
 from rowfate.cli import terminal
 from rowfate.cli.fates import show_fates, status_cell
+from rowfate.cli.following import follow_until_signal
+from rowfate.errors import UsageError
 
 if TYPE_CHECKING:
     from rowfate.pipeline import Pipeline
@@ -25,9 +27,16 @@ def run(
     accept_rejects: o.AcceptRejects = False,
     full: o.Full = False,
     jobs: o.Jobs = 4,
+    follow: o.Follow = False,
     as_json: o.Json = False,
 ) -> None:
     """Apply, land, load and check."""
+    if follow:
+        if load_id is not None or stg_batch_id is not None:
+            raise UsageError("--follow takes batch after batch: drop --load-id and --stg-batch-id.")
+        once = {"accept_gap": accept_gap, "accept_rejects": accept_rejects, "skip_before": skip_before}
+        follow_until_signal(file, warehouse, as_json, table=table, jobs=jobs, full=full, **once)
+        return
 
     def act(pipeline: Pipeline, on: Warehouse) -> LoadResult:
         return pipeline.run(

@@ -40,3 +40,4 @@ Full = Annotated[bool, typer.Option("--full", help="Check whole tables, not only
 Jobs = Annotated[
     int, typer.Option("--jobs", metavar="N", min=1, help="How many tables may load at once on a server.")
 ]
+Follow = Annotated[bool, typer.Option("--follow", help="Repeat as input arrives, until SIGTERM or Ctrl-C.")]
