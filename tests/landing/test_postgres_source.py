@@ -3,6 +3,8 @@ import traceback
 import uuid
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from datetime import UTC, datetime
+from decimal import Decimal
 from urllib.parse import urlsplit
 
 import psycopg
@@ -14,6 +16,7 @@ from rowfate.landing.postgres import PostgresReader
 from rowfate.landing.postgres import table as source_table
 from rowfate.landing.source import Chunk
 from tests.landing.reading import Source
+from tests.support.project import counts
 
 END_THE_READER = (
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
@@ -33,16 +36,14 @@ class Shop:
         return {"type": "postgres", "url": self.url, **options}
 
     def source(self, columns=None, load="upsert", **options):
-        return Source(
-            PostgresReader, self.folder, self.options(**options), columns or {"id": "text"}, load=load
-        )
+        return Source(PostgresReader, self.folder, self.options(**options), columns or {"id": "text"}, load=load)
 
 
 @contextmanager
 def new_shop(server, folder, options=""):
     name = f"shop_{uuid.uuid4().hex}"
-    url = urlsplit(server)._replace(path=f"/{name}").geturl()
-    with psycopg.connect(server, autocommit=True) as admin:
+    url = urlsplit(server.url)._replace(path=f"/{name}").geturl()
+    with psycopg.connect(server.url, autocommit=True) as admin:
         admin.execute(f"CREATE DATABASE {name} {options}")
         with psycopg.connect(url, autocommit=True) as connection:
             yield Shop(url, connection, folder)
@@ -130,9 +131,7 @@ def two_tables(shop):
 
 
 def read_ids(reader, name, history):
-    chunks = [
-        event for event in reader.read(reader.contract.table(name), history) if isinstance(event, Chunk)
-    ]
+    chunks = [event for event in reader.read(reader.contract.table(name), history) if isinstance(event, Chunk)]
     return [int(text) for chunk in chunks for text in chunk.fields["id"].to_pylist()]
 
 
@@ -294,3 +293,58 @@ def test_a_failure_to_connect_shows_no_password(tmp_path, monkeypatch, url, erro
         with pytest.raises(error) as raised:
             Source(PostgresReader, tmp_path, {"type": "postgres", "url": "${SHOP_URL}"}).land()
     assert "s3cret" not in "".join(traceback.format_exception(raised.value))
+
+
+def test_a_moscow_server_gives_the_same_ods_and_a_late_tie_loads(shop, project, monkeypatch):
+    shop.execute(f"""
+        ALTER DATABASE {shop.name} SET TimeZone = 'Europe/Moscow';
+        ALTER DATABASE {shop.name} SET DateStyle = German;
+        CREATE TABLE t (id int, at timestamptz, ok bool, amount numeric, days int[], note text, doc jsonb,
+            takes interval);
+        INSERT INTO t VALUES (1, '2026-03-01 00:30:00.000001+03', true, 1.5, '{{1,3}}', '', '{{"ru": "Ёж"}}',
+            '26 hours')
+    """)
+    monkeypatch.setenv("SHOP_URL", f"{shop.url}?password=s3cret")
+    project.contract(
+        """
+        t:
+          load: upsert
+          key: [id]
+          columns:
+            id: int32
+            at: timestamptz
+            ok: bool
+            amount: decimal(5,2)
+            days: array(int32)
+            note: text
+            name: {type: text, field: [doc, ru]}
+            takes: interval
+        """,
+        source='{type: postgres, url: "${SHOP_URL}", cursor: at, lookback: 0}',
+    )
+    assert project.fates() == {"read": 1, "inserted": 1}
+    shop.execute("INSERT INTO t (id, at, days) SELECT 2, at, '{}' FROM t")
+    assert project.fates() == {"read": 2, "inserted": 1, "unchanged": 1}
+    assert project.fates() == {}
+    moment = datetime(2026, 2, 28, 21, 30, 0, 1, UTC)
+    assert project.table("t", "id, at, ok, amount, days, note, name") == [
+        (1, moment, True, Decimal("1.50"), [1, 3], "", "Ёж"),
+        (2, moment, None, None, [], None, None),
+    ]
+    for table in project.engine.tables("rowfate"):
+        assert "s3cret" not in str(project.rows(f"SELECT * FROM rowfate.{table}"))
+
+
+def test_no_table_of_a_source_lands_while_one_is_refused(shop, project):
+    shop.execute("CREATE TABLE a AS SELECT 1 AS id; CREATE TABLE b AS SELECT 1 AS code")
+    project.contract(
+        """
+        a: {load: upsert, key: [id], columns: {id: int32}}
+        b: {load: snapshot, key: [id], columns: {id: int32}}
+        """,
+        source=f'{{type: postgres, url: "{shop.url}"}}',
+    )
+    assert "public.b lacks the field 'id'" in project.run().error
+    assert project.rows("SELECT count(*) FROM stg.a") == [(0,)]
+    shop.execute("ALTER TABLE b RENAME code TO id")
+    assert [counts(table) for table in project.run().tables.values()] == [{"read": 1, "inserted": 1}] * 2

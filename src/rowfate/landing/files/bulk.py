@@ -89,9 +89,7 @@ def _parse(data: bytes, header: Header) -> tuple[list[pa.Array], dict[int, str]]
             check_utf8=False,
         ),
     )
-    return [
-        column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table
-    ], misfits
+    return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table], misfits
 
 
 def _with_malformed(columns: list[pa.Array], misfits: dict[int, str]) -> list[pa.Array]:

@@ -66,9 +66,7 @@ def split_at(lines: Sequence[str], line: int, delimiter: str) -> tuple[list[str]
         return [], line + 1
 
 
-def header_at(
-    file: InputFile, lines: Sequence[str], line: int, delimiter: str, table: Table | None = None
-) -> Header:
+def header_at(file: InputFile, lines: Sequence[str], line: int, delimiter: str, table: Table | None = None) -> Header:
     """Take the record that starts on a line (from 1) of `first_lines` as the header."""
     cells, next_line = split_at(lines, line, delimiter)
     named = max((at + 1 for at, cell in enumerate(cells) if cell.strip()), default=len(cells))

@@ -17,9 +17,7 @@ from rowfate.landing.files.opening import extension_of
 from rowfate.landing.source import Chunk
 
 
-def read_jsonl(
-    file: InputFile, encoding: str = "utf-8", notes: Counter[str] | None = None
-) -> Iterator[Chunk]:
+def read_jsonl(file: InputFile, encoding: str = "utf-8", notes: Counter[str] | None = None) -> Iterator[Chunk]:
     """The lines as the field `raw`, without their ends. Blank ones are counted in `notes`."""
     notes = Counter() if notes is None else notes
     is_first = True

@@ -63,9 +63,7 @@ def _read(file: InputFile, stream: IO[bytes], table: Table | None) -> Iterator[C
         check_unpacked_size(file, unpacked)
         for rows in _slices(sizes):
             columns = [
-                _spell_int96(values[rows], nanoseconds[name][rows])
-                if name in nanoseconds
-                else spell(values[rows])
+                _spell_int96(values[rows], nanoseconds[name][rows]) if name in nanoseconds else spell(values[rows])
                 for name, values in zip(batch.schema.names, batch.columns, strict=True)
             ]
             lines = pa.arange(row, row + rows.stop - rows.start)

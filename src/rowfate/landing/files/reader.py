@@ -20,7 +20,7 @@ from rowfate.landing.files.jsonl import read_jsonl
 from rowfate.landing.files.opening import FORMATS, PACKINGS, format_of
 from rowfate.landing.files.parquet import read_parquet
 from rowfate.landing.files.records import read_csv
-from rowfate.landing.source import Chunk, History, Notice, Position, Reader, Seal
+from rowfate.landing.source import Chunk, History, Notice, Reader, Seal
 
 _Shape = Literal["fields", "documents"]
 
@@ -38,14 +38,17 @@ class FilesReader(Reader):
     """A position is `{"files": {name: content}}`: one file, or for a snapshot all of them."""
 
     def has_news(self, table: Table, history: History) -> bool:
-        files = self._list(table).files
+        listing = self._list(table)
         if table.is_snapshot:
-            landed = _files_of(history.last())
-            if not files or landed.keys() != {file.name for file in files}:
+            last = history.last() or {}
+            landed = last.get("files", {})
+            names = [sorted(landed), last.get("unknown", [])]
+            # A snapshot is read only when it has news, and only reading it warns of an unknown file.
+            if not listing.files or names != [_names(listing.files), _names(listing.unknown)]:
                 return True
         else:
             landed = _last_landed(history)
-        return any(is_new(file, landed.get(file.name)) for file in files)
+        return any(is_new(file, landed.get(file.name)) for file in listing.files)
 
     def read(self, table: Table, history: History) -> Iterator[Chunk | Seal | Notice]:
         listing = self._list(table)
@@ -99,12 +102,10 @@ def _read_snapshot(table: Table, listing: _Listing) -> Iterator[Chunk | Seal | N
                 f"The snapshot {table.name} mixes JSON Lines ({shapes['documents']}) with another format "
                 f"({shapes['fields']}). Remove one, or narrow the source's `path`."
             )
-    yield Seal(shape, {"files": contents}, notes=+notes)
+    yield Seal(shape, {"files": contents, "unknown": _names(listing.unknown)}, notes=+notes)
 
 
-def _read_new_files(
-    table: Table, listing: _Listing, landed: dict[str, Content]
-) -> Iterator[Chunk | Seal | Notice]:
+def _read_new_files(table: Table, listing: _Listing, landed: dict[str, Content]) -> Iterator[Chunk | Seal | Notice]:
     if not listing.files and not landed:
         yield Notice(f"No file matches {listing.searched} yet.")
     files = [file for file in listing.files if is_new(file, landed.get(file.name))]
@@ -136,13 +137,9 @@ def _read_file(table: Table, file: InputFile, notes: Counter[str]) -> Generator[
         case "csv":
             lines = first_lines(file, encoding)
             if any(map(str.strip, lines)):
-                yield from read_csv(
-                    file, find_header(file, lines, table, _delimiter(source)), encoding, notes
-                )
+                yield from read_csv(file, find_header(file, lines, table, _delimiter(source)), encoding, notes)
             elif table.is_snapshot:
-                raise RefusedError(
-                    f"{file.name} is empty, and a snapshot's file needs its header. Deliver it again."
-                )
+                raise RefusedError(f"{file.name} is empty, and a snapshot's file needs its header. Deliver it again.")
             else:
                 yield Notice(f"{file.name} is empty. It lands again when it has content.")
         case None:
@@ -164,12 +161,12 @@ def _delimiter(source: FilesSource) -> str | None:
     return delimiter or None
 
 
-def _files_of(position: Position | None) -> dict[str, Content]:
-    return dict(position.get("files", {})) if position else {}
+def _names(files: list[InputFile]) -> list[str]:
+    return [file.name for file in files]
 
 
 def _last_landed(history: History) -> dict[str, Content]:
-    return {name: content for position in history.all() for name, content in _files_of(position).items()}
+    return {name: content for position in history.all() for name, content in position.get("files", {}).items()}
 
 
 def _unknown_format(files: list[InputFile]) -> str:
