@@ -39,13 +39,11 @@ def test_all_faults_come_at_once_in_line_order(faults):
         "3: timezone: 'Europe/Moskow' is not UTC or an IANA Area/City zone such as Europe/Berlin; "
         "did you mean 'Europe/Moscow'?",
         "5: tables.orders: the key 'columns' is missing. Each column's name, with its type or its settings.",
-        "6: tables.orders.load: 'upsrt' is not allowed; did you mean 'upsert'? "
-        "(allowed: snapshot, upsert, versions)",
+        "6: tables.orders.load: 'upsrt' is not allowed; did you mean 'upsert'? (allowed: snapshot, upsert, versions)",
         "8: tables.orders: unknown key 'colums'; did you mean 'columns'? (allowed: load, key, version, "
         "columns, source, stg_table, strict_fields, references, checks, max_rejects, allow_empty, "
         "deleted_when, greenplum, clickhouse)",
-        "11: tables.lines.key: 'lines' has no column 'line'; did you mean 'line_no'? "
-        "(its columns: line_no, price)",
+        "11: tables.lines.key: 'lines' has no column 'line'; did you mean 'line_no'? (its columns: line_no, price)",
         "13: tables.lines.columns.line_no: 'integer' is not a type; did you mean 'int32'? (allowed: text, "
         "bool, int16, int32, int64, uint64, float64, date, time, timestamp, timestamptz, interval, uuid, "
         "json, decimal(p,s), array(T))",

@@ -69,7 +69,5 @@ def test_a_mutated_file_gives_a_contract_or_faults_with_their_lines(tmp_path, ro
                 assert fault.isprintable()
         else:
             loaded += 1
-            assert all(
-                table.column(name).required for table in contract.tables.values() for name in table.key
-            )
+            assert all(table.column(name).required for table in contract.tables.values() for name in table.key)
     assert 0 < loaded < rounds

@@ -145,9 +145,7 @@ def test_own_keys_beat_merged_ones_and_earlier_merges_beat_later(load):
 
 def test_names_that_yaml_would_respell_stay_as_written(tmp_path):
     path = tmp_path / "p.yml"
-    body = (
-        "rowfate: 1\r\nname: 1.10\r\ntables: {no: {load: upsert, key: [007], columns: {007: text, Да: text}}}"
-    )
+    body = "rowfate: 1\r\nname: 1.10\r\ntables: {no: {load: upsert, key: [007], columns: {007: text, Да: text}}}"
     path.write_bytes(b"\xef\xbb\xbf" + body.encode())
     contract = load_contract(str(path))
     assert (contract.name, contract.table("no").fields) == ("1.10", ("007", "Да"))

@@ -56,6 +56,24 @@ def test_the_respelled_pattern_needs_no_flags():
         assert {text: bool(re.fullmatch(pattern, text)) for text in verdicts} == verdicts, pattern
 
 
+def engine_verdicts(engine, pattern, texts):
+    sql = engine.dialect
+    tests = (f"{sql.matches(sql.literal(text), f'^(?:{pattern})$')} AS m{n}" for n, text in enumerate(texts))
+    [row] = engine.query(f"SELECT {', '.join(tests)}")
+    return dict(zip(texts, map(bool, row), strict=True))
+
+
+def test_the_engine_agrees_with_python(project):
+    for pattern, verdicts in cases(seed=2, count=100):
+        assert engine_verdicts(project.engine, pattern, verdicts) == verdicts, pattern
+
+
+def test_the_engine_compiles_the_largest_patterns(project):
+    verdicts = {"a" * 20: True}
+    for pattern in LARGEST:
+        assert engine_verdicts(project.engine, portable(pattern), verdicts) == verdicts, pattern
+
+
 @pytest.mark.parametrize(
     ("pattern", "respelled"),
     [

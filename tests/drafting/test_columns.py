@@ -4,9 +4,7 @@ import pytest
 
 
 def column_file(*values, delimiter=";"):
-    return "".join(f'{at}{delimiter}"{value}"\n' for at, value in enumerate(["c", *values])).replace(
-        "0", "id", 1
-    )
+    return "".join(f'{at}{delimiter}"{value}"\n' for at, value in enumerate(["c", *values])).replace("0", "id", 1)
 
 
 @pytest.mark.parametrize(

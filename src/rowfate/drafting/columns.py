@@ -71,9 +71,7 @@ def _settle(
     for reading in [] if shared else found:
         # Nobody writes the month first between dots.
         if reading.convention == usual or reading.options.get("format", "").startswith("%d."):
-            notes.remarks.append(
-                f"guess: {example!r} is read with {reading.convention}; the values allow both"
-            )
+            notes.remarks.append(f"guess: {example!r} is read with {reading.convention}; the values allow both")
             return reading
     choices = (f"{inline({'type': str(r.type), **r.options})} for {r.convention}" for r in found)
     notes.doubts.append(f"{example!r} has two meanings, so this is text. Write {', or '.join(choices)}.")

@@ -43,9 +43,7 @@ def draft_from_files(path: Path, encoding: str | None = None) -> Draft:
             if format_ := format_of(file) or (None if path.is_dir() else "csv"):
                 inputs[file] = open_input(file, format_, encoding or "utf-8")
     # Documents and rows of fields do not land together, so they share no field.
-    fields = {
-        file: {(each.format == "jsonl", fold(name)) for name in each.fields} for file, each in inputs.items()
-    }
+    fields = {file: {(each.format == "jsonl", fold(name)) for name in each.fields} for file, each in inputs.items()}
     for group in list(group_files(root, fields, set(refusals))) if path.is_dir() else map(alone, inputs):
         with _noting(refusals, group.files[0]):
             _add_table(draft, group, [inputs[file] for file in group.files])
@@ -86,9 +84,7 @@ def _add_table(draft: Draft, group: Group, inputs: Sequence[Input]) -> None:
     delimiters = {header.delimiter for header in headers}
     footers, nulls = (take_footers(sample), take_nulls(sample)) if headers else ([], [])
     if headers and headers[0].line > 1:
-        sample.notes.remarks.insert(
-            0, f"guess: the header is line {headers[0].line} of {group.files[0].name}."
-        )
+        sample.notes.remarks.insert(0, f"guess: the header is line {headers[0].line} of {group.files[0].name}.")
     if len(inputs) > 1:
         sample.notes.remarks.append(
             f"guess: {counted(len(inputs), 'file')} add to one table. If each is a full copy, write "

@@ -23,9 +23,7 @@ class Group:
     files: list[InputFile]
 
 
-def group_files(
-    root: Path, fields: Mapping[InputFile, Set[object]], unread: set[InputFile]
-) -> Iterator[Group]:
+def group_files(root: Path, fields: Mapping[InputFile, Set[object]], unread: set[InputFile]) -> Iterator[Group]:
     """Files with much the same fields are one table if they share a folder, or a name but for its numbers.
 
     `unread` are files of a known format that could not be read, and so cannot be vouched for.
@@ -38,9 +36,7 @@ def group_files(
         group = alone(file)
         for name, path, least in _candidates(root, file):
             if path not in matches:
-                matches[path] = [
-                    each for each in find_files(root, [path]) if each in fields or each in unread
-                ]
+                matches[path] = [each for each in find_files(root, [path]) if each in fields or each in unread]
             members = [each for each in matches[path] if each not in unread]
             if len(matches[path]) >= least and all(_are_alike(waiting.get(m), fields[file]) for m in members):
                 group = Group(name, path, members)

@@ -82,9 +82,7 @@ def sample_inputs(inputs: Sequence[Input]) -> tuple[Sample, int]:
     else:
         sample = Sample(_fields(inputs, parts), batches)
         malformed = _take_malformed(sample, [chunk for _, chunk in parts])
-        unnamed = {
-            name: None for at, chunk in parts for name in chunk.fields if name not in inputs[at].fields
-        }
+        unnamed = {name: None for at, chunk in parts for name in chunk.fields if name not in inputs[at].fields}
         if unnamed:
             sample.notes.doubts.append(
                 f"Left in STG, for a blank or repeated name: {', '.join(unnamed)}. Rename them in the file."
@@ -113,9 +111,7 @@ def _fields(inputs: Sequence[Input], parts: list[tuple[int, Chunk]]) -> list[Fie
     fields = []
     for folded in dict.fromkeys(folded for names in spellings for folded in names):
         names = [each.get(folded, "") for each in spellings]
-        pieces = [
-            _strings(chunk.fields.get(names[at], pa.nulls(len(chunk.places["_line"])))) for at, chunk in parts
-        ]
+        pieces = [_strings(chunk.fields.get(names[at], pa.nulls(len(chunk.places["_line"])))) for at, chunk in parts]
         stored = {each.stored.get(name) for each, name in zip(inputs, names, strict=True) if name}
         fields.append(
             Field(
@@ -133,11 +129,7 @@ def _fields(inputs: Sequence[Input], parts: list[tuple[int, Chunk]]) -> list[Fie
 
 def _declared(stored: Any) -> Type | None:
     """A number's type cannot be told from its text: the float 2.0 is spelled 2."""
-    if (
-        stored is not None
-        and pa.types.is_decimal(stored)
-        and 0 <= stored.scale <= stored.precision <= MAX_PRECISION
-    ):
+    if stored is not None and pa.types.is_decimal(stored) and 0 <= stored.scale <= stored.precision <= MAX_PRECISION:
         return Type("decimal", stored.precision, stored.scale)
     return _PARQUET_NUMBERS.get(stored)
 
@@ -154,9 +146,7 @@ def _joined(pieces: list[pa.Array], type_: Any) -> pa.Array:
 
 
 def _take_malformed(sample: Sample, chunks: list[Chunk]) -> int:
-    marks = [
-        chunk.places.get("_malformed", pa.nulls(len(chunk.places["_line"]))).is_null() for chunk in chunks
-    ]
+    marks = [chunk.places.get("_malformed", pa.nulls(len(chunk.places["_line"]))).is_null() for chunk in chunks]
     is_sound = _joined(marks, pa.bool_())
     if is_sound.false_count:
         chunk, mark = next(pair for pair in zip(chunks, marks, strict=True) if pair[1].false_count)

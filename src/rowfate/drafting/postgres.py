@@ -52,17 +52,18 @@ _COLUMNS = SQL("""
     FROM typed JOIN pg_catalog.pg_type AS t ON t.oid = type_id AND typtype <> 'd'
     ORDER BY attnum
 """)
+#: `indkey` goes on with the columns that an index only INCLUDEs, and those have no `indoption`.
 _UNIQUE_INDEXES = SQL("""
-    SELECT indkey::text FROM pg_catalog.pg_index
+    SELECT (string_to_array(indkey::text, ' ')::int[])[1:array_length(indoption::int2[], 1)]
+    FROM pg_catalog.pg_index
     WHERE indrelid = {table} AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
     ORDER BY NOT indisprimary, indnatts, indexrelid
 """)
-#: The constraints say which columns are the key. An index's own list goes on with those that it INCLUDEs.
-_CONSTRAINTS = SQL("""
-    SELECT contype::text, conkey, confrelid, confkey, convalidated FROM pg_catalog.pg_constraint
-    WHERE conrelid = {table} AND contype IN ('p', 'u', 'f')
+_FOREIGN_KEYS = SQL("""
+    SELECT conkey, confrelid, confkey, convalidated FROM pg_catalog.pg_constraint
+    WHERE conrelid = {table} AND contype = 'f'
         AND confrelid NOT IN (SELECT inhrelid FROM pg_catalog.pg_inherits)
-    ORDER BY contype, array_length(conkey, 1), conname
+    ORDER BY conname
 """)
 
 
@@ -76,14 +77,10 @@ def draft_from_postgres(url: str, schema: str = "public") -> Draft:
                 f"The URL has a password, so it is not written here. Export it as {URL_VARIABLE}."
             )
         relations = session.query(_TABLES.format(schema=schema))
-        tables = {
-            oid: _Table(session, oid, schema, name) for oid, name, is_readable in relations if is_readable
-        }
+        tables = {oid: _Table(session, oid, schema, name) for oid, name, is_readable in relations if is_readable}
         tables = {oid: table for oid, table in tables.items() if table.draft.columns}
         if not tables:
-            raise UsageError(
-                f"{session.label} has no readable table in {schema!r}. Choose the schema with --schema."
-            )
+            raise UsageError(f"{session.label} has no readable table in {schema!r}. Choose the schema with --schema.")
     draft.notes.remarks.append(
         "Each table is read whole. For a large one, write load: upsert, and give its source a cursor."
     )
@@ -103,7 +100,7 @@ class _Table:
         self.name = self.source_name = name
         self.draft = DraftTable("snapshot")
         self._session, self._relation = session, Identifier(schema, name)
-        self._constraints = session.query(_CONSTRAINTS.format(table=oid))
+        self._foreign_keys = session.query(_FOREIGN_KEYS.format(table=oid))
         #: The draft's name for each column, by its number.
         self._names: dict[int, str | None] = {}
         for number, field, is_required, type_name, spelled in session.query(_COLUMNS.format(table=oid)):
@@ -122,9 +119,7 @@ class _Table:
         return names if is_sound else []
 
     def add_references(self, tables: dict[int, _Table], draft: Draft) -> None:
-        for kind, numbers, parent_id, parent_numbers, is_validated in self._constraints:
-            if kind != "f":
-                continue
+        for numbers, parent_id, parent_numbers, is_validated in self._foreign_keys:
             columns, parent = self.comparable(numbers), tables.get(parent_id)
             to = parent.comparable(parent_numbers) if parent else []
             if not parent:
@@ -139,9 +134,7 @@ class _Table:
                 reference |= {} if is_validated else {"on_missing": "warn"}
                 self.draft.references.append(reference)
                 continue
-            self.draft.notes.remarks.append(
-                f"The foreign key on {', '.join(columns)} is left out: {obstacle}."
-            )
+            self.draft.notes.remarks.append(f"The foreign key on {', '.join(columns)} is left out: {obstacle}.")
 
     def _kinds(self, names: list[str]) -> list[str]:
         types = (self.draft.columns[name].type for name in names)
@@ -177,11 +170,8 @@ class _Table:
             column.notes.remarks.append(f"{spelled} in the source, with values that no decimal holds")
 
     def _choose_key(self, oid: int) -> None:
-        declared = [numbers for kind, numbers, *_ in self._constraints if kind != "f"]
-        indexed = [
-            list(map(int, key.split())) for (key,) in self._session.query(_UNIQUE_INDEXES.format(table=oid))
-        ]
-        for names in map(self.comparable, declared + indexed):
+        for (numbers,) in self._session.query(_UNIQUE_INDEXES.format(table=oid)):
+            names = self.comparable(numbers)
             if names and all(self.draft.columns[name].options.get("required") for name in names):
                 self.draft.key = names
                 break

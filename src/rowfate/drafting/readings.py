@@ -119,9 +119,7 @@ def _number(values: pa.Array, mark: str) -> Reading | None:
     type_ = number_type(pc.replace_substring(plain, mark, "."))
     if type_ is None:
         return None
-    options = ({"decimal_mark": mark} if mark != "." else {}) | (
-        {"thousands": thousands} if thousands else {}
-    )
+    options = ({"decimal_mark": mark} if mark != "." else {}) | ({"thousands": thousands} if thousands else {})
     remark = f"guess: no more than {type_.scale} decimals" if type_.kind == "decimal" else None
     return Reading(type_, options, _MARKS[mark], remark)
 

@@ -59,9 +59,7 @@ def as_strings(values: Sequence[Any]) -> pa.Array:
 def sample_relation(engine: Engine, relation: Relation, names: Sequence[str]) -> dict[str, pa.Array]:
     """Some columns of a database table, from its first rows."""
     sql, types = engine.dialect, engine.columns(relation)
-    texts = ", ".join(
-        f"{sql.staged_text(sql.quote(name), types[name])} AS _rf_{at}" for at, name in enumerate(names)
-    )
+    texts = ", ".join(f"{sql.staged_text(sql.quote(name), types[name])} AS _rf_{at}" for at, name in enumerate(names))
     rows = engine.query(f"SELECT {texts} FROM {sql.relation(relation)} LIMIT {SLOW_ROWS}")
     return {name: as_strings([row[at] for row in rows]) for at, name in enumerate(names)}
 

@@ -13,9 +13,7 @@ from rowfate.drafting.readings import matching, readings_of
 from rowfate.drafting.sample import Field, Sample
 
 _SURE_NULLS = r"NULL|\\N|#N/A|#Н/Д"
-_LIKELY_NULLS = (
-    r"(?i) *(?:null|\\N|#?n/?a|n\.a\.|nan|nat|none|nil|#?н/д|нет данных|[-–—?.]|--|0000-00-00[ 0:]*) *"
-)
+_LIKELY_NULLS = r"(?i) *(?:null|\\N|#?n/?a|n\.a\.|nan|nat|none|nil|#?н/д|нет данных|[-–—?.]|--|0000-00-00[ 0:]*) *"
 _TOTALS = r"(?i)(?:grand |sub)?totals?\b|sum(?:me)?\b|gesamt|итого?\b|всего\b|общий итог"
 _FOOTER_ROWS = 5
 
@@ -59,8 +57,7 @@ def _explain_nulls(sample: Sample, nulls: set[str], in_text: dict[str, list[str]
         sample.notes.remarks.append(f"guess: {marker!r} means NULL{also}.")
     for marker in sorted(in_text.keys() - nulls):
         sample.notes.remarks.append(
-            f"{marker!r} in {', '.join(in_text[marker])} stays text. "
-            "If it means NULL, add it to the source's nulls."
+            f"{marker!r} in {', '.join(in_text[marker])} stays text. If it means NULL, add it to the source's nulls."
         )
 
 

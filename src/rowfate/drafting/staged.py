@@ -33,13 +33,11 @@ def draft_from_staged(engine: Engine, schema: str) -> Draft:
     if not names:
         raise UsageError(
             f"There is no file or folder {schema!r}, and no tables in a schema of that name in "
-            f"{engine.label}. Name a folder, a file, a postgresql:// URL, or an STG schema of the --warehouse."
+            f"{engine.label}. Name a folder, a file, a postgresql:// URL, or a schema of the --warehouse."
         )
     schemas = {"stg": schema, "ods": "typed" if schema == "ods" else "ods"}
     draft = Draft(schema, {} if schema == "stg" else {"schemas": schemas})
-    draft.notes.remarks.append(
-        "guess: each batch adds to its table. Where each is a full copy, write load: snapshot."
-    )
+    draft.notes.remarks.append("guess: each batch adds to its table. Where each is a full copy, write load: snapshot.")
     for name in names:
         log.info("Reading %s.%s", schema, name)
         try:
@@ -78,9 +76,7 @@ def _table(engine: Engine, relation: Relation) -> DraftTable:
         sample.notes.remarks.append(f"Only {rows:,} rows were looked at.")
     for option, name in stamps.items():
         if name is None:
-            sample.notes.doubts.append(
-                f"There is no {_STAMPS[option][0]}. Name its like as the source's {option}."
-            )
+            sample.notes.doubts.append(f"There is no {_STAMPS[option][0]}. Name its like as the source's {option}.")
     table = draft_table(sample, str(relation), "upsert", "a decimal point" if payload else None)
     table.options["source"] = source
     return table
