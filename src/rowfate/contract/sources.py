@@ -60,8 +60,14 @@ class KafkaSource:
 Source = StagedSource | FilesSource | PostgresSource | KafkaSource
 
 
+class Verbatim(str):
+    """A text that is not from the pipeline file, such as a password: a `${` in it names no variable."""
+
+
 def expand(text: str) -> str:
     """Put the environment's values in place of `${VAR}` and `${VAR:-default}`."""
+    if isinstance(text, Verbatim):
+        return str(text)
 
     def value(found: re.Match[str]) -> str:
         name, default = found.groups()
