@@ -125,6 +125,8 @@ def test_namibia_is_not_null(draft):
         ("note,city,day\n,A,2024-01-01\nx,A,2024-01-02\ny,B,2024-01-01\n", ("city", "day"), None),
         ("id,s\n1,a\n1,a\n2,b\n", ("id",), "1 row repeated whole"),
         ("id,s\n1,a\n1,b\n2,a\n3,a\n4,a\n", ("id", "s"), "write key: [id]"),
+        ("id,s\n1,a\n,b\n3,c\n", ("s",), "id looks like the key, but is empty"),
+        ("id,s,note\n1,a,\n1,a,x\n2,a,\n2,b,\n" + "".join(f"1{n},a,\n" for n in range(9)), ("id",), "2 rows"),
         ("a,b\n1,\n,2\n", ("a",), "no column is always filled"),
         ("a,b\n", ("a",), "there are no rows"),
     ],

@@ -46,6 +46,8 @@ def test_a_lone_column_with_decimal_commas_is_not_two(draft):
     [
         (["orders_2024-01-01.csv", "orders_2024-01-02.csv"], {"orders": "orders_[0-9]*.csv"}),
         (["orders/a.csv", "orders/old/b.csv"], {"orders": "orders/**/*"}),
+        (["all/a/day-1.csv", "all/b/day-1.other.csv"], {"a": "all/a/**/*", "b": "all/b/**/*"}),
+        (["all/orders/year=2024/part-1.csv"], {"orders": "all/orders/**/*"}),
         (["orders/2024-01-01.csv"], {"orders": "orders/**/*"}),
         (["day-1/orders.csv", "day-2/orders.csv"], {"orders": "day-[0-9]*/orders.csv"}),
         (["2024-01-01.csv", "2024-01-02.csv"], {"data": "[0-9]*.csv"}),
@@ -62,7 +64,9 @@ def test_files_are_grouped_into_tables(draft, files, paths):
 
 def test_daily_files_may_repeat_a_key_and_gain_a_field(draft):
     later = gzip.compress(b"ID,n,extra\n1,2.5,x\n")
-    table = draft({"t/1.csv": "id,n\n1,2\n2,2\n", "t/2.csv.gz": later}).table
+    drafted = draft({"t/1.csv": "id,n\n1,2\n2,2\n", "t/2.csv.gz": later})
+    table = drafted.table
+    assert "1 later row will replace an earlier one" in drafted.text
     assert (table.load, table.key, table.needed_fields) == ("upsert", ("id",), ("id", "n"))
     assert str(table.column("n").type) == "decimal(18,2)"
 
@@ -70,11 +74,11 @@ def test_daily_files_may_repeat_a_key_and_gain_a_field(draft):
 def test_names_that_a_contract_cannot_hold_are_mended_and_still_read_their_fields(draft):
     fields = ["Дата\nзаказа", "_load_id", "я" * 40, "я" * 41, "null", "a: #b", 'q"\\', "\x1b[31m", "2024"]
     text = io.StringIO()
-    csv.writer(text).writerows([[*fields, "twice", "twice", ""], range(12)])
+    csv.writer(text).writerows([[*fields, "twice", "Twice", ""], range(12)])
     drafted = draft({f"{'long' * 20}.csv": text.getvalue()})
     assert drafted.table.fields == tuple(fields)
     assert list(drafted.types)[:2] == ["Дата заказа", "source_load_id"]
-    assert "twice, twice_2, column_12" in drafted.doubts[0]
+    assert "twice, Twice_2, column_12" in drafted.doubts[0]
     assert drafted.text.replace("\n", "").isprintable()
 
 

@@ -87,8 +87,8 @@ def _add_table(draft: Draft, group: Group, inputs: Sequence[Input]) -> None:
         sample.notes.remarks.insert(0, f"guess: the header is line {headers[0].line} of {group.files[0].name}.")
     if len(inputs) > 1:
         sample.notes.remarks.append(
-            f"guess: {counted(len(inputs), 'file')} add to one table. If each is a full copy, write "
-            "load: snapshot, and last_by_name: true in the source."
+            f"guess: {counted(len(inputs), 'file')} add up. For full copies, write load: snapshot, "
+            "and last_by_name: true in the source."
         )
     # Exports with decimal commas avoid the comma as their delimiter.
     usual: Convention | None = None if delimiters - {","} else "a decimal point"

@@ -28,13 +28,13 @@ def group_files(root: Path, fields: Mapping[InputFile, Set[object]], unread: set
 
     `unread` are files of a known format that could not be read, and so cannot be vouched for.
     """
-    waiting = dict(fields)
+    waiting, names = dict(fields), [file.name for file in fields]
     matches: dict[str, list[InputFile]] = {}
     for file in fields:
         if file not in waiting:
             continue
         group = alone(file)
-        for name, path, least in _candidates(root, file):
+        for name, path, least in _candidates(root, file, names):
             if path not in matches:
                 matches[path] = [each for each in find_files(root, [path]) if each in fields or each in unread]
             members = [each for each in matches[path] if each not in unread]
@@ -50,20 +50,24 @@ def alone(file: InputFile) -> Group:
     return Group(_stem(file.name), _escape(file.name), [file])
 
 
-def _candidates(root: Path, file: InputFile) -> Iterator[tuple[str, str, int]]:
-    """Table names and globs, each with how many files it must match to be believed."""
-    folder, _, below = file.name.partition("/")
+def _candidates(root: Path, file: InputFile, names: list[str]) -> Iterator[tuple[str, str, int]]:
+    """Table names and globs, likeliest first, each with how many files it must match to be believed."""
     stem = _stem(file.name)
-    serial = "[0-9]*".join(map(_escape, re.split(_SERIAL, file.name)))
     name = re.sub(rf"[ _.-]*{_SERIAL}", "", stem).strip(" _.-")
-    if below and not re.search(_SERIAL, folder):
-        yield folder, f"{_escape(folder)}/**/*", 1 if name != stem else 2
+    # Of folders that hold the same files, the innermost names them best.
+    by_size = {
+        sum(other.startswith(f"{folder}/") for other in names): folder
+        for folder in reversed(PurePosixPath(file.name).parents[:-1])
+        if not re.search(_SERIAL, folder.name)
+    }
+    for folder in by_size.values():
+        yield folder.name, f"{_escape(str(folder))}/**/*", 1 if name != stem else 2
     # Spark names its files part-00000-<uuid>.
-    if stem.startswith("part-") and not below:
+    if file.name.startswith("part-"):
         yield root.resolve().name, "part-*", 1
-    yield name or root.resolve().name, serial, 2
-    if below:
-        yield folder, f"{_escape(folder)}/**/*", 2
+    yield name or root.resolve().name, "[0-9]*".join(map(_escape, re.split(_SERIAL, file.name))), 2
+    if parent := file.name.rpartition("/")[0]:
+        yield PurePosixPath(parent).name, f"{_escape(parent)}/**/*", 2
 
 
 def _are_alike(fields: Set[object] | None, others: Set[object]) -> bool:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -56,8 +57,8 @@ def open_input(file: InputFile, format_: str, encoding: str) -> Input:
     if format_ == "csv":
         lines = files.first_lines(file, encoding)
         found.header = header = guess_header(file, lines)
-        cells = [cell.strip() for cell in files.split_at(lines, header.line, header.delimiter)[0]]
-        found.fields = [name for name in header.fields if cells.count(name) == 1]
+        cells, _ = files.split_at(lines, header.line, header.delimiter)
+        found.fields = _nameable(header.fields, cells)
         return found
     first = next(found.chunks(), None)
     if format_ == "jsonl":
@@ -66,9 +67,16 @@ def open_input(file: InputFile, format_: str, encoding: str) -> Input:
         return found
     found.fields = list(first.fields) if first else []
     if not is_packed(file):  # Else the schema, at the file's end, is out of reach.
-        found.stored = {column.name.strip(): column.type for column in pq.read_schema(file.path)}
-        found.fields = [name for name in found.fields or found.stored if name in found.stored]
+        schema = pq.read_schema(file.path)
+        found.stored = {column.name.strip(): column.type for column in schema}
+        found.fields = _nameable(found.fields or found.stored, schema.names)
     return found
+
+
+def _nameable(fields: Iterable[str], written: Sequence[str]) -> list[str]:
+    """Not the fields whose name the reader made up, nor those that a landing could not tell apart."""
+    counts = Counter(map(fold, written))
+    return [name for name in fields if counts[fold(name)] == 1]
 
 
 def sample_inputs(inputs: Sequence[Input]) -> tuple[Sample, int]:

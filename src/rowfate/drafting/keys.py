@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -37,40 +37,59 @@ _NEARLY_UNIQUE = 0.8
 
 
 def propose_key(table: DraftTable, sample: Sample) -> None:
-    values = {field.name: field.values for field in sample.fields}
-    codes = {
-        name: pc.dictionary_encode(values[column.field_name], null_encoding="encode").indices
-        for name, column in table.columns.items()
-    }
+    by_field = {field.name: field.values for field in sample.fields}
+    values = {name: by_field[column.field_name] for name, column in table.columns.items()}
+    codes = {name: pc.dictionary_encode(texts, null_encoding="encode").indices for name, texts in values.items()}
 
     def distinct(names: Sequence[str]) -> int:
-        rows = pa.table([sample.batches, *map(codes.get, names)], list(map(str, range(len(names) + 1))))
-        return int(rows.group_by(rows.column_names).aggregate([]).num_rows)
+        return _count_distinct([sample.batches, *(codes[name] for name in names)])
 
-    candidates = [name for name in _ranked(table) if _can_be_key(values[table.columns[name].field_name])]
-    candidates = candidates[:_MOST_CANDIDATES]
-    if not candidates or not len(sample.batches):
-        _fall_back(table, "no column is always filled" if len(sample.batches) else "there are no rows")
+    rows, notes, ranked = len(sample.batches), table.key_notes, _ranked(table)
+    candidates = [name for name in ranked if _can_be_key(values[name])][:_MOST_CANDIDATES]
+    if not candidates or not rows:
+        _fall_back(table, "no column is always filled" if rows else "there are no rows")
         return
+    first = ranked[0]
+    is_likely = _is_id(first) and distinct([first]) >= rows * _NEARLY_UNIQUE
+    key = _fewest(candidates, distinct)
+    different_rows = distinct(list(codes))
+    # If rows clash under any key, further columns buy nothing but chance.
+    if is_likely and first in candidates and distinct(key) < different_rows:
+        key = [first]
+    table.key = [name for name in table.columns if name in key]
+
+    if repeats := rows - distinct(key):
+        what = "repeated whole" if rows - repeats == different_rows else "with the key of another"
+        notes.doubts.append(f"the key is a guess. {counted(repeats, 'row')} {what} will be superseded.")
+    elif later := rows - _count_distinct([codes[name] for name in key]):
+        notes.remarks.append(
+            f"guess: unique in each file or batch. {counted(later, 'later row')} will replace an earlier one."
+        )
+    else:
+        notes.remarks.append(f"guess: unique in {counted(rows, 'row')}")
+    if is_likely and key != [first]:
+        fault, fate = ("repeated", "superseded") if first in candidates else ("empty", "rejected")
+        notes.doubts.append(
+            f"{first} looks like the key, but is {fault} in some rows. "
+            f"If it is the key, write key: {inline([first])}, and those rows are {fate}."
+        )
+
+
+def _count_distinct(columns: list[pa.Array]) -> int:
+    rows = pa.table(columns, list(map(str, range(len(columns)))))
+    return int(rows.group_by(rows.column_names).aggregate([]).num_rows)
+
+
+def _fewest(candidates: list[str], distinct: Callable[[Sequence[str]], int]) -> list[str]:
+    """The earliest candidates that tell as many rows apart as all of them do, less the needless ones."""
     reachable = distinct(candidates)
     size = next(n for n in range(1, len(candidates) + 1) if distinct(candidates[:n]) == reachable)
     key = candidates[:size]
-    for name in reversed(candidates[: size - 1]):
+    # A leading id stays: what is unique without it is so by chance.
+    for name in reversed(candidates[1 if _is_id(key[0]) else 0 : size - 1]):
         if distinct(fewer := [other for other in key if other != name]) == reachable:
             key = fewer
-    table.key = [name for name in table.columns if name in key]
-
-    rows, notes, first = len(sample.batches), table.key_notes, candidates[0]
-    if repeats := rows - reachable:
-        what = "repeated whole" if distinct(list(codes)) == reachable else "with the key of another"
-        notes.doubts.append(f"the key is a guess. {counted(repeats, 'row')} {what} will be superseded.")
-    else:
-        notes.remarks.append(f"guess: unique in {counted(rows, 'row')}")
-    if key != [first] and _is_id(first) and distinct([first]) >= rows * _NEARLY_UNIQUE:
-        notes.doubts.append(
-            f"{first} alone repeats in {counted(rows - distinct([first]), 'row')}. If those are newer "
-            f"states of one thing, write key: {inline([first])}, and what orders them as version."
-        )
+    return key
 
 
 def _ranked(table: DraftTable) -> list[str]:
