@@ -87,9 +87,7 @@ class _Classifier:
         self._deleted = None
         if marker := self._table.deleted_when:
             text = self._sql.trim(self._fields.find(marker.field).text)
-            self._deleted = steps.let(
-                "is_marker", f"COALESCE({self._sql.one_of(text, marker.values)}, false)"
-            )
+            self._deleted = steps.let("is_marker", f"COALESCE({self._sql.one_of(text, marker.values)}, false)")
 
     def select(self, stamps: Sequence[str]) -> str:
         sql, steps, table = self._sql, self._steps, self._table
@@ -97,9 +95,7 @@ class _Classifier:
         first = steps.let("fault", _first(faults))
         failed = self._failed_checks(first)
         for severity in ("fail", "reject"):
-            faults += [
-                self._check_fault(check, failed[check]) for check in table.checks if check.on_fail == severity
-            ]
+            faults += [self._check_fault(check, failed[check]) for check in table.checks if check.on_fail == severity]
         if any(check.on_fail != "warn" for check in table.checks):
             first = steps.let("verdict", _first(faults))
 
@@ -108,18 +104,13 @@ class _Classifier:
             return sql.cast(case([(f"{first} = 0", "NULL"), *branches]), TEXT)
 
         classes = {fault.error_class: number for number, fault in enumerate(faults, start=1)}
-        verdict = case(
-            [(f"{first} = 0", "NULL"), *((f"{first} <= {n}", f"'{name}'") for name, n in classes.items())]
-        )
+        verdict = case([(f"{first} = 0", "NULL"), *((f"{first} <= {n}", f"'{name}'") for name, n in classes.items())])
         is_rejected = f"{first} > 0"
         blocking = ("hold", "reject", "fail") if self._accept_rejects else ("hold", "reject")
         may_be_parked = "true" if any(ref.on_missing in blocking for ref in table.references) else is_rejected
+        may_be_parked = "true" if self._input.is_traced else may_be_parked
         raw = f"COALESCE({self._malformed}, {self._fields.raw})" if self._malformed else self._fields.raw
-        refusing = (
-            []
-            if self._accept_rejects
-            else [failed[check] for check in table.checks if check.on_fail == "fail"]
-        )
+        refusing = [] if self._accept_rejects else [failed[check] for check in table.checks if check.on_fail == "fail"]
         document = self._fields.document
         return steps.select(
             {
@@ -134,19 +125,13 @@ class _Classifier:
                 "_rf_raw": when(may_be_parked, raw),
                 "_rf_shape": when(may_be_parked, sql.cast(sql.literal(self._input.shape), TEXT)),
                 "_rf_unknown": document.others if document else sql.null(),
-                **{
-                    f"_rf_check{n}": failed[check]
-                    for n, check in enumerate(table.checks)
-                    if check.on_fail == "warn"
-                },
+                **{f"_rf_check{n}": failed[check] for n, check in enumerate(table.checks) if check.on_fail == "warn"},
             }
         )
 
     def _output(self, name: str) -> str:
         value = self._values[name]
-        return (
-            when(f"NOT {self._deleted}", value) if self._deleted and not self._marker_needs(name) else value
-        )
+        return when(f"NOT {self._deleted}", value) if self._deleted and not self._marker_needs(name) else value
 
     def _stamp(self, name: str, may_be_parked: str, is_rejected: str) -> str:
         """What only parked rows and messages need is left out for other rows, to keep the work table narrow."""
@@ -154,7 +139,9 @@ class _Classifier:
             return self._sql.null(self._layout.parked.columns[name])
         if name == "_rf_origin":
             may_be_orphan = any(reference.on_missing != "warn" for reference in self._table.references)
-            return self._stamps[name] if may_be_orphan else when(is_rejected, self._stamps[name])
+            return (
+                self._stamps[name] if may_be_orphan or self._input.is_traced else when(is_rejected, self._stamps[name])
+            )
         is_kafka = name.startswith(("_rf_kafka", "_rf_consumer"))
         return when(may_be_parked, self._stamps[name]) if is_kafka else self._stamps[name]
 
@@ -189,9 +176,7 @@ class _Classifier:
             subject, way_out = f"'The field ' || {quoted(sql, field)}", f"{rule}, or turn `strict_fields` off"
             yield Fault(applies + condition, "keyset_mismatch", field, subject, sql.literal(way_out))
         rule = "'repeats a field, which `strict_fields` forbids'"
-        yield Fault(
-            f"{applies}{document.count} > {present}", "keyset_mismatch", "NULL", "'The document'", rule
-        )
+        yield Fault(f"{applies}{document.count} > {present}", "keyset_mismatch", "NULL", "'The document'", rule)
 
     def _column_faults(self) -> Iterator[Fault]:
         sql = self._sql
@@ -211,8 +196,7 @@ class _Classifier:
         if not self._table.checks:
             return {}
         names = [
-            steps.expose(sql.quote(c.name), sql.exposed(self._values[c.name], c.type))
-            for c in self._table.columns
+            steps.expose(sql.quote(c.name), sql.exposed(self._values[c.name], c.type)) for c in self._table.columns
         ]
         applies = f"{first_fault} = 0" + (f" AND NOT {self._deleted}" if self._deleted else "")
         return {

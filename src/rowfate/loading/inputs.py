@@ -30,6 +30,8 @@ class Input:
     malformed: str | None = None
     #: A condition on the typed columns. Other rows are not read.
     only: str | None = None
+    #: Whether every row keeps its origin and its whole text, as only rows to be parked otherwise do.
+    is_traced: bool = False
 
 
 def parked_inputs(
