@@ -195,7 +195,7 @@ def test_a_topic_made_again_is_refused_whatever_its_size(topic, grown_to):
     topic.send(*numbers(100, 100 + grown_to))
 
     assert stage.has_news()
-    with pytest.raises(RefusedError, match=r"deleted and made again.*--accept-gap"):
+    with pytest.raises(RefusedError, match="deleted and made again"):
         stage.land()
     assert stage.land(accept_gap=True).values == numbers(0, 3) + numbers(100, 100 + grown_to)
     assert not stage.has_news()

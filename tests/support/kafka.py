@@ -29,6 +29,7 @@ org.apache.kafka.common.security.plain.PlainLoginModule required user_{user}="{p
 log.dirs={folder}/data
 log.cleaner.enable=false
 log.retention.ms=-1
+log.message.timestamp.after.max.ms=9223372036854775807
 offsets.topic.num.partitions=1
 offsets.topic.replication.factor=1
 transaction.state.log.num.partitions=1

@@ -12,7 +12,7 @@ from datetime import UTC, datetime, timedelta
 from rowfate.context import Context
 from rowfate.contract.model import Table
 from rowfate.errors import RefusedError, UsageError
-from rowfate.landing.source import Chunk, Notice, NotReadyError, Reader, Seal
+from rowfate.landing.source import Chunk, GapError, Notice, NotReadyError, Reader, Seal
 from rowfate.landing.writer import StgWriter
 from rowfate.ledger.records import SealedPart
 from rowfate.results import LandResult, TableLanding
@@ -44,14 +44,10 @@ def land(context: Context, result: LandResult, *, load_id: str | None, accept_ga
     tables = [table for table in context.contract.tables.values() if table.is_landed]
     with ExitStack() as open_readers:
         readers = {
-            kind: open_readers.enter_context(
-                closing(reader_type(kind)(context.contract, accept_gap=accept_gap))
-            )
+            kind: open_readers.enter_context(closing(reader_type(kind)(context.contract, accept_gap=accept_gap)))
             for kind in dict.fromkeys(table.source.type for table in tables)
         }
-        landing = _Landing(
-            context, result, {table.name: readers[table.source.type] for table in tables}, load_id
-        )
+        landing = _Landing(context, result, {table.name: readers[table.source.type] for table in tables}, load_id)
         # These are consistent only together: snapshots are one batch, and a database is read at one moment.
         together = [table for table in tables if table.is_snapshot or table.source.type == "postgres"]
         for group in filter(None, [together, *([table] for table in tables if table not in together)]):
@@ -59,16 +55,12 @@ def land(context: Context, result: LandResult, *, load_id: str | None, accept_ga
 
 
 class _Landing:
-    def __init__(
-        self, context: Context, result: LandResult, readers: dict[str, Reader], load_id: str | None
-    ) -> None:
+    def __init__(self, context: Context, result: LandResult, readers: dict[str, Reader], load_id: str | None) -> None:
         self._context, self._engine, self._result, self._readers = context, context.engine, result, readers
         self._writers = {name: StgWriter(context, context.layout(name)) for name in readers}
         # Later arrival wins, so this must be later than every batch before it, whatever the clock says.
         earlier = [
-            writer.sealed.load_ts + timedelta(microseconds=1)
-            for writer in self._writers.values()
-            if writer.sealed
+            writer.sealed.load_ts + timedelta(microseconds=1) for writer in self._writers.values() if writer.sealed
         ]
         self._load_ts = max([datetime.now(UTC), *earlier])
         self._is_named = load_id is not None
@@ -89,24 +81,20 @@ class _Landing:
         except (RefusedError, NotReadyError) as stop:
             for writer in writers:
                 writer.drop_unsealed()
-            if isinstance(stop, RefusedError):
+            if isinstance(stop, GapError):
+                error = f"{stop} To record the gap and go on, run: {self._context.command('run', '--accept-gap')}"
+            elif isinstance(stop, RefusedError):
                 error = str(stop)
             else:
                 self._result.warnings.append(str(stop))
         for table in group:
             notes = self._notes.get(table.name)
             if notes is not None:
-                self._engine.refresh_statistics(
-                    self._context.layout(table).stg, changed=self._rows[table.name]
-                )
-                passed_over = "".join(
-                    f", {name.replace('_', ' ')}: {count:,}" for name, count in notes.items()
-                )
+                self._engine.refresh_statistics(self._context.layout(table).stg, changed=self._rows[table.name])
+                passed_over = "".join(f", {name.replace('_', ' ')}: {count:,}" for name, count in notes.items())
                 log.info("%s: %s rows landed%s", table.name, f"{self._rows[table.name]:,}", passed_over)
             status = "refused" if error else "idle" if notes is None else "landed"
-            self._result.tables[table.name] = TableLanding(
-                status, self._rows[table.name], dict(notes or {}), error
-            )  # type: ignore[arg-type]
+            self._result.tables[table.name] = TableLanding(status, self._rows[table.name], dict(notes or {}), error)  # type: ignore[arg-type]
 
     def _land(self, group: list[Table], in_parts: bool) -> None:
         snapshots = [table for table in group if table.is_snapshot]
@@ -120,19 +108,13 @@ class _Landing:
             sources = [
                 (
                     table,
-                    reading.enter_context(
-                        closing(self._readers[table.name].read(table, self._writers[table.name]))
-                    ),
+                    reading.enter_context(closing(self._readers[table.name].read(table, self._writers[table.name]))),
                 )  # type: ignore[type-var]
                 for table in group
             ]
             while True:
                 with self._engine.transaction():
-                    parts = [
-                        (table, part)
-                        for table, items in sources
-                        for part in self._stage(table, items, in_parts)
-                    ]
+                    parts = [(table, part) for table, items in sources for part in self._stage(table, items, in_parts)]
                     self._engine.publish(
                         self._context.lock, self._context.ledger.recording([part for _, part in parts])
                     )
@@ -141,9 +123,7 @@ class _Landing:
                 for table, part in parts:
                     self._writers[table.name].sealed = part
                     self._rows[table.name] += part.row_count
-                    self._notes.setdefault(table.name, Counter()).update(
-                        {k: v for k, v in part.notes.items() if v}
-                    )
+                    self._notes.setdefault(table.name, Counter()).update({k: v for k, v in part.notes.items() if v})
                     self._readers[table.name].sealed(table, part.position)
 
     def _stage(self, table: Table, items: _Items, one_part: bool) -> Iterator[SealedPart]:

@@ -10,6 +10,7 @@ from typing import Any, Literal, Protocol
 import pyarrow as pa
 
 from rowfate.contract.model import Contract, Table
+from rowfate.errors import RefusedError
 
 #: How far a source has been read, as JSON. It is stored, so it holds no secret.
 Position = dict[str, Any]
@@ -57,6 +58,10 @@ class Notice:
 
 class NotReadyError(Exception):
     """Input is still being written. What is unsealed is dropped with a warning, and lands later."""
+
+
+class GapError(RefusedError):
+    """Input was lost before it landed. The lander adds the command that accepts the loss."""
 
 
 class Reader(ABC):

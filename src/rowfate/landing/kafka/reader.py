@@ -12,14 +12,13 @@ import pyarrow as pa
 
 from rowfate.contract.model import Contract, Table
 from rowfate.contract.sources import KafkaSource
-from rowfate.errors import RefusedError, ServiceError
+from rowfate.errors import ServiceError
 from rowfate.landing.kafka.client import TopicClient
 from rowfate.landing.kafka.offsets import Gap, offsets_of, unread
 from rowfate.landing.kafka.settings import Settings
-from rowfate.landing.source import Chunk, History, Notice, Position, Reader, Seal
+from rowfate.landing.source import Chunk, GapError, History, Notice, Position, Reader, Seal
 
-#: A message weighs its bytes and about as much again as Python and its places add, so that floods of
-#: empty messages are bounded too.
+#: What Python and its places add to a message's own bytes. Counting it bounds floods of empty messages too.
 _OVERHEAD_BYTES = 200
 CHUNK_BYTES = 24 * 2**20
 #: The most that a failure can send back to the brokers.
@@ -48,10 +47,7 @@ class KafkaReader(Reader):
         if not span.size and not span.gaps:
             return
         if span.gaps and not self.accept_gap:
-            raise RefusedError(
-                f"{client} has a gap: {_listed(span.gaps)}. Nothing was landed. To record the gap and go on "
-                f"from the earliest messages left, run: rowfate run {self.contract.path} --accept-gap"
-            )
+            raise GapError(f"{client} has a gap: {_listed(span.gaps)}. Nothing was landed.")
         if span.gaps:
             yield Notice(f"{client} has a gap, which was accepted: {_listed(span.gaps)}.")
         if ignored := client.settings.ignored:

@@ -44,9 +44,7 @@ class Settings:
                 "A user and a password go into `options`, as sasl.username and sasl.password."
             )
         if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", self.topic):
-            raise ContractError(
-                f"{self.topic!r} cannot be a Kafka topic. Give one name, of letters, digits and . _ -"
-            )
+            raise ContractError(f"{self.topic!r} cannot be a Kafka topic. Give one name, of letters, digits and . _ -")
         secrets = [value for name, value in self._options.items() if value and _SECRET_OPTION.search(name)]
         # Of a value with several settings in it, librdkafka may quote a part.
         parts = [part for secret in secrets for part in re.findall(r"""[^\s,;="']{4,}""", secret)]
