@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.string import TextLoader
 
+from rowfate import libpq
 from rowfate.engines.connection import Answer, Engine
 from rowfate.engines.postgres import greenplum
 from rowfate.engines.postgres.ddl import PostgresDdl
@@ -31,12 +31,8 @@ log = logging.getLogger(__name__)
 
 #: What a load's results depend on, whatever the server's defaults are.
 _SETTINGS = {
-    "TimeZone": "UTC",
-    "DateStyle": "ISO, YMD",
-    "IntervalStyle": "postgres",
-    "extra_float_digits": "3",
+    **libpq.TEXT_SETTINGS,
     "standard_conforming_strings": "on",
-    "bytea_output": "hex",
     "default_transaction_isolation": "read committed",
     "client_min_messages": "error",
 }
@@ -51,8 +47,6 @@ _TUNING = {
 }
 #: Statistics are refreshed by a write of more than this share of a table.
 _STALE_SHARE = 0.05
-#: SQLSTATE classes that a retry may mend: connection, rollback, resources, operator, system, lock.
-_PASSING_FAULTS = ("08", "40", "53", "57", "58", "55P03")
 
 
 class Postgres(Engine):
@@ -61,11 +55,10 @@ class Postgres(Engine):
 
     def __init__(self, url: str, *, wait: float) -> None:
         self._url, self.wait = url, wait
-        self.name, self.address = "PostgreSQL", _address(url)
+        options = libpq.connection_options(url, "The warehouse URL")
+        self.name, self.address = "PostgreSQL", libpq.address(options)
         with self._translating():
-            defaults = {"connect_timeout": 10, "application_name": "rowfate", "keepalives_idle": 60}
-            options = {**defaults, **conninfo_to_dict(url), "client_encoding": "UTF8"}
-            self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)  # type: ignore[arg-type]
+            self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
         for json_type in ("json", "jsonb"):
             self._connection.adapters.register_loader(json_type, TextLoader)
         version, encoding = self.query("SELECT version(), current_setting('server_encoding')")[0]
@@ -176,31 +169,9 @@ class Postgres(Engine):
         try:
             yield
         except psycopg.Error as error:
-            is_passing = (error.sqlstate or "").startswith(_PASSING_FAULTS) or (
-                error.sqlstate is None
-                and isinstance(error, psycopg.OperationalError | psycopg.InterfaceError)
-            )
-            said = " ".join(filter(None, [error.diag.message_primary, error.diag.message_detail]))
-            cause = (said or " ".join(str(error).split())).rstrip(".")
-            if is_passing:
+            cause = libpq.cause(error)
+            if libpq.is_passing(error):
                 raise ServiceError(
                     f"{self.label} failed: {cause}. Nothing is lost; run again when it is back."
                 ) from None
             raise StatementError(f"{self.label} refused a statement: {cause}.") from None
-
-
-def _address(url: str) -> str:
-    """The URL without its password and options."""
-    try:
-        parts = conninfo_to_dict(url)
-    except psycopg.Error:
-        parts = None
-    # An unescaped `@` or `/` in a password ends up in the host, port or database, which messages show.
-    if parts is None or any("@" in str(parts.get(part, "")) for part in ("host", "port", "dbname")):
-        raise UsageError(
-            "The warehouse URL is not of the form postgresql://user:password@host:port/database. "
-            "Percent-encode any @ / ? # or % in the password."
-        )
-    user = f"{parts['user']}@" if "user" in parts else ""
-    port = f":{parts['port']}" if "port" in parts else ""
-    return f"postgresql://{user}{parts.get('host', '')}{port}/{parts.get('dbname', '')}"

@@ -2,35 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import psycopg
 from psycopg.abc import Buffer
-from psycopg.conninfo import conninfo_to_dict
 from psycopg.sql import SQL, Composed, Identifier
 
+from rowfate import libpq
 from rowfate.errors import ContractError, RefusedError, ServiceError
 
-#: The URL may set these otherwise.
-_CONNECTION_DEFAULTS: dict[str, Any] = {
-    "connect_timeout": 5,
-    "application_name": "rowfate",
-    "keepalives_idle": 30,
-    "keepalives_interval": 10,
-    "keepalives_count": 3,
-}
 #: These hold for the transaction only, so nothing stays behind in a connection pooler. lc_monetary is left
 #: alone: it says how many of a money value's digits are the fraction, and money is read as numeric.
 _SETTINGS = {
     "client_encoding": "UTF8",
-    "DateStyle": "ISO, YMD",
-    "TimeZone": "UTC",
-    "IntervalStyle": "postgres",
-    "extra_float_digits": "3",
-    "bytea_output": "hex",
+    **libpq.TEXT_SETTINGS,
     "statement_timeout": "0",
     "lock_timeout": "30s",
 }
@@ -39,16 +26,13 @@ _NO_IDLE_LIMIT = SQL(
     "SELECT set_config(name, '0', true) FROM pg_catalog.pg_settings"
     " WHERE name IN ('idle_in_transaction_session_timeout', 'transaction_timeout')"
 )
-#: SQLSTATE classes that a retry may mend: connection, rollback, resources, operator, system, lock.
-_PASSING_FAULTS = ("08", "40", "53", "57", "58", "55P03")
 
 
 class Session:
     def __init__(self, url: str, tables: Iterable[Identifier]) -> None:
-        options = _options(url)
-        self.label = _label(options)
+        options = libpq.connection_options(url, "A postgres source's `url`", ContractError)
+        self.label = libpq.address(options)
         with self._translating("its settings"):
-            options = _CONNECTION_DEFAULTS | options | {"client_encoding": "UTF8"}
             self._connection = psycopg.connect(prepare_threshold=None, **options)
             try:
                 self._begin(tables)
@@ -104,8 +88,8 @@ class Session:
         try:
             yield
         except psycopg.Error as error:
-            cause = " ".join((error.diag.message_primary or str(error)).split()).rstrip(".")
-            if error.sqlstate is None or error.sqlstate.startswith(_PASSING_FAULTS):
+            cause = libpq.cause(error)
+            if libpq.is_passing(error):
                 raise ServiceError(
                     f"The source {self.label} failed: {cause}. Nothing is lost. "
                     "Check its `url`, or run again when it is back."
@@ -113,23 +97,3 @@ class Session:
             raise RefusedError(
                 f"The source {self.label} would not give {what}: {cause}. Mend that there, and run again."
             ) from None
-
-
-def _options(url: str) -> dict[str, Any]:
-    # libpq's complaints quote the URL. And where a password holds a bare @ or /, it takes the rest for the
-    # host, port or database, which any later message would show.
-    with suppress(psycopg.Error, UnicodeError):
-        options: dict[str, Any] = conninfo_to_dict(url)
-        place = "".join(options.get(part, "") for part in ("host", "dbname"))
-        if options and "@" not in place and re.fullmatch("[0-9,]*", options.get("port", "")):
-            return options
-    raise ContractError(
-        "A postgres source's `url` is not of the form postgresql://user:password@host:port/database. "
-        "Percent-encode any @ / ? # or % in the password."
-    )
-
-
-def _label(options: dict[str, Any]) -> str:
-    user = f"{options['user']}@" if "user" in options else ""
-    port = f":{options['port']}" if "port" in options else ""
-    return f"postgresql://{user}{options.get('host', '')}{port}/{options.get('dbname', '')}"

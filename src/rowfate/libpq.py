@@ -1,0 +1,64 @@
+"""What PostgreSQL as a warehouse and as a source have in common: its URLs and its errors."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from rowfate.errors import UsageError
+
+#: The URL may set these otherwise.
+_DEFAULTS = {
+    "connect_timeout": 10,
+    "application_name": "rowfate",
+    "keepalives_idle": 30,
+    "keepalives_interval": 10,
+    "keepalives_count": 3,
+}
+#: How values are spelled, whatever the server's defaults are.
+TEXT_SETTINGS = {
+    "DateStyle": "ISO, YMD",
+    "TimeZone": "UTC",
+    "IntervalStyle": "postgres",
+    "extra_float_digits": "3",
+    "bytea_output": "hex",
+}
+#: SQLSTATE classes that a retry may mend: connection, rollback, resources, operator, system, lock.
+_PASSING_FAULTS = ("08", "40", "53", "57", "58", "55P03")
+
+
+def connection_options(url: str, whose: str, error: type[UsageError] = UsageError) -> dict[str, Any]:
+    # libpq's complaints quote the URL. And where a password holds a bare @ or /, it takes the rest for the
+    # host, port or database, which any later message would show.
+    with suppress(psycopg.Error, UnicodeError):
+        options: dict[str, Any] = conninfo_to_dict(url)
+        place = "".join(options.get(part, "") for part in ("host", "dbname"))
+        if options and "@" not in place and re.fullmatch("[0-9,]*", options.get("port", "")):
+            return {**_DEFAULTS, **options, "client_encoding": "UTF8"}
+    raise error(
+        f"{whose} is not of the form postgresql://user:password@host:port/database. "
+        "Percent-encode any @ / ? # or % in the password."
+    )
+
+
+def address(options: dict[str, Any]) -> str:
+    """The URL without its password and options."""
+    user = f"{options['user']}@" if "user" in options else ""
+    port = f":{options['port']}" if "port" in options else ""
+    return f"postgresql://{user}{options.get('host', '').replace('/', '%2F')}{port}/{options.get('dbname', '')}"
+
+
+def is_passing(error: psycopg.Error) -> bool:
+    if error.sqlstate is None:
+        return isinstance(error, psycopg.OperationalError | psycopg.InterfaceError)
+    # Greenplum reports a segment that it cannot reach as an internal error.
+    return error.sqlstate.startswith(_PASSING_FAULTS) or (error.sqlstate == "XX000" and "segment" in str(error))
+
+
+def cause(error: psycopg.Error) -> str:
+    said = " ".join(filter(None, [error.diag.message_primary, error.diag.message_detail])) or str(error)
+    return " ".join(said.split()).rstrip(".")
