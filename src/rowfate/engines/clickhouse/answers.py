@@ -10,6 +10,7 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
+from rowfate.engines.clickhouse.dialect import ZONELESS
 from rowfate.engines.connection import Answer
 from rowfate.errors import RowfateError, ServiceError, StatementError
 
@@ -25,6 +26,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "U?Int[0-9]+": int,
     "Float": float,
     "Decimal": Decimal,
+    f"DateTime.*'{ZONELESS}'": lambda text: datetime.fromisoformat(text).replace(tzinfo=None),
     "DateTime": lambda text: datetime.fromisoformat(text).astimezone(UTC),
     "Date": date.fromisoformat,
     "Time": time.fromisoformat,

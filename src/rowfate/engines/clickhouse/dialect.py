@@ -14,6 +14,9 @@ from rowfate.engines.dialect import Dialect
 from rowfate.engines.sqltext import all_of, bracketed, row, select
 from rowfate.engines.tables import TableSpec
 
+#: A timestamp is stored as if in UTC, so that the zone of a server or a session cannot move it. This name
+#: for UTC tells it from a timestamptz in a query's answer.
+ZONELESS = "Etc/UTC"
 _TYPES = {
     "text": "String",
     "json": "String",
@@ -28,8 +31,7 @@ _TYPES = {
     "float64": "Float64",
     "date": "Date32",
     "time": "Time64(6)",
-    # A timestamp is stored as if in UTC, so that the zone of a server or a session cannot move it.
-    "timestamp": "DateTime64(6, 'UTC')",
+    "timestamp": f"DateTime64(6, '{ZONELESS}')",
     "timestamptz": "DateTime64(6, 'UTC')",
     "interval": "IntervalMicrosecond",
     "uuid": "UUID",
