@@ -105,9 +105,7 @@ class Project:
     def call(self, method, *arguments, **options):
         """Call a method of Pipeline. A refusal is returned, as the result that it carries."""
         try:
-            return getattr(rowfate.Pipeline.from_file(self.file), method)(
-                self.warehouse, *arguments, **options
-            )
+            return getattr(rowfate.Pipeline.from_file(self.file), method)(self.warehouse, *arguments, **options)
         except rowfate.RefusedError as refusal:
             return refusal.result
 
@@ -148,13 +146,14 @@ class Project:
             finally:
                 os.chdir(before)
 
-    def spawn(self, *arguments, **environment):
-        """Start the command line as a process of its own."""
+    def spawn(self, *arguments, code=None, **environment):
+        """Start the command line, or some Python code, as a process of its own."""
         self.close()
         return subprocess.Popen(
-            [sys.executable, "-m", "rowfate", *map(str, arguments)],
+            [sys.executable, *(["-c", code] if code else ["-m", "rowfate"]), *map(str, arguments)],
             cwd=self.folder,
             env={**os.environ, "ROWFATE_WAREHOUSE": self.url, **environment},
+            stdin=subprocess.PIPE if code else None,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,

@@ -1,0 +1,126 @@
+"""The command line's output and exit statuses, and the audit."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.faults import first_day, loaded
+from tests.support.project import Project
+
+
+def test_run_prints_the_documented_json(project):
+    first_day(project)
+    done = project.cli("run", "pipeline.yml", "--json", "--load-id", "day-1")
+    assert done.status == 0
+    assert project.engine.label in done.err
+    assert {**done.json, "warnings": len(done.json["warnings"]), "tables": done.json["tables"]["t"]} == {
+        **{"pipeline": "test", "status": "ok", "stg_batch_id": "day-1", "warnings": 1},
+        "tables": {"status": "loaded", "read": 6, "inserted": 3, "updated": 0, "unchanged": 0, "superseded": 0}
+        | {"deleted": 0, "held": 1, "rejected": 2, "removed": 0, "waiting": 1},
+    }
+    again = project.cli("run", "pipeline.yml")
+    assert again.out.splitlines()[3].split() == ["t", "idle", "0", "0", "0", "0", "0", "1"]
+
+
+def test_the_steps_of_run_one_by_one(project):
+    first_day(project)
+    assert [change["change"] for change in project.cli("apply", "pipeline.yml", "--json").json["changes"]] == [
+        "create ods.parent",
+        "create ods.t",
+    ]
+    assert project.cli("land", "pipeline.yml", "--load-id", "x", "--json").json["tables"]["t"]["rows"] == 6
+    project.write("t/2.csv", ["id,v,parent_id", "7,7,1"])
+    assert project.cli("land", "pipeline.yml", "--load-id", "x", "--json").json["tables"]["t"]["status"] == "idle"
+    assert list(project.cli("load", "pipeline.yml", "--table", "parent", "--json").json["tables"]) == ["parent"]
+    assert project.cli("load", "pipeline.yml", "--json").json["tables"]["t"]["read"] == 6
+    for command in (["check"], ["plan"], ["land"], ["replay", "t"], ["rebuild", "t"], ["prune", "--older-than", "1d"]):
+        done = project.cli(command[0], "pipeline.yml", *command[1:])
+        assert (done.status, "\nt " in done.out) == (0, True), done
+
+
+def test_sql_spells_values_alike_on_every_engine(project):
+    project.contract(
+        "t: {load: upsert, key: [d], columns: {d: 'decimal(4,2)', at: timestamptz, day: date, span: interval, u: uint64}}"
+    )
+    project.write("t.csv", ["d,at,day,span,u", "1.5,2026-01-01 03:00+03,0001-01-01,26:00:00,"])
+    project.fates()
+    assert project.cli("sql", "SELECT d, at, day, span, u, '50% {x}' AS t FROM ods.t", "--json").json == [
+        {"d": "1.50", "at": "2026-01-01T00:00:00Z", "day": "0001-01-01", "span": "P1DT2H", "u": None, "t": "50% {x}"}
+    ]
+    assert project.cli("sql", "SELECT d FROM ods.t WHERE d = 0", "--json").json == []
+    assert project.cli("sql", "SELEKT", "--json").status == 2
+
+
+@pytest.mark.parametrize(
+    ("sql", "finding"),
+    [
+        ("DELETE FROM ods.t__rows WHERE id = 1", "accepted keys present"),
+        ("DELETE FROM ods.parent__rows WHERE id = 1", "parent_id in parent"),
+    ],
+)
+def test_check_finds_rows_that_something_else_removed(project, sql, finding):
+    loaded(project)
+    assert project.call("check").status == "ok"
+    project.rows(sql)
+    assert [f.name for f in project.call("check").tables["t"] if f.status == "failed"] == [finding]
+
+
+def test_check_finds_a_null_in_a_required_column(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, v: {type: text, required: true}}}")
+    project.write("t.csv", ["id,v", "1,a"])
+    project.fates()
+    project.rows(
+        f"{'ALTER TABLE ods.t__rows UPDATE' if project.is_clickhouse else 'UPDATE ods.t__rows SET'} v = NULL WHERE id = 1"
+    )
+    assert "NULL in v (1 rows)" in project.call("check").error
+    assert project.run().status == "refused"
+
+
+@pytest.fixture
+def bare(tmp_path):
+    project = Project(tmp_path, str(tmp_path / "warehouse"), "embedded")
+    first_day(project)
+    return project
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["plan", "pipeline.yml", "--sql"],
+        ["check", "pipeline.yml"],
+        ["sql", "SELECT 1"],
+        ["prune", "pipeline.yml", "--older-than", "1d"],
+    ],
+)
+def test_a_command_that_only_reads_creates_no_warehouse(bare, arguments):
+    assert bare.cli(*arguments).status == 0
+    assert not (bare.folder / "warehouse").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [
+        (["run", "missing.yml"], 2),
+        (["run", "pipeline.yml", "--nonsense"], 2),
+        (["load", "pipeline.yml", "--table", "nope"], 2),
+        (["run", "pipeline.yml", "--warehouse", "pipeline.yml"], 2),
+        (["run", "pipeline.yml", "--warehouse", "mysql://u:s3cret@127.0.0.1/db"], 2),
+        (["run", "pipeline.yml", "--warehouse", "postgresql://u:s3cret"], 2),
+        (["run", "pipeline.yml", "--warehouse", "postgresql://u:x@s3cret@127.0.0.1/db"], 2),
+        (["run", "pipeline.yml", "--warehouse", "postgresql://u:s3cret%zz@127.0.0.1/db"], 2),
+        (["run", "pipeline.yml", "postgresql://u:s3cret@127.0.0.1/db"], 2),
+        (["run", "pipeline.yml", "--warehouse", "postgresql://u:s3cret@/db?host=/nonexistent"], 3),
+    ],
+)
+def test_a_failure_is_one_json_document_with_no_password(bare, arguments, status):
+    done = bare.cli(*arguments, "--json")
+    assert (done.status, done.json["status"]) == (status, "error")
+    assert done.json["error"] in done.err
+    assert "s3cret" not in done.out + done.err
+
+
+def test_help_imports_no_engine_or_source():
+    heavy = "{'chdb', 'psycopg', 'pyarrow', 'pydantic', 'confluent_kafka', 'airflow', 'jinja2'}"
+    code = f"import sys, rowfate.cli; rowfate.cli.app(['--help'], standalone_mode=False); assert not {heavy} & set(sys.modules)"
+    assert "replay" in subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout

@@ -1,0 +1,165 @@
+"""Limits, references and checks are judged before anything is published."""
+
+import shlex
+
+import pytest
+
+import rowfate
+from tests.support.project import counts
+
+FAMILY = """
+    parent: {load: upsert, key: [id], max_rejects: 0, columns: {id: int32}}
+    t:
+      load: upsert
+      key: [id]
+      columns: {id: int32, parent_id: int64}
+      references: [{columns: [parent_id], table: parent}]
+    other: {load: upsert, key: [id], columns: {id: int32}}
+"""
+CHECKED = """
+    t:
+      load: upsert
+      key: [id]
+      columns: {id: int32, qty: int32, tags: array(int32)}
+      checks:
+        - {name: positive, row: "qty > 0 -- it's 50% of {it}"}
+        - {name: sane, row: qty <> -99, on_fail: fail}
+        - {name: small, row: qty < 10, on_fail: warn}
+        - {name: few, row: cardinality(tags) < 3}
+"""
+
+
+@pytest.mark.parametrize(
+    ("limit", "bad", "good", "status"),
+    [
+        ("", 100, 0, "ok"),
+        ("", 101, 909, "ok"),
+        ("", 101, 908, "refused"),
+        ("max_rejects: 2,", 3, 999, "refused"),
+        ("max_rejects: 50%,", 5, 5, "ok"),
+    ],
+)
+def test_max_rejects(project, limit, bad, good, status):
+    project.contract(f"t: {{load: upsert, key: [id], {limit} columns: {{id: int32}}}}")
+    project.write("t.csv", ["id", *["x"] * bad, *map(str, range(good))])
+    result = project.run()
+    assert result.status == status
+    assert len(project.table("t", "id")) == (good if status == "ok" else 0)
+    assert len(project.table("t_errors", "raw")) == (bad if status == "ok" else 0)
+    assert any("rejected" in warning for warning in result.warnings) == (status == "ok")
+
+
+def test_a_refused_table_blocks_its_children_and_the_printed_command_gets_past_it(project):
+    project.contract(FAMILY)
+    project.write("parent.csv", ["id", "1", "oops"])
+    project.write("t.csv", ["id,parent_id", "1,1"])
+    project.write("other.csv", ["id", "1"])
+    refused = project.cli("run", "pipeline.yml", "--json")
+    assert refused.status == 1
+    assert {name: table["status"] for name, table in refused.json["tables"].items()} == {
+        "parent": "refused",
+        "t": "blocked",
+        "other": "loaded",
+    }
+    assert "parent.csv:3: 'oops' is not a valid int32" in refused.json["error"]
+    assert project.cli(*shlex.split(refused.json["error"].splitlines()[-1])[1:]).status == 0
+    assert project.fates() == {"read": 1, "inserted": 1}
+    assert project.rows(
+        "SELECT status, accept_rejects FROM rowfate.loads WHERE table_name = 'parent' ORDER BY load_no"
+    ) == [("refused", False), ("loaded", True)]
+
+
+def test_a_broken_reference_refuses_until_the_parent_comes(project):
+    project.contract(FAMILY)
+    project.write("t.csv", ["id,parent_id", "1,7", "2,"])
+    result = project.run()
+    assert result.tables["t"].status == "refused"
+    assert "t.csv:2: parent_id = '7' is not in parent (id)" in result.error
+    assert project.table("t", "id") == project.table("t_errors", "raw") == []
+    project.write("parent.csv", ["id", "7"])
+    assert project.fates() == {"read": 2, "inserted": 2}
+
+
+def test_accepted_orphans_are_replayed_once_their_parents_come(project):
+    project.contract(FAMILY)
+    project.write("t.csv", ["id,parent_id,note", "1,7,kept", "2,8,"])
+    assert project.fates(accept_rejects=True) == {"read": 2, "rejected": 2}
+    assert project.table("t_errors", "raw")[0] == ('{"id":"1","parent_id":"7","note":"kept"}',)
+    project.write("parent.csv", ["id", "7"])
+    project.fates()
+    assert counts(project.call("replay", "t").tables["t"]) == {"read": 2, "inserted": 1, "rejected": 1}
+
+
+def test_fail_beats_reject_which_beats_hold(project):
+    project.contract("""
+        p: {load: versions, key: [id], version: ver, columns: {id: int32, ver: int32, code: text}}
+        t:
+          load: upsert
+          key: [id]
+          columns: {id: int32, h: int32, r: text, f: int32, w: int32}
+          references:
+            - {columns: [h], table: p, on_missing: hold}
+            - {columns: [r], table: p, to: [code], on_missing: reject}
+            - {columns: [f], table: p}
+            - {columns: [w], table: p, on_missing: warn}
+    """)
+    project.write("p.csv", ["id,ver,code", "1,1,a", "1,2,a"])
+    project.write("t/1.csv", ["id,h,r,f,w", "1,1,a,1,9", "2,9,a,1,1", "3,9,z,1,1"])
+    result = project.run()
+    assert counts(result.tables["t"]) == {"read": 3, "inserted": 1, "held": 1, "rejected": 1, "waiting": 1}
+    assert "t: 1 rows refer to unknown p, such as w = '9'." in result.warnings
+    project.write("t/2.csv", ["id,h,r,f,w", "4,9,z,9,1"])
+    assert "f = '9'" in project.run().error
+
+
+def test_a_table_may_refer_to_rows_of_the_same_load(project):
+    project.contract(
+        "t: {load: upsert, key: [id], columns: {id: int32, boss: int32}, references: [{columns: [boss], table: t}]}"
+    )
+    project.write("t/1.csv", ["id,boss", "2,1", "1,", "3,3"])
+    assert project.fates() == {"read": 3, "inserted": 3}
+    project.write("t/2.csv", ["id,boss", "4,2", "5,99", "6,5", "7,6"])
+    assert project.run().status == "refused"
+    assert project.fates(accept_rejects=True) == {"read": 4, "inserted": 1, "rejected": 3}
+
+
+def test_checks_reject_warn_and_fail(project):
+    project.contract(CHECKED)
+    project.write("t/1.csv", ["id;qty;tags", "1;1;{}", "2;0;", "3;;", "4;50;", "5;x;", "6;1;{1,2,3}"])
+    result = project.run()
+    assert counts(result.tables["t"]) == {"read": 6, "inserted": 3, "rejected": 3}
+    assert "t: 1 rows fail the check 'small', which only warns." in result.warnings
+    assert project.table("t_errors", "error_class, error_field") == [
+        ("check_failed", "few"),
+        ("check_failed", "positive"),
+        ("field_invalid", "qty"),
+    ]
+    project.write("t/2.csv", ["id;qty;tags", "7;-99;"])
+    assert "qty = '-99' fails the check 'sane'" in project.run().error
+    assert project.fates(accept_rejects=True) == {"read": 1, "rejected": 1}
+
+
+def test_a_check_that_the_engine_cannot_read_is_a_contract_error(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}, checks: [{name: typo, row: idd > 0}]}")
+    with pytest.raises(rowfate.ContractError, match="mend the check 'typo'"):
+        project.run()
+    assert not project.engine.tables("ods")
+
+
+def test_a_malformed_line_is_rejected_with_its_place(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, v: text}}")
+    project.write("t.csv", ["id,v", "1,a", "2,b,c", "3,d"])
+    assert project.fates() == {"read": 3, "inserted": 2, "rejected": 1}
+    before = project.table("t_errors", "origin, error_class, raw, _load_id, _load_ts")
+    assert before[0][:3] == ("t.csv:3", "malformed_row", "2,b,c")
+    project.call("replay", "t")
+    assert project.table("t_errors", "origin, error_class, raw, _load_id, _load_ts") == before
+
+
+def test_rows_taken_from_a_sealed_batch_stop_its_load(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
+    project.write("t.csv", ["id", "1", "2"])
+    project.call("land")
+    project.rows("DELETE FROM stg.t WHERE id = '1'")
+    assert "should have 2 rows, but 1 were read" in project.run().error
+    assert project.table("t", "id") == []

@@ -1,0 +1,97 @@
+"""A snapshot table becomes exactly its batch, or stays as it is."""
+
+import pytest
+
+from tests.support.project import counts
+
+SNAPSHOT = "t: {load: snapshot, key: [id], columns: {id: int32, v: int32}}"
+FAMILY = """
+    parent: {load: snapshot, key: [id], columns: {id: int32}}
+    t:
+      load: upsert
+      key: [id]
+      columns: {id: int32, parent_id: int32}
+      references: [{columns: [parent_id], table: parent}]
+"""
+
+
+@pytest.mark.parametrize(("rows", "message"), [([], "`allow_empty: true`"), (["1,x", "y,2"], "All 2 rows")])
+def test_an_empty_or_wholly_invalid_snapshot_is_refused(project, rows, message):
+    project.contract(SNAPSHOT)
+    project.write("t.csv", ["id,v", "1,1"])
+    project.fates()
+    project.write("t.csv", ["id,v", *rows])
+    assert message in project.run(accept_rejects=True).error
+    assert project.table("t", "id, v") == [(1, 1)]
+
+
+def test_allow_empty(project):
+    project.contract(SNAPSHOT.replace("key:", "allow_empty: true, key:"))
+    project.write("t.csv", ["id,v", "1,1"])
+    project.fates()
+    project.write("t.csv", ["id,v"])
+    assert project.fates() == {"removed": 1}
+    assert project.table("t", "id") == []
+    assert project.run().tables["t"].status == "idle"
+
+
+def test_an_invalid_row_keeps_its_stored_row_until_it_is_replayed(project):
+    project.contract(SNAPSHOT.replace("key:", "max_rejects: 1, key:"))
+    project.write("t.csv", ["id,v", "1,1", "2,2", "3,3", "4,4"])
+    project.fates()
+    project.write("t.csv", ["id,v", "1,1", "2,3000000000", "3,30"])
+    assert project.fates() == {"read": 3, "unchanged": 1, "rejected": 1, "updated": 1, "removed": 1}
+    assert project.table("t", "id, v") == [(1, 1), (2, 2), (3, 30)]
+    project.edit("v: int32", "v: int64")
+    assert counts(project.call("replay", "t").tables["t"]) == {"read": 1, "updated": 1}
+    assert project.table("t", "id, v") == [(1, 1), (2, 3000000000), (3, 30)]
+    assert project.call("check").status == "ok"
+
+
+def test_a_snapshot_replaces_the_rejects(project):
+    project.contract(SNAPSHOT)
+    project.write("t.csv", ["id,v", "1,1", "2,x"])
+    assert project.run().status == "refused"
+    project.fates(accept_rejects=True)
+    project.write("t.csv", ["id,v", "1,1", "2,2"])
+    assert project.fates() == {"read": 2, "unchanged": 1, "inserted": 1}
+    assert project.table("t_errors", "raw") == []
+
+
+def test_a_b_a_ends_as_a_and_a_users_view_follows(project):
+    project.contract(SNAPSHOT)
+    project.write("t.csv", ["id,v", "1,1", "2,2"])
+    project.fates()
+    project.rows("CREATE VIEW ods.mine AS SELECT id, v FROM ods.t")
+    for rows, expected in ((["2,20", "3,3"], [(2, 20), (3, 3)]), (["1,1", "2,2"], [(1, 1), (2, 2)])):
+        project.write("t.csv", ["id,v", *rows])
+        assert project.fates() == {"read": 2, "inserted": 1, "updated": 1, "removed": 1}
+        assert project.table("mine", "id, v") == expected
+
+
+def test_one_changed_file_lands_every_snapshot_under_one_id(project):
+    project.contract(SNAPSHOT + "\n" + SNAPSHOT.replace("t:", "u:", 1))
+    project.write("t.csv", ["id,v", "1,1"])
+    project.write("u.csv", ["id,v", "1,1"])
+    project.fates()
+    project.write("u.csv", ["id,w", "1,2"])
+    assert "u.csv" in project.run(load_id="second").error
+    assert project.rows("SELECT count(*) FROM stg.t") == [(1,)]
+    project.write("u.csv", ["id,v", "1,2"])
+    result = project.run(load_id="second")
+    assert result.stg_batch_id == "second"
+    assert (result.tables["t"].unchanged, result.tables["u"].updated) == (1, 1)
+
+
+def test_dropping_a_key_that_children_use_warns_and_fails_the_full_check(project):
+    project.contract(FAMILY)
+    project.write("parent.csv", ["id", "1", "2"])
+    project.write("t.csv", ["id,parent_id", "10,1", "20,2"])
+    project.fates()
+    project.write("parent.csv", ["id", "1"])
+    result = project.run()
+    assert result.status == "ok"
+    assert "id = '20', parent_id = '2'" in result.warnings[0]
+    done = project.cli("check", "pipeline.yml", "--full")
+    assert done.status == 1
+    assert "1 rows of t refer to parent that are not there, such as id = '20'" in done.err

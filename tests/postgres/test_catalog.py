@@ -1,0 +1,122 @@
+"""What only PostgreSQL and Greenplum have: grants, dependent views, and readers in transactions."""
+
+import uuid
+
+import psycopg
+import pytest
+
+import rowfate
+from tests.conftest import ENGINES
+from tests.support.faults import first_day, loaded
+
+
+@pytest.fixture(params=[name for name in ENGINES if name in ("postgres", "greenplum")])
+def project(request, project_on):
+    return project_on(request.param)
+
+
+@pytest.fixture
+def analyst(project):
+    name = f"analyst_{uuid.uuid4().hex[:8]}"
+    project.rows(f"CREATE ROLE {name} LOGIN")
+    yield name
+    project.rows(f"DROP OWNED BY {name} CASCADE; DROP ROLE {name}")
+
+
+@pytest.mark.parametrize(
+    ("new", "command"),
+    [("v: int64", ["apply"]), ("v: int32, w: text", ["apply"]), ("v: float64", ["rebuild", "parent"])],
+)
+def test_views_grants_comments_and_indexes_survive_a_change(project, analyst, new, command):
+    loaded(project)
+    project.rows(f"""
+        CREATE VIEW ods.mine WITH (security_barrier) AS SELECT id, v FROM ods.parent;
+        CREATE VIEW ods.theirs AS SELECT id FROM ods.mine JOIN ods.parent USING (id);
+        CREATE MATERIALIZED VIEW ods.kept AS SELECT id FROM ods.theirs;
+        CREATE INDEX by_v ON ods.parent__rows (v);
+        COMMENT ON COLUMN ods.parent.v IS 'it''s v';
+        GRANT USAGE ON SCHEMA ods TO {analyst};
+        GRANT SELECT ON ods.parent, ods.kept TO {analyst};
+        GRANT SELECT (id) ON ods.theirs TO {analyst}
+    """)
+    project.edit("{id: int32, v: int32}", f"{{id: int32, {new}}}")
+    assert project.call(*command).status == "ok"
+    assert project.rows("SELECT col_description('ods.parent'::regclass, 2), 'ods.by_v'::regclass::text") == [
+        ("it's v", "ods.by_v")
+    ]
+    assert project.rows("SELECT reloptions FROM pg_class WHERE relname = 'mine'") == [(["security_barrier=true"],)]
+    with psycopg.connect(project.url) as connection:
+        connection.execute(f"SET ROLE {analyst}")
+        counts = "SELECT (SELECT count(v) FROM ods.parent), (SELECT count(id) FROM ods.theirs), (SELECT count(*) FROM ods.kept)"
+        assert connection.execute(counts).fetchall() == [(3, 3, 3)]
+
+
+def test_a_rebuild_that_would_break_a_users_view_changes_nothing(project):
+    loaded(project)
+    project.rows("CREATE VIEW ods.mine AS SELECT v FROM ods.t")
+    project.edit("v: int16, ", "")
+    with pytest.raises(rowfate.UsageError, match=r"ods\.mine"):
+        project.call("rebuild", "t")
+    assert project.table("mine", "v") == [(1,), (2,), (3,)]
+
+
+def test_a_reader_sees_the_old_snapshot_until_the_new_one_is_whole(project):
+    loaded(project)
+    project.write("parent.csv", ["id,v", "1,10", "2,2"])
+    seen, ask = set(), project.engine.ask
+    with psycopg.connect(project.url, autocommit=True) as reader:
+
+        def ask_then_read(sql):
+            answer = ask(sql)
+            seen.add(tuple(reader.execute("SELECT id, v FROM ods.parent ORDER BY id")))
+            return answer
+
+        project.engine.ask = ask_then_read
+        project.fates(jobs=1)
+    assert seen == {((1, 1), (8, 8), (9, 9)), ((1, 10), (2, 2))}
+
+
+def test_check_finds_a_key_that_stands_twice(project):
+    loaded(project)
+    [(index,)] = project.rows(
+        "SELECT indexrelid::regclass::text FROM pg_index WHERE indisunique AND indrelid = 'ods.t__rows'::regclass"
+    )
+    project.rows(f"DROP INDEX {index}; INSERT INTO ods.t__rows SELECT * FROM ods.t__rows WHERE id = 2")
+    assert "1 keys stand more than once, such as id = '2'" in project.call("check", full=True).error
+
+
+def test_a_table_loads_while_another_is_being_published(project):
+    project.contract(
+        "t: {load: upsert, key: [id], columns: {id: int32}}\nu: {load: upsert, key: [id], columns: {id: int32}}"
+    )
+    project.write("t.csv", ["id", "1"])
+    project.write("u.csv", ["id", "1"])
+    project.call("land")
+    pipeline, ask, results = rowfate.Pipeline.from_file(project.file), project.engine.ask, []
+
+    def load_u_inside_the_transaction_of_t(sql):
+        answer = ask(sql)
+        if sql.startswith('INSERT INTO "rowfate"."loads"'):
+            with rowfate.connect(project.url) as other:
+                other.sql("SET lock_timeout = '5s'")
+                results.append(pipeline.load(other, table="u"))
+        return answer
+
+    project.engine.ask = load_u_inside_the_transaction_of_t
+    assert pipeline.load(project.warehouse, table="t").tables["t"].inserted == results[0].tables["u"].inserted == 1
+
+
+def test_a_password_is_in_no_output_or_ledger(project):
+    first_day(project)
+    user, _, place = project.url.partition("@")
+    project.write("parent.csv", ["id,v", "x,1"])
+    done = project.cli(
+        "run",
+        "pipeline.yml",
+        "--warehouse",
+        f"{user}:s3cret@{place}?password=s3cret" if user.count(":") == 1 else project.url,
+    )
+    assert done.status == 1
+    assert "--warehouse postgresql://" in done.err or user.count(":") > 1
+    ledger = [project.rows(f"SELECT * FROM rowfate.{table}") for table in project.engine.tables("rowfate")]
+    assert "s3cret" not in f"{done}{ledger}"
