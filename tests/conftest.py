@@ -2,15 +2,18 @@
 
 ROWFATE_TEST_GREENPLUM and ROWFATE_TEST_CLICKHOUSE add a server by its URL, and ROWFATE_TEST_ENGINES
 picks engines by name. Under ROWFATE_TEST_STRICT=1 a missing program fails a test instead of skipping it.
+The engines `bridge` and `bridge_cluster` run only when named: see support/bridge.py.
 """
 
 import os
 import shutil
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support import postgres
+from tests.support.bridge import Bridge
 from tests.support.project import Project
 
 pytest_plugins = ["tests.support.kafka_fixtures"]
@@ -61,6 +64,23 @@ def clickhouse_url():
     return SERVERS["clickhouse"]
 
 
+@pytest.fixture(scope="session")
+def bridge_process():
+    with Bridge() as bridge:
+        yield bridge
+
+
+@pytest.fixture(scope="session")
+def bridge_url(bridge_process):
+    """With a short lease, which tests that kill a process must wait out."""
+    return bridge_process.url(lease=6)
+
+
+@pytest.fixture(scope="session")
+def bridge_cluster_url(bridge_process):
+    return bridge_process.url(lease=6, cluster="main")
+
+
 @pytest.fixture
 def project_on(request, tmp_path):
     """Call it with an engine's name for a project on an empty warehouse. It ends the project before it."""
@@ -73,12 +93,13 @@ def project_on(request, tmp_path):
             if project.engine_name == "embedded":
                 shutil.rmtree(project.url, ignore_errors=True)
                 continue
+            on = "".join(f" ON CLUSTER {name}" for name in parse_qs(urlsplit(project.url).query).get("cluster", []))
+            drop = (
+                f"DROP DATABASE IF EXISTS {{}}{on} SYNC"
+                if project.is_clickhouse
+                else "DROP SCHEMA IF EXISTS {} CASCADE"
+            )
             for schema in ("stg", "ods", "rowfate", "other"):
-                drop = (
-                    "DROP DATABASE IF EXISTS {} SYNC"
-                    if project.is_clickhouse
-                    else "DROP SCHEMA IF EXISTS {} CASCADE"
-                )
                 project.rows(drop.format(schema))
             project.close()
 

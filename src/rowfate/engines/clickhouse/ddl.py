@@ -27,14 +27,21 @@ _ENGINES = {
 class ClickHouseDdl(Ddl):
     def __init__(self, dialect: ClickHouseDialect) -> None:
         self._sql = dialect
+        #: The clause that sends a statement to every node.
+        self._on = ""
 
     def create_schema(self, name: str) -> str:
-        return f"CREATE DATABASE IF NOT EXISTS {self._sql.quote(name)} ENGINE = Atomic"
+        return f"CREATE DATABASE IF NOT EXISTS {self._sql.quote(name)}{self._on} ENGINE = Atomic"
 
     def support(self) -> list[str]:
+        columns = ["lock String", "statements Array(String)"]
+        return self.create_own_table(INTENTS, columns, "ReplacingMergeTree", "ORDER BY lock")
+
+    def create_own_table(self, table: Relation, columns: Sequence[str], engine: str, rules: str) -> list[str]:
+        """One that only this engine needs, in its own types."""
         return [
-            f"CREATE TABLE IF NOT EXISTS {self._sql.relation(INTENTS)} (lock String, statements Array(String))\n"
-            f"ENGINE = ReplacingMergeTree ORDER BY lock SETTINGS {DURABLE}, old_parts_lifetime = 10"
+            f"CREATE TABLE IF NOT EXISTS {self._everywhere(table)} ({', '.join(columns)})\n"
+            f"ENGINE = {engine} {rules} SETTINGS {DURABLE}, old_parts_lifetime = 10"
         ]
 
     def create_table(self, spec: TableSpec) -> list[str]:
@@ -42,7 +49,7 @@ class ClickHouseDdl(Ddl):
 
     def add_columns(self, spec: TableSpec, names: Sequence[str]) -> list[str]:
         additions = ",\n".join(f"ADD COLUMN IF NOT EXISTS {self._column(spec, name)}" for name in names)
-        return [f"ALTER TABLE {self._sql.relation(spec.relation)}\n{indent(additions)}"]
+        return [f"ALTER TABLE {self._everywhere(spec.relation)}\n{indent(additions)}"]
 
     def replace_table(self, spec: TableSpec, rows: str) -> tuple[list[str], list[str]]:
         # A repeated EXCHANGE undoes itself, but a repeat from the first statement builds the same rows again.
@@ -53,10 +60,10 @@ class ClickHouseDdl(Ddl):
         return fill, [*self.create_table(spec), f"EXCHANGE TABLES {name} AND {new_name}", drop]
 
     def create_view(self, view: Relation, rows: str) -> str:
-        return f"CREATE OR REPLACE VIEW {self._sql.relation(view)} AS\n{rows}"
+        return f"CREATE OR REPLACE VIEW {self._everywhere(view)} AS\n{rows}"
 
     def drop_view(self, view: Relation) -> str:
-        return f"DROP VIEW IF EXISTS {self._sql.relation(view)}"
+        return f"DROP VIEW IF EXISTS {self._everywhere(view)}"
 
     def work_table(self, owner: str, step: str) -> Relation:
         return Relation(LEDGER_SCHEMA, f"work_{step}_{digest(owner)}")
@@ -73,13 +80,16 @@ class ClickHouseDdl(Ddl):
         return f"DROP TABLE IF EXISTS {self._sql.relation(table)} SYNC"
 
     def delete_staged(self, stg: TableSpec, where: str) -> str:
-        return f"ALTER TABLE {self._sql.relation(stg.relation)} DELETE WHERE {where}"
+        return f"ALTER TABLE {self._everywhere(stg.relation)} DELETE WHERE {where}"
 
     def rehearse(self, spec: TableSpec) -> list[str]:
         # Statements that can never run must not become an intent, which every later writer would repeat.
         trial = replace(spec, relation=self.work_table(str(spec.relation), "trial"))
         drop = self.drop_work_table(trial.relation)
         return [drop, *self.create_table(trial), drop] if spec.partition_by else []
+
+    def _everywhere(self, table: Relation) -> str:
+        return self._sql.relation(table) + self._on
 
     def _next(self, spec: TableSpec) -> TableSpec:
         return replace(
