@@ -6,12 +6,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from rowfate.context import Context
 from rowfate.contract.loader import load_contract
 from rowfate.contract.model import Contract
 from rowfate.errors import RefusedError, RowfateError
+from rowfate.inspection.answers import HistoryResult, RejectsResult, StatusResult, TraceResult
+from rowfate.inspection.history import history
+from rowfate.inspection.rejects import rejected_rows, rejects
+from rowfate.inspection.status import status
+from rowfate.inspection.tracing import trace
 from rowfate.loading.pending import Options
 from rowfate.migration.apply import apply, create_missing
 from rowfate.migration.plan import plan
@@ -150,6 +155,34 @@ class Pipeline:
             nullcontext() if dry_run else context.engine.lock(context.lock),
         ):
             prune(context, result, now - min(older_than, now - datetime.fromtimestamp(0, UTC)))
+        return result
+
+    def status(self, warehouse: Warehouse) -> StatusResult:
+        """How each table stands. This and the four methods below change nothing, and take no lock."""
+        with _outcome(StatusResult(self.name)) as result:
+            status(self._on(warehouse), result)
+        return result
+
+    def rejects(self, warehouse: Warehouse, table: str, *, samples: int = 3) -> RejectsResult:
+        """A table's rejects by reason, with so many samples of each."""
+        with _outcome(RejectsResult(self.name, table=table)) as result:
+            rejects(self._on(warehouse), result, samples)
+        return result
+
+    def rejected_rows(self, warehouse: Warehouse, table: str, *, limit: int | None = None) -> list[dict[str, Any]]:
+        """The rows of a table's errors table, oldest first."""
+        return rejected_rows(self._on(warehouse), table, limit)
+
+    def trace(self, warehouse: Warehouse, table: str, *key: object) -> TraceResult:
+        """Every staged row of a key, and how it stands. Each part of the key is read from its text."""
+        with _outcome(TraceResult(self.name, table=table)) as result:
+            trace(self._on(warehouse), result, [str(part) for part in key])
+        return result
+
+    def history(self, warehouse: Warehouse, *, samples: bool = True) -> HistoryResult:
+        """The status and past loads that `rowfate.report` shows. Without `samples` they hold no staged value."""
+        with _outcome(HistoryResult(self.name, has_samples=samples)) as result:
+            history(self._on(warehouse), result)
         return result
 
     def _on(self, warehouse: Warehouse) -> Context:

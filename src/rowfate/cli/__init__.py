@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from rowfate.cli import init, loading, maintenance, query, terminal
+from rowfate.cli import demo, init, inspecting, loading, maintenance, query, terminal
 
 app = typer.Typer(
     help="Load STG into ODS from one YAML contract, with a recorded fate for every row.",
@@ -17,6 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
+    demo.demo,
     init.init,
     loading.run,
     maintenance.plan,
@@ -24,6 +25,10 @@ for command in (
     loading.land,
     loading.load,
     loading.check,
+    inspecting.status,
+    inspecting.rejects,
+    inspecting.trace,
+    inspecting.report,
     loading.replay,
     loading.rebuild,
     maintenance.prune,

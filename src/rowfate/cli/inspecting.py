@@ -1,0 +1,206 @@
+"""The commands that only ask: status, rejects, trace and report."""
+
+from __future__ import annotations
+
+import sys
+import textwrap
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rowfate.cli import options as o
+from rowfate.cli import terminal
+from rowfate.errors import UsageError
+
+if TYPE_CHECKING:
+    from rowfate.inspection.answers import RejectsResult, StatusResult, TableStatus, TraceResult
+
+Prometheus = Annotated[bool, typer.Option("--prometheus", help="Print metrics in Prometheus's text format.")]
+Limit = Annotated[
+    int | None,
+    typer.Option(
+        "--limit",
+        metavar="N",
+        min=0,
+        max=sys.maxsize,
+        help="Samples for each reason (default 3); with --json, rows (default all).",
+    ),
+]
+Key = Annotated[list[str], typer.Argument(metavar="KEY...", help="A value for each column of the key, in order.")]
+Output = Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The page to write.")]
+NoSamples = Annotated[bool, typer.Option("--no-samples", help="Leave every staged value out.")]
+
+_STYLES = {
+    **dict.fromkeys(("loaded", "current"), "green"),
+    **dict.fromkeys(("refused", "failed", "rejected", "missing"), "bold red"),
+    **dict.fromkeys(("blocked", "pending", "held"), "yellow"),
+}
+
+
+def status(
+    file: o.File, warehouse: o.WarehouseUrl = None, prometheus: Prometheus = False, as_json: o.Json = False
+) -> None:
+    """Show how each table stands, and what needs attention."""
+    from rowfate.cli.metrics import metrics
+
+    if prometheus and as_json:
+        raise UsageError("--prometheus and --json are two formats: choose one.")
+    show = (lambda result: terminal.say(metrics(result))) if prometheus else _show_status
+    terminal.perform(file, warehouse, as_json, lambda p, on: p.status(on), show, create=False)
+
+
+def rejects(
+    file: o.File, table: o.TableName, warehouse: o.WarehouseUrl = None, limit: Limit = None, as_json: o.Json = False
+) -> None:
+    """Show a table's rejects by reason, with samples."""
+    from rowfate.pipeline import Pipeline
+
+    if as_json:
+        pipeline = Pipeline.from_file(file)
+        with terminal.connected(warehouse, create=False) as on:
+            terminal.emit(pipeline.rejected_rows(on, table, limit=limit))
+        return
+    samples = 3 if limit is None else limit
+    terminal.perform(
+        file, warehouse, False, lambda p, on: p.rejects(on, table, samples=samples), _show_rejects, create=False
+    )
+
+
+def trace(
+    file: o.File, table: o.TableName, key: Key, warehouse: o.WarehouseUrl = None, as_json: o.Json = False
+) -> None:
+    """Show every staged row of a key, and why it won or lost."""
+    terminal.perform(file, warehouse, as_json, lambda p, on: p.trace(on, table, *key), _show_trace, create=False)
+
+
+def report(
+    file: o.File,
+    warehouse: o.WarehouseUrl = None,
+    output: Output = Path("report.html"),
+    no_samples: NoSamples = False,
+    as_json: o.Json = False,
+) -> None:
+    """Write one HTML page on the tables and their past loads."""
+    from rowfate.pipeline import Pipeline
+    from rowfate.report import write_report
+
+    pipeline = Pipeline.from_file(file)
+    if output.exists() and output.samefile(file):
+        raise UsageError(f"{output} is the pipeline file. Give -o another name, such as report.html.")
+    with terminal.connected(warehouse, create=False) as on:
+        history = pipeline.history(on, samples=not no_samples)
+    write_report(history, output)
+    if as_json:
+        terminal.emit({"pipeline": pipeline.name, "status": "ok", "warnings": history.warnings, "report": str(output)})
+        return
+    terminal.say(f"Wrote {output}")
+    for warning in history.warnings:
+        terminal.note(f"Warning: {warning}")
+
+
+def _show_status(result: StatusResult) -> None:
+    has_lag = any(table.kafka_lag is not None for table in result.tables.values())
+    headers = [result.pipeline, "state", "last load", "read", "pending batches", "pending rows", "rejects", "waiting"]
+    rows = [
+        [
+            name,
+            (table.state, _STYLES.get(table.state, "dim")),
+            _when(table.last_load.at) if table.last_load else ("never", "dim"),
+            _count(table.last_load.read if table.last_load else None),
+            _count(len(table.pending.batches) if table.pending else None, "yellow"),
+            _count(table.pending.rows if table.pending else None, "yellow"),
+            _count(table.rejects, "red"),
+            _count(table.waiting, "yellow"),
+            *([_count(table.kafka_lag)] if has_lag else []),
+        ]
+        for name, table in result.tables.items()
+    ]
+    terminal.table([*headers, *(["Kafka lag"] if has_lag else [])], rows)
+    troubles = {name: lines for name, table in result.tables.items() if (lines := _troubles(table))}
+    for name, lines in troubles.items():
+        terminal.say(f"\n{name}\n" + textwrap.indent("\n".join(lines), "  "))
+    if all(table.state == "new" and not table.concerns for table in result.tables.values()):
+        terminal.say("\nNothing has been loaded into this warehouse yet.")
+    elif not any(table.concerns for table in result.tables.values()):
+        terminal.say("\nNothing needs attention.")
+
+
+def _troubles(table: TableStatus) -> list[str]:
+    lines = []
+    if refusal := table.last_refusal:
+        step = "Landing" if refusal.kind == "land" else f"A {refusal.kind}"
+        since = "Nothing has got past it yet" if refusal.is_open else "That is over"
+        lines += [f"{step} was refused at {_when(refusal.at)}. {since}:", textwrap.indent(refusal.error, "  ")]
+    for check in table.checks:
+        if check.status != "passed":
+            lines.append(f"The check of {check.name} {check.status} at {_when(check.at)}. {check.message}")
+    for concern in table.concerns:
+        if concern.topic == "check":
+            lines.append(f"To check again: {concern.command}")
+        elif concern.topic != "refusal":
+            lines.append(concern.text + (f" Run: {concern.command}" if concern.command else ""))
+    return list(dict.fromkeys(lines))
+
+
+def _show_rejects(result: RejectsResult) -> None:
+    from rowfate.inspection.answers import counted
+
+    waiting = f", and {counted(result.waiting, 'row')} waiting for a parent" if result.waiting else ""
+    terminal.say(
+        f"{result.table} has {counted(result.rejects, 'reject') if result.rejects else 'no rejects'}{waiting}."
+    )
+    for reason in result.reasons:
+        where = f" in {_line(reason.field)}" if reason.field else ""
+        terminal.say(f"\n{reason.count:,} × {reason.error_class}{where}: {_line(reason.rule)}")
+        for sample in reason.samples:
+            terminal.say(f"    {_line(sample.origin)}: {_line(sample.reason.removesuffix(f' {reason.rule}'))}")
+    if others := result.rejects - sum(reason.count for reason in result.reasons):
+        terminal.say(f"\n{others:,} more have rarer reasons. --json prints every one.")
+    if result.replay:
+        terminal.say(f"\nOnce the contract is mended, try them again:\n  {result.replay}")
+
+
+def _show_trace(result: TraceResult) -> None:
+    from rowfate.inspection.answers import counted
+
+    key = ", ".join(f"{name} = {_value(value)}" for name, value in result.key.items())
+    terminal.say(f"{result.table}, {key}: {counted(len(result.rows), 'row') if result.rows else 'no staged row'}.")
+    for number, row in enumerate(result.rows, start=1):
+        pruned = "" if row.is_staged else ", no longer in STG"
+        terminal.say(f"\n{number}. {row.standing.upper()}  {_line(row.origin)}")
+        terminal.say(f"   {_line(row.why)}")
+        terminal.say(f"   Batch {_line(row.load_id)}, staged {_when(row.load_ts)}{pruned}")
+        terminal.say(f"   {_values(row.values, result.key)}")
+    terminal.say("\nIn ODS now:" if result.ods else "\nODS has no row of this key.")
+    for values in result.ods:
+        terminal.say(f"   {_values(values, result.key)}")
+    if result.suspects:
+        terminal.say("\nRejects with no readable key that have this one's text in them:")
+    for row in result.suspects:
+        terminal.say(f"   {_line(row.origin)}: {_line(row.why)}")
+
+
+def _values(values: dict[str, object], key: dict[str, object]) -> str:
+    shown = {name: value for name, value in values.items() if name not in key} or values
+    return ", ".join(f"{name} = {_value(value)}" for name, value in shown.items())
+
+
+def _value(value: object) -> str:
+    if isinstance(value, str):
+        return repr(value[:200]) + ("…" if len(value) > 200 else "")
+    return "NULL" if value is None else terminal.spelled(value)
+
+
+def _line(text: object) -> str:
+    """Staged text must not pass for a line of rowfate's own."""
+    return str(text).replace("\n", "\\n")
+
+
+def _count(number: int | None, style: str = "") -> terminal.Cell:
+    return ("-", "dim") if number is None else (number, style if number else "dim")
+
+
+def _when(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S}Z"

@@ -1,0 +1,82 @@
+"""Loads the demo's days one by one, writes the reports, and says what to try next."""
+
+from __future__ import annotations
+
+import logging
+import os
+import shlex
+from contextlib import chdir
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from rowfate.demo.project import DAYS, PIPELINES, Project
+from rowfate.pipeline import Pipeline
+from rowfate.report import write_report
+from rowfate.results import LoadResult
+from rowfate.warehouse import DEFAULT, Warehouse, connect
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Demo:
+    folder: Path
+    #: The fates of all the days that this run loaded.
+    pipelines: list[LoadResult]
+    reports: list[Path]
+    #: What for, and the command.
+    next_steps: list[tuple[str, str]]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "status": "ok",
+            "folder": str(self.folder),
+            "pipelines": {result.pipeline: result.to_json() for result in self.pipelines},
+            "reports": [str(report) for report in self.reports],
+            "next": [command for _, command in self.next_steps],
+        }
+
+
+def run_demo(folder: Path, url: str | None = None) -> Demo:
+    """ROWFATE_WAREHOUSE does not count here: it may name a real warehouse, which sample tables must stay out of."""
+    Project(folder).create()
+    address = DEFAULT if not url else url if "://" in url else str(Path(url).expanduser().resolve())
+    # From inside the folder, so that the commands which the ledger and the reports suggest work there.
+    with chdir(folder), connect(address) as warehouse:
+        log.info("Warehouse: %s%s", warehouse, "" if url else f", in {folder}")
+        pipelines = {name: Pipeline.from_file(name) for name in PIPELINES}
+        totals = _load(Project(Path()), list(pipelines.values()), warehouse)
+        for name, report in PIPELINES.items():
+            write_report(pipelines[name].history(warehouse), Path(report))
+        steps = [(purpose, shlex.join(["rowfate", *words, *warehouse._options])) for purpose, words in _STEPS]
+    enter = [] if os.path.samefile(folder, os.curdir) else [("", shlex.join(["cd", str(folder)]))]
+    return Demo(folder, totals, [folder / report for report in PIPELINES.values()], [*enter, *steps])
+
+
+def _load(project: Project, pipelines: list[Pipeline], warehouse: Warehouse) -> list[LoadResult]:
+    days = []
+    for day in project.new_days():
+        log.info("Loading day %d of %d", day, DAYS)
+        days.append([pipeline.run(warehouse, load_id=f"day-{day}") for pipeline in pipelines])
+    if not days:
+        return [pipeline.run(warehouse) for pipeline in pipelines]
+    totals, *later = days
+    for results in later:
+        totals = [
+            replace(new, tables={name: table.then(new.tables[name]) for name, table in old.tables.items()})
+            for old, new in zip(totals, results, strict=True)
+        ]
+    return totals
+
+
+_STEPS = (
+    ("How does each table stand?", ["status", "bookings.yml"]),
+    ("Which rows were rejected, and why?", ["rejects", "bookings.yml", "bookings"]),
+    ("What became of every row of one order?", ["trace", "orders.yml", "order_snapshot", "o-000000001"]),
+    ("Query the typed tables.", ["sql", "SELECT status, count(*) AS flights FROM ods.flights GROUP BY 1 ORDER BY 1"]),
+    (
+        "In bookings.yml, widen total_amount to decimal(14,3). Then load the rejects that fit it:",
+        ["replay", "bookings.yml", "bookings"],
+    ),
+)

@@ -1,0 +1,38 @@
+"""`rejects`: the errors table, by reason or row by row. Its columns do not depend on the contract."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from rowfate.context import Context
+from rowfate.engines.sqltext import select
+from rowfate.inspection.answers import RejectsResult
+from rowfate.inspection.status import parked_counts
+from rowfate.inspection.stored import applied_contract
+from rowfate.layout import LINEAGE, PARKED_NAMES
+from rowfate.loading.tally import leading_reasons
+
+_REJECTED = "_rf_fate = 'rejected'"
+_MOST_REASONS = 30
+
+
+def rejects(context: Context, result: RejectsResult, samples: int) -> None:
+    layout = context.layout(result.table)
+    if applied_contract(context, layout) is None:
+        result.warnings.append(f"{layout.ods()} does not exist yet. To load it: {context.command('run')}")
+        return
+    result.rejects, result.waiting = parked_counts(context, layout)
+    if result.rejects:
+        parked = context.engine.dialect.stored(layout.parked)
+        result.reasons = leading_reasons(context.engine, parked, _REJECTED, most=_MOST_REASONS, samples=samples)
+        result.replay = context.command("replay", result.table)
+
+
+def rejected_rows(context: Context, table: str, limit: int | None) -> list[dict[str, Any]]:
+    """In the order of their arrival."""
+    layout = context.layout(table)
+    if applied_contract(context, layout) is None:
+        return []
+    columns = [*(f"{stored} AS {name}" for name, stored in PARKED_NAMES.items()), *LINEAGE]
+    order = "ORDER BY _load_ts, _load_id, _row, _rf_reason" + ("" if limit is None else f" LIMIT {limit}")
+    return context.engine.ask(select(columns, context.engine.dialect.stored(layout.parked), _REJECTED, order)).records()

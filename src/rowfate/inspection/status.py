@@ -1,0 +1,219 @@
+"""`status`: how each table stands, from the ledger, the parked rows and the sources' own marks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from rowfate.context import Context
+from rowfate.contract.sources import KafkaSource
+from rowfate.engines.sqltext import select
+from rowfate.errors import RefusedError, RowfateError
+from rowfate.inspection.answers import (
+    CheckStatus,
+    Concern,
+    PastLoad,
+    PendingWork,
+    Refusal,
+    State,
+    StatusResult,
+    TableStatus,
+    counted,
+)
+from rowfate.layout import Layout
+from rowfate.ledger.book import of_ods, of_stg
+from rowfate.ledger.migrations import stored_format
+from rowfate.ledger.records import CheckRun, Load, SealedPart
+from rowfate.loading import snapshots
+from rowfate.loading.pending import Options, Planner
+from rowfate.loading.tally import Reason, Sample
+from rowfate.migration.survey import Standing, survey
+from rowfate.results import COUNTS
+
+#: More than one audit of a table records.
+_MOST_FINDINGS = 200
+
+
+def status(context: Context, result: StatusResult) -> None:
+    inquiry = _Inquiry(context, result.warnings)
+    for found in inquiry.standings:
+        result.tables[found.layout.table.name] = inquiry.table(found, result.tables)
+    result.warnings[:] = dict.fromkeys(result.warnings)
+
+
+def past_load(load: Load) -> PastLoad:
+    return PastLoad(
+        load.load_no,
+        load.kind,
+        load.status,
+        load.started_at,
+        load.seconds,
+        load.stg_batch_id,
+        load.accept_rejects,
+        **{name: getattr(load, name) for name in COUNTS},
+        warnings=load.detail.get("warnings", []),
+    )
+
+
+def parked_counts(context: Context, layout: Layout) -> tuple[int, int]:
+    """The rejects and the held rows of a table that exists."""
+    parked = context.engine.dialect.stored(layout.parked)
+    counts = dict(context.engine.query(select(["_rf_fate", "count(*)"], parked, None, "GROUP BY _rf_fate")))
+    return counts.get("rejected", 0), counts.get("held", 0)
+
+
+class _Inquiry:
+    def __init__(self, context: Context, warnings: list[str]) -> None:
+        self._context, self._ledger, self._warnings = context, context.ledger, warnings
+        self._has_ledger = stored_format(context.engine) > 0
+        self.standings = survey(context)
+        self._is_applied = all(found.applied and not found.difference.alters_tables for found in self.standings)
+        self._snapshot_id: str | None = None
+        self._has_no_snapshot = False
+        if self._has_ledger or not any(table.is_landed for table in context.contract.snapshots):
+            try:
+                choice = snapshots.choose(context)
+                self._snapshot_id = choice.batch_id
+                warnings += choice.warnings
+            except RefusedError as refusal:
+                self._has_no_snapshot = True
+                warnings.append(str(refusal))
+
+    def table(self, found: Standing, parents: dict[str, TableStatus]) -> TableStatus:
+        layout = found.layout
+        last = self._ledger.last_load(layout.ods()) if found.applied else None
+        pending = self._pending(layout, last)
+        rejects, waiting = parked_counts(self._context, layout) if found.applied else (0, 0)
+        refusal = self._refusal(layout, pending) if found.applied else None
+        checks = self._checks(layout) if found.applied else []
+        blocked_by = [name for name in layout.table.parents if parents[name].state in ("refused", "blocked")]
+        states: list[tuple[State, object]] = [
+            ("refused", refusal and refusal.is_open),
+            ("failed", any(check.status == "failed" for check in checks)),
+            ("blocked", blocked_by),
+            ("pending", pending and (pending.batches or pending.released)),
+            ("loaded", last),
+        ]
+        table = TableStatus(
+            state=next((state for state, holds in states if holds), "new"),
+            last_load=past_load(last) if last else None,
+            last_refusal=refusal,
+            checks=checks,
+            blocked_by=blocked_by,
+            pending=pending,
+            rejects=rejects,
+            waiting=waiting,
+            kafka_lag=self._lag(layout),
+        )
+        return replace(table, concerns=list(self._concerns(found, table)))
+
+    def _pending(self, layout: Layout, last: Load | None) -> PendingWork | None:
+        """None if STG is in no state to tell."""
+        table, planner = layout.table, Planner(self._context, layout)
+        if table.is_snapshot and self._has_no_snapshot:
+            return None
+        try:
+            if self._has_ledger:
+                # Held rows cannot be matched with their parents until all have the contract's columns.
+                work = planner.load(Options(self._snapshot_id), last if self._is_applied else None)
+                batches, released = (work.batches, work.parked) if work else ([], 0)
+            else:
+                staged = [] if table.is_landed else planner.stg.batches()
+                batches, released = [b for b in staged if not table.is_snapshot or b.load_id == self._snapshot_id], 0
+        except RefusedError as refusal:
+            self._warnings.append(str(refusal))
+            return None
+        return PendingWork(
+            list(dict.fromkeys(batch.load_id for batch in batches)),
+            sum(batch.rows for batch in batches),
+            released,
+            min((batch.load_ts for batch in batches), default=None),
+        )
+
+    def _refusal(self, layout: Layout, pending: PendingWork | None) -> Refusal | None:
+        """The last; but landing and loading are mended apart, and one that still stands comes first."""
+        refusals = [
+            Refusal(
+                entry.kind,
+                entry.started_at,
+                not self._is_past(layout, entry, pending),
+                entry.error or "",
+                [
+                    Reason(**{**reason, "samples": [Sample(**sample) for sample in reason["samples"]]})
+                    for reason in entry.detail.get("reasons", [])
+                ],
+            )
+            for step in ("kind = 'land'", "kind <> 'land'")
+            for entry in self._ledger.find(Load, where=step, newest=1, **of_ods(layout.ods()), status="refused")
+        ]
+        return max(refusals, key=lambda refusal: (refusal.is_open, refusal.at), default=None)
+
+    def _is_past(self, layout: Layout, refusal: Load, pending: PendingWork | None) -> bool:
+        if refusal.kind == "land":
+            # A load proves nothing here: what was sealed before the bad input loads all the same.
+            sealed = self._ledger.last(SealedPart, **of_stg(layout.stg.relation))
+            return sealed is not None and sealed.load_ts > refusal.started_at
+        if refusal.kind == "load" and pending and not (pending.batches or pending.released):
+            return True
+        # A replay or a backfill leaves the pending batches where they are.
+        kinds = self._context.engine.dialect.one_of("kind", ["load", "rebuild", refusal.kind])
+        later = f"load_no > {refusal.load_no} AND {kinds}"
+        return bool(self._ledger.find(Load, where=later, newest=1, **of_ods(layout.ods()), status="loaded"))
+
+    def _checks(self, layout: Layout) -> list[CheckStatus]:
+        """Each check's latest finding. What a full audit found stands until the next full one."""
+        runs: list[CheckRun] = []
+        for is_full in (True, False):
+            newest = self._ledger.find(CheckRun, newest=_MOST_FINDINGS, **of_ods(layout.ods()), is_full=is_full)
+            runs += [run for run in newest if run.checked_at == newest[0].checked_at]
+        latest: dict[str, CheckRun] = {}
+        for run in sorted(runs, key=lambda run: (run.checked_at, run.name)):
+            before = latest.get(run.name)
+            if not (before and before.is_full and before.status != "passed"):
+                latest[run.name] = run
+        return [
+            CheckStatus(run.name, run.status, run.failures, run.message, run.checked_at, run.is_full)
+            for run in latest.values()
+        ]
+
+    def _lag(self, layout: Layout) -> int | None:
+        source = layout.table.source
+        if not isinstance(source, KafkaSource):
+            return None
+        sealed = self._ledger.last(SealedPart, **of_stg(layout.stg.relation)) if self._has_ledger else None
+        try:
+            from rowfate.landing.kafka import lag
+
+            return lag(source, sealed.position if sealed else None)
+        except RowfateError as error:
+            self._warnings.append(f"{layout.table.name}: the Kafka lag is unknown. {error}")
+            return None
+
+    def _concerns(self, found: Standing, table: TableStatus) -> Iterator[Concern]:
+        command, name = self._context.command, found.layout.table.name
+        if table.last_refusal and table.last_refusal.is_open:
+            step = "landing" if table.last_refusal.kind == "land" else table.last_refusal.kind
+            yield Concern("problem", "refusal", f"Its last {step} was refused.", command("run"))
+        for check in table.checks:
+            if check.status == "failed":
+                text = f"The check of {check.name} failed on {counted(check.failures, 'row')}."
+                yield Concern("problem", "check", text, command("check", "--table", name, "--full"))
+        if table.pending is None and table.state != "refused":
+            yield Concern("problem", "stg", "STG is not ready for it, so a load would be refused.", command("plan"))
+        if found.applied and not found.is_safe:
+            changes = "; ".join(change.change for change in found.changes if not change.safe)
+            yield Concern("problem", "contract", f"Its contract needs a rebuild: {changes}.", command("rebuild", name))
+        elif found.applied and found.changes:
+            changes = "; ".join(change.change for change in found.changes)
+            yield Concern("notice", "contract", f"Its contract has changed: {changes}.", command("apply"))
+        if table.blocked_by:
+            yield Concern("notice", "blocked", f"It is blocked until {' and '.join(table.blocked_by)} can load.", None)
+        elif table.state == "pending" and table.pending:
+            text = f"{counted(table.pending.rows + table.pending.released, 'row')} ready to load."
+            yield Concern("notice", "pending", text, command("run"))
+        if table.rejects:
+            text = f"{counted(table.rejects, 'unresolved reject')}."
+            yield Concern("notice", "rejects", text, command("rejects", name))
+        if table.waiting:
+            text = f"{counted(table.waiting, 'row')} waiting for a parent."
+            yield Concern("notice", "waiting", text, None)

@@ -1,0 +1,88 @@
+"""Fills the page's templates. Jinja escapes every value, and the page's policy forbids all but its own style."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+from datetime import UTC, datetime
+from importlib import resources
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from rowfate.errors import UsageError
+from rowfate.inspection.answers import HistoryResult, TableHistory, counted
+from rowfate.report import charts, graph
+from rowfate.results import FATES
+
+_STATES = {
+    "refused": ("problem", "refused"),
+    "failed": ("problem", "check failed"),
+    "blocked": ("notice", "blocked"),
+    "pending": ("busy", "pending"),
+    "loaded": ("fine", "loaded"),
+    "new": ("quiet", "never loaded"),
+}
+
+
+def write_report(history: HistoryResult, path: Path) -> None:
+    page = render(history)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(page, encoding="utf-8", errors="backslashreplace")
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}. Name another file with -o.") from None
+
+
+def render(history: HistoryResult) -> str:
+    style = resources.files("rowfate.report").joinpath("templates/page.css").read_text(encoding="utf-8")
+    templates = Environment(
+        loader=PackageLoader("rowfate.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"number": "{:,}".format, "counted": counted, "when": _when, "seconds": charts.seconds}
+    templates.globals |= {"FATES": FATES, "charts": charts, "look": _look, "caption": _caption}
+    tables = history.tables
+    concerns = [(name, concern) for name, table in tables.items() for concern in table.status.concerns]
+    parents = {name: table.parents for name, table in tables.items()}
+    return templates.get_template("page.html").render(
+        history=history,
+        tables=tables,
+        statuses=[table.status for table in tables.values()],
+        anchors={name: f"table-{number}" for number, name in enumerate(tables, start=1)},
+        problems=[(name, concern) for name, concern in concerns if concern.level == "problem"],
+        notices=[(name, concern) for name, concern in concerns if concern.level == "notice"],
+        graphs={"wide": graph.in_columns(parents), "narrow": graph.in_one_column(parents)},
+        now=datetime.now(UTC),
+        style=Markup(style),
+        style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
+    )
+
+
+def _look(table: TableHistory) -> tuple[str, str]:
+    """A table's colour, and its state in words."""
+    tone, words = _STATES[table.status.state]
+    concerns = table.status.concerns
+    if tone != "problem" and (problem := next((c for c in concerns if c.level == "problem"), None)):
+        return "problem", "needs rebuild" if problem.topic == "contract" else "STG not ready"
+    if tone == "fine" and any(concern.topic == "unusual" for concern in concerns):
+        return "notice", "unusual load"
+    return tone, words
+
+
+def _caption(table: TableHistory) -> str:
+    """The one figure that says most about a table."""
+    status = table.status
+    if status.pending and status.pending.rows:
+        return f"{charts.short(status.pending.rows)} pending"
+    if status.waiting:
+        return f"{charts.short(status.waiting)} waiting"
+    return f"{charts.short(status.rejects)} rejected" if status.rejects else ""
+
+
+def _when(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M}"
