@@ -1,0 +1,46 @@
+"""The steps of a run, for an orchestrator that gives each a process of its own and may repeat any of them later."""
+
+from __future__ import annotations
+
+from rowfate.context import Context
+from rowfate.ledger.book import of_ods
+from rowfate.ledger.records import Load
+from rowfate.loading import snapshots
+from rowfate.loading.pending import Options
+from rowfate.migration.apply import create_missing
+from rowfate.results import CheckResult, LoadResult
+from rowfate.running import Run, check_tables
+
+
+def choose_batch(context: Context, asked_for: str | None) -> snapshots.Choice:
+    create_missing(context)
+    return snapshots.choose(context, asked_for)
+
+
+def load_table(
+    context: Context,
+    result: LoadResult,
+    table: str,
+    *,
+    chosen: str | None,
+    asked_for: str | None,
+    accept_rejects: bool,
+) -> None:
+    """A batch that was only `chosen` may be old by now, so it does not replace a newer one. One `asked_for` does."""
+    create_missing(context)
+    options = Options(asked_for or chosen, go_back=asked_for is not None, accept_rejects=accept_rejects)
+    Run(context, result, table).load(options)
+
+
+def audit_table(context: Context, result: CheckResult, table: str) -> Load | None:
+    """Audit the table's last load unless it has passed, and return the last load that changed its rows."""
+    # Read first, so that a load which comes meanwhile is never taken for an audited one.
+    changes = context.ledger.find(
+        Load,
+        **of_ods(context.layout(table).ods()),
+        status="loaded",
+        where="(inserted + updated + deleted + removed > 0 OR kind = 'rebuild')",
+        newest=1,
+    )
+    check_tables(context, result, table, full=False, unless_passed=True)
+    return changes[0] if changes else None
