@@ -145,7 +145,7 @@ def _troubles(table: TableStatus) -> list[str]:
 
 
 def _show_rejects(result: RejectsResult) -> None:
-    from rowfate.inspection.answers import counted
+    from rowfate.inspection.answers import counted, culprit
 
     waiting = f", and {counted(result.waiting, 'row')} waiting for a parent" if result.waiting else ""
     terminal.say(
@@ -155,7 +155,7 @@ def _show_rejects(result: RejectsResult) -> None:
         where = f" in {_line(reason.field)}" if reason.field else ""
         terminal.say(f"\n{reason.count:,} × {reason.error_class}{where}: {_line(reason.rule)}")
         for sample in reason.samples:
-            terminal.say(f"    {_line(sample.origin)}: {_line(sample.reason.removesuffix(f' {reason.rule}'))}")
+            terminal.say(f"    {_line(sample.origin)}: {_line(culprit(sample, reason))}")
     if others := result.rejects - sum(reason.count for reason in result.reasons):
         terminal.say(f"\n{others:,} more have rarer reasons. --json prints every one.")
     if result.replay:
@@ -167,24 +167,29 @@ def _show_trace(result: TraceResult) -> None:
 
     key = ", ".join(f"{name} = {_value(value)}" for name, value in result.key.items())
     terminal.say(f"{result.table}, {key}: {counted(len(result.rows), 'row') if result.rows else 'no staged row'}.")
+    # What all the rows agree on is said once, so that what changed stands out.
+    first, *others = [row.values for row in result.rows] + result.ods if result.rows[1:] else [result.key]
+    shared = {name: value for name, value in first.items() if all(other[name] == value for other in others)}
+    if shared.keys() - result.key:
+        terminal.say(f"All have {_values(shared, result.key)}")
     for number, row in enumerate(result.rows, start=1):
         pruned = "" if row.is_staged else ", no longer in STG"
         terminal.say(f"\n{number}. {row.standing.upper()}  {_line(row.origin)}")
         terminal.say(f"   {_line(row.why)}")
         terminal.say(f"   Batch {_line(row.load_id)}, staged {_when(row.load_ts)}{pruned}")
-        terminal.say(f"   {_values(row.values, result.key)}")
+        if own := _values(row.values, shared):
+            terminal.say(f"   {own}")
     terminal.say("\nIn ODS now:" if result.ods else "\nODS has no row of this key.")
     for values in result.ods:
-        terminal.say(f"   {_values(values, result.key)}")
+        terminal.say(f"   {_values(values, shared)}")
     if result.suspects:
         terminal.say("\nRejects with no readable key that have this one's text in them:")
     for row in result.suspects:
         terminal.say(f"   {_line(row.origin)}: {_line(row.why)}")
 
 
-def _values(values: dict[str, object], key: dict[str, object]) -> str:
-    shown = {name: value for name, value in values.items() if name not in key} or values
-    return ", ".join(f"{name} = {_value(value)}" for name, value in shown.items())
+def _values(values: dict[str, object], said: dict[str, object]) -> str:
+    return ", ".join(f"{name} = {_value(value)}" for name, value in values.items() if name not in said)
 
 
 def _value(value: object) -> str:

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Iterator
-from itertools import islice
+import shutil
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from rowfate.errors import UsageError
 from rowfate.samples import Bookings, Orders, contracts, files
+from rowfate.samples.network import Row
+from rowfate.samples.plan import date_of
+from rowfate.samples.schema import TABLES
 
 DAYS = 4
-BOOKINGS_ROWS = 3_000
+#: The table that is loaded every day.
+DAILY = "bookings"
 #: Each pipeline file, and its report.
 PIPELINES = {"bookings.yml": "report.html", "orders.yml": "orders-report.html"}
 
@@ -20,7 +24,7 @@ PIPELINES = {"bookings.yml": "report.html", "orders.yml": "orders-report.html"}
 _PROGRESS = Path(".rowfate/demo")
 #: The source has a bad last day, for the report to mark.
 _USUAL_FAULTS, _LAST_FAULTS = 0.004, 0.04
-_EARLY_PASSES = 12
+_EARLY_PASSES, _REFUNDS = 12, 40
 
 
 class Project:
@@ -49,28 +53,50 @@ class Project:
                 (folder / name).write_text(text, encoding="utf-8")
 
     def new_days(self) -> Iterator[int]:
-        """Write each day that is still to come. It counts as done once the caller asks for the next."""
-        for day in range(len(self._progress.read_bytes().splitlines()) + 1, DAYS + 1):
-            with TemporaryDirectory(dir=self._progress.parent) as scratch:
+        """Deliver the files of each day that is still to come. A day is done once the caller asks for the next."""
+        days = range(len(self._progress.read_bytes().splitlines()) + 1, DAYS + 1)
+        with TemporaryDirectory() as scratch:
+            for day in range(1, DAYS + 1) if days else ():
                 _write_day(day, Path(scratch))
-                for file in sorted(Path(scratch).glob("*/*")):
+            for today in days:
+                for file in Path(scratch).glob("*/*"):
                     target = self._folder / "data" / file.relative_to(scratch)
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    if not target.exists():
-                        file.rename(target)
-            yield day
-            with self._progress.open("a") as progress:
-                progress.write(f"day {day}\n")
+                    if (
+                        _delivery(file.parent.name, int(file.stem.removeprefix("day-"))) == today
+                        and not target.exists()
+                    ):
+                        target.parent.mkdir(parents=True, exist_ok=True)
+                        shutil.move(file, target)
+                yield today
+                with self._progress.open("a") as progress:
+                    progress.write(f"day {today}\n")
+
+
+def _delivery(table: str, day: int) -> int | None:
+    """When a day's file comes. A load takes its time however few its rows, so only one table has one daily."""
+    if table in TABLES and TABLES[table].is_snapshot:
+        return 1 if day == DAYS else None
+    return day if table == DAILY else DAYS
 
 
 def _write_day(day: int, root: Path) -> None:
     faults = _LAST_FAULTS if day == DAYS else _USUAL_FAULTS
-    sample = Bookings(rows=BOOKINGS_ROWS, faults=faults)
+    sample = Bookings(rows=3_000, faults=faults)
     files.write_bookings(sample, day, root)
-    files.write_orders(Orders(orders=300, faults=0.02), day, root)
+    files.write_orders(Orders(orders=200, faults=0.02), day, root)
     if day == DAYS:
+        # Some early bookings are refunded, and the first is then sent once more with a slip in it.
+        refunds = [(ref, at, "0.00", f"{date_of(day)} 12:00") for ref, at, *_ in _rows(sample, 1, DAILY)[:_REFUNDS]]
+        _append(root / DAILY, [*refunds, (*refunds[0][:2], "0,00", refunds[0][3])])
         # Some of tomorrow's boarding passes come before their segments, and wait for them.
-        tomorrow = (row for block in sample.day(day + 1) if block.table == "boarding_passes" for row in block.rows)
-        [passes] = root.glob("boarding_passes/*")
-        with passes.open("a", encoding="utf-8", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerows(islice(tomorrow, 1, _EARLY_PASSES + 1))
+        _append(root / "boarding_passes", _rows(sample, day + 1, "boarding_passes")[-_EARLY_PASSES:])
+
+
+def _rows(sample: Bookings, day: int, table: str) -> list[Row]:
+    return [row for block in sample.day(day) if block.table == table for row in block.rows]
+
+
+def _append(folder: Path, rows: Sequence[Row]) -> None:
+    """To the newest file."""
+    with max(folder.iterdir()).open("a", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(rows)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import logging
-import os
 import shlex
 from contextlib import chdir
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from rowfate.demo.project import DAYS, PIPELINES, Project
+from rowfate.demo.project import DAILY, DAYS, PIPELINES, Project
 from rowfate.pipeline import Pipeline
 from rowfate.report import write_report
 from rowfate.results import LoadResult
@@ -50,30 +49,30 @@ def run_demo(folder: Path, url: str | None = None) -> Demo:
         for name, report in PIPELINES.items():
             write_report(pipelines[name].history(warehouse), Path(report))
         steps = [(purpose, shlex.join(["rowfate", *words, *warehouse._options])) for purpose, words in _STEPS]
-    enter = [] if os.path.samefile(folder, os.curdir) else [("", shlex.join(["cd", str(folder)]))]
+    enter = [] if folder.samefile(Path()) else [("", shlex.join(["cd", str(folder)]))]
     return Demo(folder, totals, [folder / report for report in PIPELINES.values()], [*enter, *steps])
 
 
 def _load(project: Project, pipelines: list[Pipeline], warehouse: Warehouse) -> list[LoadResult]:
-    days = []
+    (bookings, _), runs = pipelines, []
     for day in project.new_days():
         log.info("Loading day %d of %d", day, DAYS)
-        days.append([pipeline.run(warehouse, load_id=f"day-{day}") for pipeline in pipelines])
-    if not days:
-        return [pipeline.run(warehouse) for pipeline in pipelines]
-    totals, *later = days
-    for results in later:
-        totals = [
-            replace(new, tables={name: table.then(new.tables[name]) for name, table in old.tables.items()})
-            for old, new in zip(totals, results, strict=True)
-        ]
-    return totals
+        if day == DAYS:
+            runs += [pipeline.run(warehouse, load_id=f"day-{day}") for pipeline in pipelines]
+        else:
+            runs.append(bookings.run(warehouse, load_id=f"day-{day}", table=DAILY))
+    totals: dict[str, LoadResult] = {}
+    for run in runs or [pipeline.run(warehouse) for pipeline in pipelines]:
+        before = totals[run.pipeline].tables if run.pipeline in totals else {}
+        added = {name: before[name].then(table) if name in before else table for name, table in run.tables.items()}
+        totals[run.pipeline] = replace(run, tables=added)
+    return list(totals.values())
 
 
 _STEPS = (
     ("How does each table stand?", ["status", "bookings.yml"]),
     ("Which rows were rejected, and why?", ["rejects", "bookings.yml", "bookings"]),
-    ("What became of every row of one order?", ["trace", "orders.yml", "order_snapshot", "o-000000001"]),
+    ("What became of every row of one booking?", ["trace", "bookings.yml", "bookings", "000001"]),
     ("Query the typed tables.", ["sql", "SELECT status, count(*) AS flights FROM ods.flights GROUP BY 1 ORDER BY 1"]),
     (
         "In bookings.yml, widen total_amount to decimal(14,3). Then load the rejects that fit it:",

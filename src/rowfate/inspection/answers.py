@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
-from rowfate.loading.tally import Reason
+from rowfate.loading.tally import Reason, Sample
 from rowfate.results import Outcome
 
 #: The first that applies. `failed` is of a check, and `new` a table that was never loaded.
@@ -28,6 +28,12 @@ Standing = Literal[
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def culprit(sample: Sample, reason: Reason) -> str:
+    """What a sample adds to its reason's rule: the value that broke it."""
+    subject = sample.reason.removesuffix(f" {reason.rule}")
+    return "NULL" if subject == "The value" else subject
 
 
 @dataclass(frozen=True)

@@ -147,10 +147,10 @@ class Standings:
         stored = self._stored.get(self._identity(row.values))
         if stored and row is self._winner(stored, stored.load_id):
             return self._why_stored(stored, is_backfill=state == "skipped")
-        if snapshot and row.arrival.load_id != snapshot.load_id:
-            if state != "pending" or row.arrival.load_ts < snapshot.load_ts:
-                lacks = "" if stored else ", which does not have this key"
-                return "older snapshot", f"ODS is now the snapshot {snapshot.load_id!r}{lacks}."
+        is_to_come = snapshot and row.arrival.load_ts > snapshot.load_ts and state == "pending"
+        if snapshot and row.arrival.load_id != snapshot.load_id and not is_to_come:
+            lacks = "" if stored else ", which does not have this key"
+            return "older snapshot", f"ODS is now the snapshot {snapshot.load_id!r}{lacks}."
         if state == "pending":
             return "pending", "No load has read its batch yet."
         if state == "skipped":

@@ -11,8 +11,7 @@ from rowfate.results import FATES
 
 #: One reject among a million rows must still show.
 _THINNEST = 1.2
-#: With fewer loads than this, columns grow no wider.
-_FEWEST_SLOTS = 6
+_WIDEST = 12
 
 
 @dataclass(frozen=True)
@@ -78,13 +77,13 @@ def seconds(duration: float) -> str:
 
 
 def _columns(loads: Sequence[PastLoad], stacks: Sequence[list[Slice]]) -> list[Column]:
-    slot = 100 / max(len(loads), _FEWEST_SLOTS)
-    margin = (100 - slot * len(loads)) / 2
+    slot = 100 / len(loads)
+    width = min(slot * 0.7, _WIDEST)
     return [
         Column(
             load,
-            round(margin + slot * (position + 0.17), 2),
-            round(slot * 0.66, 2),
+            round(slot * (position + 0.5) - width / 2, 2),
+            round(width, 2),
             [Slice(each.name, round(100 - each.start - each.size, 2), round(each.size, 2)) for each in stack],
         )
         for position, (load, stack) in enumerate(zip(loads, stacks, strict=True))

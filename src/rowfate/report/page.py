@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from rowfate.errors import UsageError
-from rowfate.inspection.answers import HistoryResult, TableHistory, counted
+from rowfate.inspection.answers import HistoryResult, TableHistory, counted, culprit
 from rowfate.report import charts, graph
 from rowfate.results import FATES
 
@@ -45,7 +45,7 @@ def render(history: HistoryResult) -> str:
         lstrip_blocks=True,
     )
     templates.filters |= {"number": "{:,}".format, "counted": counted, "when": _when, "seconds": charts.seconds}
-    templates.globals |= {"FATES": FATES, "charts": charts, "look": _look, "caption": _caption}
+    templates.globals |= {"FATES": FATES, "charts": charts, "culprit": culprit, "look": _look, "caption": _caption}
     tables = history.tables
     concerns = [(name, concern) for name, table in tables.items() for concern in table.status.concerns]
     parents = {name: table.parents for name, table in tables.items()}

@@ -1,0 +1,92 @@
+import pytest
+
+from tests.support import browser as chromium
+
+HOSTILE = "</pre><img src=x.png onerror=alert(1)><script>document.title=1</script>"
+LONG_NAME = "a_table_with_a_name_far_too_long_for_any_phone_screen"
+
+
+@pytest.fixture(scope="module")
+def browser(require, tmp_path_factory):
+    require(chromium.missing())
+    with chromium.Browser(tmp_path_factory.mktemp("profile")) as opened:
+        yield opened
+
+
+def report(project, *options):
+    assert project.cli("report", "pipeline.yml", "-o", "out/page.html", *options).status == 0
+    return project.folder / "out/page.html"
+
+
+def test_no_samples_leaves_out_every_staged_value(project):
+    project.contract("""
+        p: {load: upsert, key: [id], columns: {id: text}}
+        t:
+          load: upsert
+          key: [id]
+          strict_fields: true
+          columns: {id: text, n: int32, p: text, q: text}
+          references: [{columns: [p], table: p, on_missing: hold}, {columns: [q], table: p, on_missing: warn}]
+        refused: {load: upsert, key: [id], max_rejects: 0, columns: {id: int32}}
+        headless: {load: upsert, key: [id], columns: {id: int32}}
+    """)
+    row = {"id": "1", "n": 1, "p": None, "q": None}
+    faults = [{"n": "secret-reject"}, {"id": "2", "p": "secret-held"}, {"q": "secret-warned"}, {"secret-field": 1}]
+    project.write("t.jsonl", [row | fault for fault in faults])
+    project.write("refused.csv", ["id", "secret-refusal"])
+    project.write("headless.csv", ["secret-header,2", "3,4"])
+    project.run(full=True)
+
+    whole = report(project).read_text()
+    assert [k for k in ("reject", "held", "warned", "field", "refusal", "header") if f"secret-{k}" not in whole] == []
+    bare = report(project, "--no-samples").read_text()
+    assert "secret" not in bare
+    assert "2 tables need attention" in bare and "is not a valid int32" in bare
+
+
+def test_the_page_in_a_browser(project_on, browser):
+    project = project_on("embedded")
+    project.contract(f"""
+        t: {{load: upsert, key: [id], columns: {{id: int32}}}}
+        {LONG_NAME}:
+          load: upsert
+          key: [id]
+          max_rejects: 0
+          columns: {{id: int32}}
+          references: [{{columns: [id], table: t}}]
+    """)
+    for day in range(3):
+        project.write(f"t/{day}.csv", ["id", "1", "2"])
+        project.run(table="t")
+    project.write("t/<i>.csv", ["id", *map(str, range(50)), HOSTILE, "W" * 500])
+    project.write(f"{LONG_NAME}.csv", ["id", HOSTILE])
+    project.run(load_id="<u>batch</u>")
+    page, colours = report(project), set()
+
+    for width, scheme in ((1200, "light"), (761, "light"), (360, "dark"), (320, "light")):
+        browser.open(page, width=width, scheme=scheme)
+        browser.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+        # A card clips what is too wide for it, so the page's own width would not tell.
+        too_wide = "[...document.querySelectorAll('html, .card')].filter(e => e.scrollWidth > e.clientWidth).length"
+        assert browser.evaluate(too_wide) == 0, width
+        colours.add(browser.evaluate("getComputedStyle(document.body).backgroundColor"))
+    assert len(colours) == 2
+
+    assert browser.evaluate("document.querySelectorAll('script, img, u').length") == 0
+    for section in ("verdict", "rejects"):
+        assert HOSTILE in browser.evaluate(f"document.getElementById('{section}').innerText")
+    assert [event["request"]["url"] for event in browser.seen("Network.requestWillBeSent")] == [page.as_uri()]
+    assert browser.seen("Log.entryAdded") == []
+    assert browser.evaluate("document.querySelector('#verdict h2').innerText") == "1 table needs attention"
+    assert "read 52 rows, far above the usual 2" in browser.evaluate("document.querySelector('.marked').innerText")
+
+    # Were a script ever to get in, the page's policy would not run it.
+    injected = "document.body.append(Object.assign(document.createElement('script'), {text: 'window.ran = 1'}))"
+    assert browser.evaluate(f"{injected}; window.ran") is None
+
+
+def test_a_report_does_not_replace_the_pipeline_file(project_on):
+    project = project_on("embedded")
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
+    assert project.cli("report", "pipeline.yml", "-o", project.file).status == 2
+    assert project.file.read_text().startswith("rowfate: 1")

@@ -1,0 +1,129 @@
+import re
+
+FAMILY = """
+p: {load: upsert, key: [id], max_rejects: 0, columns: {id: int32, n: int16}}
+t:
+  load: upsert
+  key: [id]
+  columns: {id: int32, p: int32}
+  references: [{columns: [p], table: p, on_missing: hold}]
+"""
+
+
+def tables(project):
+    return project.call("status").tables
+
+
+def test_a_failed_night_run_from_its_refusal_to_its_replay(project):
+    project.contract(FAMILY)
+    project.write("p/a.csv", ["id,n", "1,1", "2,70000", "3,80000", "4,x"])
+    project.write("t/a.csv", ["id,p", "1,1", "2,2"])
+    assert project.run(load_id="night").status == "refused"
+
+    now = tables(project)
+    assert (now["p"].state, now["t"].state, now["t"].blocked_by) == ("refused", "blocked", ["p"])
+    assert (now["p"].pending.batches, now["p"].pending.rows, now["p"].last_load) == (["night"], 4, None)
+    leading = now["p"].last_refusal.reasons[0]
+    assert (leading.count, leading.field, leading.samples[0].origin) == (2, "n", "p/a.csv:3")
+    shown = project.cli("status", "pipeline.yml")
+    assert shown.status == 0
+    assert "p/a.csv:3: '70000'" in shown.out and "--accept-rejects" in shown.out
+
+    project.run(accept_rejects=True)
+    now = tables(project)
+    assert (now["p"].state, now["p"].last_refusal.is_open, now["p"].last_load.inserted) == ("loaded", False, 1)
+    assert (now["p"].rejects, now["t"].waiting, now["p"].pending.rows) == (3, 1, 0)
+    lines = project.cli("status", "pipeline.yml", "--prometheus").out.splitlines()
+    assert all(re.fullmatch(r"# (HELP|TYPE) rowfate_\w+ .+|rowfate_\w+\{.+\} [0-9.]+", line) for line in lines)
+    assert 'rowfate_rejects{pipeline="test",table="p"} 3' in lines
+    assert 'rowfate_waiting_rows{pipeline="test",table="t"} 1' in lines
+
+    project.edit("n: int16", "n: int32, extra: {type: text, may_be_absent: true}")
+    assert "widen n from int16 to int32" in tables(project)["p"].concerns[0].text
+    errors = project.warehouse.sql("SELECT * FROM ods.p_errors ORDER BY origin")
+    assert project.call("rejected_rows", "p") == errors
+    [first] = project.cli("rejects", "pipeline.yml", "p", "--json", "--limit", 1).json
+    assert (list(first), first["origin"]) == (list(errors[0]), "p/a.csv:3")
+    text = project.cli("rejects", "pipeline.yml", "p", "--limit", 1).out
+    assert "2 × field_invalid in n: is outside the range of int16" in text
+    assert "p/a.csv:3: '70000'" in text and "80000" not in text
+
+    assert project.cli(*text.split()[-3:]).status == 0
+    now = tables(project)
+    assert (now["p"].rejects, now["t"].state, now["t"].pending.released) == (1, "pending", 1)
+
+
+def test_a_refused_landing_stands_though_earlier_files_load(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
+    project.write("t/a.csv", ["id", "1"])
+    project.write("t/b.csv", ["renamed", "2"])
+    project.run()
+    table = tables(project)["t"]
+    assert (table.state, table.last_refusal.kind, table.last_load.read) == ("refused", "land", 1)
+
+    project.write("t/b.csv", ["id", "2"])
+    project.run()
+    assert tables(project)["t"].concerns == []
+
+
+def test_what_a_full_check_found_outlives_a_later_load(project):
+    project.contract("""
+        p: {load: snapshot, key: [id], columns: {id: int32}}
+        t: {load: upsert, key: [id], columns: {id: int32, p: int32}, references: [{columns: [p], table: p}]}
+    """)
+    project.write("p.csv", ["id", "1", "2"])
+    project.write("t/a.csv", ["id,p", "1,2"])
+    project.run()
+    project.write("p.csv", ["id", "1"])
+    project.run(full=True)
+    project.write("t/b.csv", ["id,p", "2,1"])
+    assert project.run().status == "ok"
+
+    table = tables(project)["t"]
+    assert table.state == "failed"
+    assert [(check.name, check.failures) for check in table.checks if check.status == "failed"] == [("p in p", 1)]
+
+
+def test_questions_create_nothing(project):
+    project.contract(FAMILY + "s: {load: snapshot, key: [id], source: {type: staged}, columns: {id: int32}}")
+    answers = {
+        command: project.cli(command, "pipeline.yml", *arguments, "--json")
+        for command, *arguments in (["status"], ["rejects", "t"], ["trace", "t", "1"], ["report"])
+    }
+    assert {done.status for done in answers.values()} == {0}
+    assert answers["status"].json["tables"]["t"]["state"] == "new"
+    assert "stg.s does not exist" in answers["status"].json["warnings"][0]
+    assert answers["rejects"].json == answers["trace"].json["rows"] == []
+    assert sorted(path.name for path in project.folder.iterdir()) == ["pipeline.yml", "report.html"]
+    assert [project.engine.tables(schema) for schema in ("stg", "ods", "rowfate")] == [None] * 3
+
+
+def test_questions_do_not_wait_for_a_running_load(project_on, monkeypatch):
+    project = project_on("postgres")
+    project.contract(FAMILY)
+    project.write("p.csv", ["id,n", "1,1"])
+    project.run()
+    monkeypatch.setenv("ROWFATE_LOCK_TIMEOUT", "0")
+    writer = project.engine.twin()
+    with writer.lock("pipeline test"), writer.lock("table ods.p"):
+        for command, *arguments in (["status"], ["rejects", "p"], ["trace", "p", "1"], ["report"]):
+            assert project.cli(command, "pipeline.yml", *arguments).status == 0
+        assert project.cli("run", "pipeline.yml").status == 3
+    writer.close()
+
+
+def test_kafka_lag_and_the_warning_when_it_is_unknown(project_on, topic, kafka_broker, monkeypatch):
+    project = project_on("postgres")
+    source = f'{{type: kafka, brokers: "${{TEST_BROKERS}}", topic: {topic.name}}}'
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}", source=source)
+    monkeypatch.delenv("TEST_BROKERS", raising=False)
+    unknown = project.call("status")
+    assert unknown.tables["t"].kafka_lag is None
+    assert "TEST_BROKERS" in unknown.warnings[0]
+
+    monkeypatch.setenv("TEST_BROKERS", kafka_broker.address)
+    topic.send(b'{"id": 1}')
+    project.run()
+    topic.send(b'{"id": 1}', b'{"id": 2}')
+    assert tables(project)["t"].kafka_lag == 2
+    assert [row.origin for row in project.call("trace", "t", 1).rows] == [f"{topic.name}:0:0"]
