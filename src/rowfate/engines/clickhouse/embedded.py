@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import fcntl
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
@@ -11,6 +11,8 @@ import chdb
 
 from rowfate.engines.clickhouse.answers import FORMAT, read_error
 from rowfate.engines.clickhouse.connection import SETTINGS, ClickHouse
+from rowfate.engines.clickhouse.ddl import INTENTS
+from rowfate.engines.tables import Relation
 from rowfate.errors import UsageError
 
 _LOCK_FILE = "rowfate.lock"
@@ -22,8 +24,15 @@ _MEMORY = {
     "max_bytes_ratio_before_external_sort": "0",
     "max_bytes_ratio_before_external_group_by": "0",
     "min_insert_block_size_bytes": str(64 * 2**20),
+    "max_block_size": "16384",
     "max_insert_threads": "4",
 }
+#: By default merged-away parts are first swept after 30 s, which a command or a round of `--follow` seldom
+#: lasts. They would stay on disk for ever, and slow every start.
+_SWEEP = "&".join(
+    f"merge_tree.{setting}"
+    for setting in ("cleanup_delay_period=0", "cleanup_delay_period_random_add=0", "max_cleanup_delay_period=1")
+)
 
 
 class Embedded(ClickHouse):
@@ -32,24 +41,21 @@ class Embedded(ClickHouse):
     def __init__(self, folder: str, *, create: bool, wait: float) -> None:
         path = Path(folder).expanduser().resolve()
         exists = create or (path / _LOCK_FILE).exists() or (path / "metadata").exists()
-        super().__init__(
-            "embedded ClickHouse" if exists else "embedded ClickHouse, not created yet,", folder, wait
-        )
+        super().__init__("embedded ClickHouse" if exists else "embedded ClickHouse, not created yet,", folder, wait)
+        self._may_have_intents = True
         if "?" in str(path):
             raise UsageError(f"The embedded engine cannot open {path}: use a folder with no ? in its path.")
         with ExitStack() as opening:
             if exists:
                 opening.enter_context(self._own(path))
             try:
-                self._connection = opening.enter_context(chdb.connect(str(path) if exists else ":memory:"))
+                self._connection = opening.enter_context(chdb.connect(f"{path}?{_SWEEP}" if exists else ":memory:"))
             except RuntimeError as error:
                 raise UsageError(
                     f"Cannot open {self.label}: {error} A process can have one folder open at a time, and a "
                     "folder one process: close the other connection first."
                 ) from None
-            self._send(
-                "SET " + ", ".join(f"{name} = '{value}'" for name, value in {**SETTINGS, **_MEMORY}.items())
-            )
+            self._send("SET " + ", ".join(f"{name} = '{value}'" for name, value in {**SETTINGS, **_MEMORY}.items()))
             self._open = opening.pop_all()
 
     @contextmanager
@@ -81,6 +87,23 @@ class Embedded(ClickHouse):
         with self._translating(), self._connection.send_insert(insert, "ArrowStream") as rows:
             rows.append(stream)
             rows.finish()
+
+    def _open_intents(self, names: Sequence[str]) -> list[tuple[str, list[str]]]:
+        """Nobody else can leave one while the folder is ours, so a table with none need not be asked again."""
+        if self._may_have_intents and self._keeps_intents():
+            pending = f"SELECT count() FROM {self.dialect.relation(INTENTS)} FINAL WHERE notEmpty(statements)"
+            self._may_have_intents = self.scalar(pending) > 0
+        return super()._open_intents(names) if self._may_have_intents else []
+
+    def publish(self, lock: str, statements: Sequence[str]) -> None:
+        before, self._may_have_intents = self._may_have_intents, True
+        super().publish(lock, statements)
+        self._may_have_intents = before
+
+    def reclaim(self, table: Relation) -> None:
+        """This process ends before the engine would remove replaced parts, but a table that is let go does so."""
+        name = self.dialect.relation(table)
+        self.execute([f"DETACH TABLE {name} SYNC", f"ATTACH TABLE {name}"])
 
     def _hold(self, name: str) -> AbstractContextManager[None]:
         return nullcontext()
