@@ -121,12 +121,12 @@ class _Engine:
         if sql.startswith("SYSTEM SYNC REPLICA"):
             return b""
         if found := re.fullmatch(r"KILL QUERY WHERE (.*) ASYNC", sql):
-            self.run(sql)  # It matches nothing, as the engine has ids of its own, but must be valid.
+            self.run(sql, format_, settings)  # It must be valid, and may match nothing: the engine has its own ids.
             for query_id in self.run(f"SELECT query_id FROM {self._processes()} WHERE {found[1]}").decode().split():
                 self.running.get(query_id, {})["is_killed"] = True
             return b""
         for name, imitation in (("processes", self._processes), ("query_log", self._query_log)):
-            table = rf"(clusterAllReplicas\('\w+', )?system\.{name}(?(1)\))"
+            table = rf"(?P<all>clusterAllReplicas\('\w+', )?system\.{name}(?(all)\))"
             if found := re.match(rf"SELECT \w+ FROM ({table})", sql):
                 self.run(f"EXPLAIN AST {sql}")
                 sql = sql.replace(found[1], imitation())

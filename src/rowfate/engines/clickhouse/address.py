@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from dataclasses import dataclass, field
+from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from rowfate.errors import UsageError
@@ -45,6 +46,8 @@ def read_address(url: str) -> Address:
     secure = _TRUTHS.get(options.get("secure", "false").lower())
     if secure is None or ("ca_cert" in options and not secure):
         raise _malformed("`secure` must be true or false, and true with `ca_cert`")
+    if "ca_cert" in options and not Path(options["ca_cert"]).is_file():
+        raise UsageError("`ca_cert` in the warehouse's URL names no file. Give the path of a PEM certificate.")
     place = parts.netloc.rpartition("@")[2]
     return Address(
         shown=parts._replace(netloc=f"{parts.username}@{place}" if parts.username else place).geturl(),

@@ -53,7 +53,7 @@ class Cluster(OneServer):
         self._replicas = Counter(shard for shard, _ in self._nodes)
         self.ddl = ClusterDdl(sql, name)
         # Any replica may answer the next read, so every one must have the rows first.
-        self.settings = {**_SETTINGS, "insert_quorum": str(max(self._replicas.values()))}
+        self.settings |= {**_SETTINGS, "insert_quorum": str(max(self._replicas.values()))}
 
     def vet(self) -> None:
         if len(set(self._replicas.values())) > 1:
@@ -127,6 +127,7 @@ class ClusterDdl(ClickHouseDdl):
         ]
 
     def drop_work_table(self, table: Relation) -> str:
+        # The server waits only for the last of the two, but each node takes them in order.
         return f"DROP TABLE IF EXISTS {self._sql.relation(table)}, {self._everywhere(_local(table))} SYNC"
 
     def delete_staged(self, stg: TableSpec, where: str) -> str:

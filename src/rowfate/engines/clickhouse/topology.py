@@ -14,7 +14,7 @@ class OneServer:
         self._transport, self._sql = transport, sql
         self._on = ""
         self.ddl = ClickHouseDdl(sql)
-        self.settings: dict[str, str] = {}
+        self.settings = {"kill_throw_if_noop": "0"}
 
     def vet(self) -> None:
         """Before the first write, refuse a set-up that would lose or double rows."""
