@@ -167,6 +167,8 @@ def test_prune_gives_disk_space_back(project):
     size = "SELECT pg_total_relation_size('stg.t')"
     if project.is_clickhouse:
         size = "SELECT sum(bytes_on_disk) FROM system.parts WHERE database = 'stg'"
+        # A server sweeps replaced parts away in its own time.
+        size += "" if project.engine_name == "embedded" else " AND active"
     before = project.rows(size)[0][0]
     project.call("prune", older_than=NOW)
     assert project.rows(size)[0][0] < before / 2
