@@ -64,6 +64,20 @@ def test_each_row_of_a_key_has_its_standing_through_a_change_of_contract_and_pru
     assert pruned.ods == found.ods
 
 
+def test_a_column_added_since_changes_no_standing_but_a_change_by_hand_does(project_on):
+    project = project_on("postgres")
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
+    for name in "ab":
+        project.write(f"t/{name}.csv", ["id,n", "1,5"])
+        project.run()
+    project.edit("id: int32", "id: int32, n: int32")
+    project.call("apply")
+    assert standings(trace(project, "1")) == [("t/a.csv:2", "current"), ("t/b.csv:2", "unchanged")]
+
+    project.rows("DELETE FROM ods.t__rows")
+    assert [row.standing for row in trace(project, "1").rows] == ["missing", "missing"]
+
+
 def test_every_spelling_of_a_key_is_found(project):
     """Landing is enough: the search of STG does not depend on what loads did."""
     project.contract(r"""

@@ -65,7 +65,7 @@ def _load(project: Project, pipelines: list[Pipeline], warehouse: Warehouse) -> 
     for run in runs or [pipeline.run(warehouse) for pipeline in pipelines]:
         before = totals[run.pipeline].tables if run.pipeline in totals else {}
         added = {name: before[name].then(table) if name in before else table for name, table in run.tables.items()}
-        totals[run.pipeline] = replace(run, tables=added)
+        totals[run.pipeline] = replace(run, tables=added, stg_batch_id=None)
     return list(totals.values())
 
 

@@ -55,8 +55,9 @@ class Parked:
 class Stored:
     load_id: str
     load_ts: datetime
-    #: The batch and position of the key's latest winner, which may have left the row unchanged.
+    #: The arrival of the key's latest winner, which may have left the row unchanged.
     seen_id: str
+    seen_ts: datetime
     seen_row: int
     is_deleted: bool
     values: dict[str, Any]
@@ -146,7 +147,7 @@ class Standings:
         state, snapshot = self._batches.state(row.arrival), self._batches.snapshot
         stored = self._stored.get(self._identity(row.values))
         if stored and row is self._winner(stored, stored.load_id):
-            return self._why_stored(stored, is_backfill=state == "skipped")
+            return self._why_stored(row, stored, is_backfill=state == "skipped")
         is_to_come = snapshot and row.arrival.load_ts > snapshot.load_ts and state == "pending"
         if snapshot and row.arrival.load_id != snapshot.load_id and not is_to_come:
             lacks = "" if stored else ", which does not have this key"
@@ -155,14 +156,14 @@ class Standings:
             return "pending", "No load has read its batch yet."
         if state == "skipped":
             return "skipped", "--skip-before passed over its batch."
+        if state == "grown":
+            return "pending", "Its batch has grown since it was loaded, and will be read again whole."
         if stored and (verdict := self._against(row, stored)):
             return verdict
-        if state == "grown":
-            return "pending", "Its batch has grown since it was loaded, and will be read again."
         audit = self._context.command("check", "--table", self._table.name, "--full")
         return "missing", f"Its batch was read, yet ODS has neither it nor a newer row. To audit the table: {audit}"
 
-    def _why_stored(self, stored: Stored, *, is_backfill: bool) -> tuple[Standing, str]:
+    def _why_stored(self, row: Staged, stored: Stored, *, is_backfill: bool) -> tuple[Standing, str]:
         if stored.is_deleted:
             ends = self._table.load == "versions"
             return (
@@ -173,7 +174,8 @@ class Standings:
         if self._newest and stored is not self._newest:
             newest = f"{self._table.version} {self._newest.values[self._table.version or '']}"
             return "earlier version", f"ODS keeps it as history: the key's newest version is {newest}.{fetched}"
-        return "current", f"ODS has this row.{fetched}"
+        read_then = "" if row.values == stored.values else ", as the contract of that time read it"
+        return "current", f"ODS has this row{read_then}.{fetched}"
 
     def _against(self, row: Staged, stored: Stored) -> tuple[Standing, str] | None:
         """None if the row is newer than the stored one, and differs."""
@@ -183,7 +185,8 @@ class Standings:
         latest = self._winner(stored, seen_id)
         came_later = row.arrival > first.arrival if first else row.arrival.load_ts > stored.load_ts
         is_same = row.values == stored.values and row.is_marker == stored.is_deleted
-        if is_same and (row is latest or (came_later and row is self._winner(stored, row.arrival.load_id))):
+        # The latest winner was equal when it was loaded, whatever columns the contract has gained since.
+        if row is latest or (is_same and came_later and row is self._winner(stored, row.arrival.load_id)):
             return "unchanged", f"It equals the row in ODS, which came from {_place(first, stored.load_id)}."
         version = self._table.version
         if version and self._version(row.values) != self._version(stored.values):
@@ -194,7 +197,7 @@ class Standings:
             return "superseded", f"By version: {_place(first, stored.load_id)} {why}."
         if first and row.arrival < first.arrival:
             latest, seen_id = first, stored.load_id
-        if latest and row.arrival > latest.arrival:
+        if row.arrival > latest.arrival if latest else row.arrival.load_ts > stored.seen_ts:
             return None
         if latest and row.arrival == latest.arrival:
             return "superseded", "By a row with the same stamps: where the order is unknown, the values break the tie."

@@ -109,11 +109,11 @@ class _Search:
         """Oldest version first."""
         sql = self._sql
         order = ", ".join(sql.ordered(sql.quote(name), self._layout.types[name]) for name in self._table.identity)
-        stamps = ["_load_id", "_load_ts", "_rf_seen_id", "_row", "_rf_deleted"]
+        stamps = ["_load_id", "_load_ts", "_rf_seen_id", "_rf_seen_ts", "_row", "_rf_deleted"]
         found = self._read(stamps, sql.stored(self._layout.rows), self._has_key, f"ORDER BY {order}")
         return [
-            Stored(load_id, load_ts, seen_id or load_id, row or 0, bool(is_deleted), values)
-            for (load_id, load_ts, seen_id, row, is_deleted), values in found
+            Stored(load_id, load_ts, seen_id or load_id, seen_ts or load_ts, row or 0, bool(is_deleted), values)
+            for (load_id, load_ts, seen_id, seen_ts, row, is_deleted), values in found
         ]
 
     def _same_row(self, staged: Sequence[Staged]) -> str:

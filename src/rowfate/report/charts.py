@@ -60,9 +60,9 @@ def durations(loads: Sequence[PastLoad]) -> Chart:
 
 
 def short(number: float) -> str:
-    for size, letter in ((1e9, "B"), (1e6, "M"), (1e4, "k")):
+    for size, letter in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
         if number >= size * 0.9995:
-            return f"{number / (1e3 if letter == 'k' else size):.3g}{letter}"
+            return f"{number / size:.3g}{letter}"
     return f"{number:,.0f}"
 
 

@@ -18,11 +18,11 @@ from rowfate.results import FATES
 
 _STATES = {
     "refused": ("problem", "refused"),
-    "failed": ("problem", "check failed"),
+    "failed": ("problem", "failed"),
     "blocked": ("notice", "blocked"),
     "pending": ("busy", "pending"),
     "loaded": ("fine", "loaded"),
-    "new": ("quiet", "never loaded"),
+    "new": ("quiet", "new"),
 }
 
 
@@ -68,9 +68,9 @@ def _look(table: TableHistory) -> tuple[str, str]:
     tone, words = _STATES[table.status.state]
     concerns = table.status.concerns
     if tone != "problem" and (problem := next((c for c in concerns if c.level == "problem"), None)):
-        return "problem", "needs rebuild" if problem.topic == "contract" else "STG not ready"
+        return "problem", "changed" if problem.topic == "contract" else "not ready"
     if tone == "fine" and any(concern.topic == "unusual" for concern in concerns):
-        return "notice", "unusual load"
+        return "notice", "unusual"
     return tone, words
 
 
@@ -78,7 +78,7 @@ def _caption(table: TableHistory) -> str:
     """The one figure that says most about a table."""
     status = table.status
     if status.pending and status.pending.rows:
-        return f"{charts.short(status.pending.rows)} pending"
+        return f"{charts.short(status.pending.rows)} to load"
     if status.waiting:
         return f"{charts.short(status.waiting)} waiting"
     return f"{charts.short(status.rejects)} rejected" if status.rejects else ""
