@@ -7,7 +7,7 @@ Every expression here gives the exact value or NULL, whatever the text: none may
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from rowfate.contract.types import Type
@@ -107,8 +107,8 @@ class JsonParser(ABC):
         """The text as the engine's json type, byte for byte, or NULL if it is not JSON."""
 
     @abstractmethod
-    def members(self, let: Let, document: str, keys: Sequence[str], verbatim: Collection[str]) -> Members:
-        """Split a checked object, or NULL. Values keep their bytes, but strings only under `verbatim` keys."""
+    def members(self, let: Let, document: str, keys: Sequence[str]) -> Members:
+        """Split a checked object, or NULL. Values keep their bytes."""
 
     @abstractmethod
     def unquoted(self, string: str) -> str:

@@ -23,13 +23,17 @@ _SHOWN_CHARACTERS = 80
 
 @dataclass(frozen=True)
 class Fault:
-    """One way to be rejected. All but `error_class` are SQL. The reason is `subject`, a space and `rule`."""
+    """One way to be rejected. All but `error_class` are SQL.
+
+    The reason is `shown` in quotes, or `subject` where that is NULL; then a space and `rule`.
+    """
 
     condition: str
     error_class: str
-    field: str
-    subject: str
     rule: str
+    field: str | None = None
+    shown: str | None = None
+    subject: str | None = None
 
 
 @dataclass(frozen=True)
@@ -99,10 +103,12 @@ class _Classifier:
         if any(check.on_fail != "warn" for check in table.checks):
             first = steps.let("verdict", _first(faults))
 
-        def of_fault(part: str) -> str:
-            branches = [(f"{first} = {n}", getattr(fault, part)) for n, fault in enumerate(faults, start=1)]
-            return sql.cast(case([(f"{first} = 0", "NULL"), *branches]), TEXT)
+        def of_fault(part: str, otherwise: str = "NULL") -> str:
+            parts = ((n, getattr(fault, part)) for n, fault in enumerate(faults, start=1))
+            branches = [(f"{first} = {n}", expression) for n, expression in parts if expression]
+            return sql.cast(case([(f"{first} = 0", "NULL"), *branches], otherwise), TEXT)
 
+        shown = steps.let("shown", of_fault("shown"))
         classes = {fault.error_class: number for number, fault in enumerate(faults, start=1)}
         verdict = case([(f"{first} = 0", "NULL"), *((f"{first} <= {n}", f"'{name}'") for name, n in classes.items())])
         is_rejected = f"{first} > 0"
@@ -119,7 +125,7 @@ class _Classifier:
                 "_rf_deleted": sql.cast(self._deleted or "false", BOOL),
                 "_rf_class": sql.cast(verdict, TEXT),
                 "_rf_field": of_fault("field"),
-                "_rf_subject": of_fault("subject"),
+                "_rf_subject": f"COALESCE({quoted(sql, shown)}, {of_fault('subject', sql.literal('The value'))})",
                 "_rf_rule": of_fault("rule"),
                 "_rf_fails": sql.cast(any_of(refusing), BOOL),
                 "_rf_raw": when(may_be_parked, raw),
@@ -151,12 +157,11 @@ class _Classifier:
     def _row_faults(self) -> Iterator[Fault]:
         if self._malformed:
             rule = "'does not have as many cells as the header; check its delimiters and quotes'"
-            subject = quoted(self._sql, self._malformed)
-            yield Fault(f"{self._malformed} IS NOT NULL", "malformed_row", "NULL", subject, rule)
+            yield Fault(f"{self._malformed} IS NOT NULL", "malformed_row", rule, shown=self._malformed)
         if self._fields.not_an_object:
             rule = self._steps.let("not_an_object", self._fields.not_an_object)
-            subject = f"COALESCE({quoted(self._sql, self._fields.raw)}, 'A tombstone or NULL')"
-            yield Fault(f"{rule} IS NOT NULL", "not_an_object", "NULL", subject, rule)
+            raw, subject = self._fields.raw, "'A tombstone or NULL'"
+            yield Fault(f"{rule} IS NOT NULL", "not_an_object", rule, shown=raw, subject=subject)
         if self._fields.document and self._table.strict_fields:
             yield from self._keyset_faults(self._fields.document)
 
@@ -167,16 +172,16 @@ class _Classifier:
             sql.null(),
         )
         lacking = self._steps.let("lacking", lacking)
-        other = sql.substitute(document.others, r"\n.*", "")
+        other = self._steps.let("other", sql.substitute(document.others, r"\n.*", ""))
         present = " + ".join(sql.cast(f"{value} IS NOT NULL", INT32) for value in document.values.values())
         for condition, field, rule in (
             (f"{document.others} IS NOT NULL", other, "is not in the contract; add a column for it"),
             (f"{lacking} IS NOT NULL", lacking, "is absent; set `may_be_absent`"),
         ):
             subject, way_out = f"'The field ' || {quoted(sql, field)}", f"{rule}, or turn `strict_fields` off"
-            yield Fault(applies + condition, "keyset_mismatch", field, subject, sql.literal(way_out))
+            yield Fault(applies + condition, "keyset_mismatch", sql.literal(way_out), field, subject=subject)
         rule = "'repeats a field, which `strict_fields` forbids'"
-        yield Fault(f"{applies}{document.count} > {present}", "keyset_mismatch", "NULL", "'The document'", rule)
+        yield Fault(f"{applies}{document.count} > {present}", "keyset_mismatch", rule, subject="'The document'")
 
     def _column_faults(self) -> Iterator[Fault]:
         sql = self._sql
@@ -187,8 +192,7 @@ class _Classifier:
                 rule = when(f"NOT {self._deleted}", rule)
             rule = let("rule", rule)
             shown = f"COALESCE({field.text}, {field.shown})" if field.shown else field.text
-            subject = f"COALESCE({quoted(sql, shown)}, 'The value')"
-            yield Fault(f"{rule} IS NOT NULL", "field_invalid", sql.literal(column.name), subject, rule)
+            yield Fault(f"{rule} IS NOT NULL", "field_invalid", rule, sql.literal(column.name), shown)
 
     def _failed_checks(self, first_fault: str) -> dict[Check, str]:
         """Checks see only rows that parsed, under the columns' own names."""
@@ -213,7 +217,7 @@ class _Classifier:
         }
         subject = spelled_out(sql, self._table, used) or "'The row'"
         rule = f"fails the check {check.name!r}: {' '.join(check.row.split())}"
-        return Fault(failed, "check_failed", sql.literal(check.name), subject, sql.literal(rule))
+        return Fault(failed, "check_failed", sql.literal(rule), sql.literal(check.name), subject=subject)
 
 
 def is_broken(check: Check) -> str:

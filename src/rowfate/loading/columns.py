@@ -50,9 +50,7 @@ def read_column(engine: Engine, let: Let, table: Table, column: Column, field: F
     if column.required:
         why = "is part of the key" if column.name in table.identity else "is `required`"
         branches.append((f"{value} IS NULL", sql.literal(f"is missing, and the column {why}")))
-    branches += [
-        (condition, sql.literal(rule)) for condition, rule in _limits(sql, table, column, text, value)
-    ]
+    branches += [(condition, sql.literal(rule)) for condition, rule in _limits(sql, table, column, text, value)]
     return value, case(branches)
 
 
@@ -60,9 +58,7 @@ def _parsed(engine: Engine, let: Let, column: Column, text: str) -> str:
     sql, type_ = engine.dialect, column.type
     if column.format in EPOCH_UNITS:
         unit = EPOCH_UNITS[column.format or ""]
-        count = let(
-            "count", engine.parser.decimal(let, text, Type("decimal", 24, spelling.fraction_digits(column)))
-        )
+        count = let("count", engine.parser.decimal(let, text, Type("decimal", 24, spelling.fraction_digits(column))))
         first, last = (0, 0) if type_.kind == "time" else (shapes.FIRST_DAY, shapes.LAST_DAY)
         micros = f"{count} * {unit}"
         fits = f"{micros} BETWEEN {first * shapes.DAY_MICROS} AND {(last + 1) * shapes.DAY_MICROS - 1}"

@@ -45,9 +45,7 @@ class Decider:
             is_whole,
             is_first,
         )
-        self._flags = [
-            f"_rf_check{n}" for n, check in enumerate(self._table.checks) if check.on_fail == "warn"
-        ]
+        self._flags = [f"_rf_check{n}" for n, check in enumerate(self._table.checks) if check.on_fail == "warn"]
 
     @property
     def warning_flags(self) -> list[str]:
@@ -83,23 +81,16 @@ class Decider:
 
         def verdict(own: str, of_orphan: list[str]) -> str:
             branches = [(flag, part) for (flag, _), part in zip(orphans, of_orphan, strict=True)]
-            return sql.cast(
-                case([(f"NOT {PARKED}", "NULL"), ("_rf_class IS NOT NULL", own), *branches]), TEXT
-            )
+            return sql.cast(case([(f"NOT {PARKED}", "NULL"), ("_rf_class IS NOT NULL", own), *branches]), TEXT)
 
         rules = [sql.literal(self._rule(ref)) for _, ref in orphans]
         subjects = [
-            spelled_out(sql, self._table, {name: sql.quote(name) for name in ref.columns})
-            for _, ref in orphans
+            spelled_out(sql, self._table, {name: sql.quote(name) for name in ref.columns}) for _, ref in orphans
         ]
         refusing = [] if self._accept_rejects else self._orphans("fail")
         is_parking_only = ("_rf_origin", "_rf_raw", "_rf_shape")
         outputs = {
-            **{
-                name: name
-                for name in sql.names([*self._layout.types, *self._stamps])
-                if name not in is_parking_only
-            },
+            **{name: name for name in sql.names([*self._layout.types, *self._stamps]) if name not in is_parking_only},
             **{name: when(PARKED, name) for name in is_parking_only},
             **{name: name for name in ("_rf_deleted", "_rf_fate", *self.warning_flags)},
             "_rf_stored": "_rf_old_load IS NOT NULL",
@@ -143,10 +134,9 @@ class Decider:
         )
         flags = [f"({_PASSING} AND {missing}) AS _rf_orphan{n}" for n, missing in enumerate(lookup.missing)]
         judged = nested(select([*self._carried, *flags], lookup.source), "judged") if flags else self._typed
-        newest_first = ", ".join(
-            f"{sql.ordered(new, type_)} DESC NULLS LAST" for new, _, type_ in self._newness()
-        )
-        window = f"PARTITION BY {', '.join(sql.names(self._table.identity))}\nORDER BY {newest_first}\nROWS UNBOUNDED PRECEDING"
+        newest_first = ", ".join(f"{sql.ordered(new, type_)} DESC NULLS LAST" for new, _, type_ in self._newness())
+        identity = ", ".join(sql.names(self._table.identity))
+        window = f"PARTITION BY {identity}\nORDER BY {newest_first}\nROWS UNBOUNDED PRECEDING"
         rank = f"sum({self._competes}) OVER (\n{indent(window)}\n) AS _rf_rank"
         return select([*self._carried, *self._orphans(), rank], judged)
 
@@ -159,8 +149,12 @@ class Decider:
         sql, rows = self._sql, self._layout.rows
         old = {
             **{self._old(name): sql.quote(name) for name in self._layout.types},
-            "_rf_old_id": "_load_id", "_rf_old_ts": "_load_ts", "_rf_old_load": "_rf_load",
-            "_rf_old_seen_id": "_rf_seen_id", "_rf_old_seen_ts": "_rf_seen_ts", "_rf_old_row": "_row",
+            "_rf_old_id": "_load_id",
+            "_rf_old_ts": "_load_ts",
+            "_rf_old_load": "_rf_load",
+            "_rf_old_seen_id": "_rf_seen_id",
+            "_rf_old_seen_ts": "_rf_seen_ts",
+            "_rf_old_row": "_row",
             "_rf_old_deleted": "_rf_deleted",
         }
         if self._is_first:
@@ -173,9 +167,7 @@ class Decider:
                 "alone",
             )
         identity = sql.names(self._table.identity)
-        narrowed = (
-            f"{row(identity)} IN {bracketed(select(identity, self._typed))}" if sql.narrows_joins else None
-        )
+        narrowed = f"{row(identity)} IN {bracketed(select(identity, self._typed))}" if sql.narrows_joins else None
         stored = select([f"{column} AS {name}" for name, column in old.items()], sql.stored(rows), narrowed)
         same = all_of(f"{sql.quote(name)} = {self._old(name)}" for name in self._table.identity)
         return f"{nested(ranked, 'ranked')}\nLEFT JOIN {nested(stored, 'stored')} ON {same}"
@@ -219,9 +211,7 @@ class Decider:
         if self._is_first:
             return case(branches, "'inserted'")
         compared = [name for name in types if name not in self._table.identity]
-        changed = "\nOR ".join(
-            sql.differs(sql.quote(name), self._old(name), types[name]) for name in compared
-        )
+        changed = "\nOR ".join(sql.differs(sql.quote(name), self._old(name), types[name]) for name in compared)
         branches += [
             ("_rf_old_load IS NULL OR _rf_old_deleted", "'inserted'"),
             (changed or "false", "'updated'"),

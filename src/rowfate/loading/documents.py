@@ -44,6 +44,4 @@ def opens_object(sql: Dialect, text: str) -> str:
 
 def first_broken(sql: Dialect, rules: list[tuple[str, str]]) -> str:
     """The text of the first rule whose condition holds, or NULL."""
-    return case(
-        [(condition, sql.literal(rule)) for condition, rule in rules], sql.null() if not rules else None
-    )
+    return case([(condition, sql.literal(rule)) for condition, rule in rules], sql.null() if not rules else None)

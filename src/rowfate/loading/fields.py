@@ -32,9 +32,7 @@ class Field:
 
 
 class Fields:
-    def __init__(
-        self, engine: Engine, table: Table, source: Input, steps: Steps, escaped: str | None
-    ) -> None:
+    def __init__(self, engine: Engine, table: Table, source: Input, steps: Steps, escaped: str | None) -> None:
         self._engine, self._sql, self._table, self._input, self._steps = (
             engine,
             engine.dialect,
@@ -52,9 +50,7 @@ class Fields:
         self.document: Members | None = None
         self.not_an_object: str | None = None
         if source.raw is None:
-            self._cells = {
-                name: steps.read(f"cell{n}", cell) for n, (name, cell) in enumerate(source.cells.items())
-            }
+            self._cells = {name: steps.read(f"cell{n}", cell) for n, (name, cell) in enumerate(source.cells.items())}
             self.raw = self._as_json(self._cells)
         else:
             self.raw = steps.read("staged", source.raw)
@@ -72,7 +68,7 @@ class Fields:
     def _open_document(self) -> None:
         sql = self._sql
         unstorable = [f"{self._escaped} IS NOT NULL"] if self._escaped else []
-        unstorable += filter(None, [self._engine.parser.unstorable(self.raw)])
+        unstorable += self._foreign_bytes(self.raw)
         rules = [(any_of(unstorable), documents.ESCAPED), *documents.flaws(self._engine, self.raw)]
         flaw = self._steps.let("flaw", documents.first_broken(sql, rules))
         checked, self.document = self._open((), self.raw, f"{flaw} IS NULL")
@@ -82,11 +78,9 @@ class Fields:
         """rowfate wrote this JSON itself, so it needs no checks."""
         names = list(dict.fromkeys(filter(None, map(self._stg_column, self._table.fields)))) or ["_rf_none"]
         let = self._steps.scope("parked")
-        members = self._engine.json.members(let, self._sql.cast(self.raw, Type("json")), names, ())
+        members = self._engine.json.members(let, self._sql.cast(self.raw, Type("json")), names)
         for number, (name, value) in enumerate(members.values.items()):
-            self._cells[name] = let(
-                f"cell{number}", when(f"{value} <> 'null'", self._engine.json.unquoted(value))
-            )
+            self._cells[name] = let(f"cell{number}", when(f"{value} <> 'null'", self._engine.json.unquoted(value)))
 
     def _stg_column(self, field: str) -> str | None:
         name = staged_name(field) if self._table.is_landed else field
@@ -97,7 +91,7 @@ class Fields:
         if name is None:
             return Field(self._steps.scope("field")("absent", sql.null()))
         cell = self._cells[name]
-        unstorable = list(filter(None, [self._engine.parser.unstorable(cell)]))
+        unstorable = self._foreign_bytes(cell)
         if self._escaped:
             unstorable.append(sql.contains(self._escaped, f"\n{name}\n"))
         faults = ((any_of(unstorable), documents.ESCAPED),) if unstorable else ()
@@ -120,29 +114,27 @@ class Fields:
             faults = (*parent.faults, (is_broken, f"is not a JSON object, so it has no {path[-1]!r}"))
             shown = f"COALESCE({', '.join(filter(None, [parent.shown, when(is_broken, parent.text)]))})"
         json = self._objects[outer][1].values[path[-1]]
-        text = case(
-            [(sql.starts_with(json, '"'), self._engine.json.unquoted(json)), (f"{json} <> 'null'", json)]
-        )
+        text = case([(sql.starts_with(json, '"'), self._engine.json.unquoted(json)), (f"{json} <> 'null'", json)])
         return Field(self._without_nulls(self._steps.scope("field")("text", text)), json, faults, shown)
 
     def _open(self, path: Path, text: str, is_sound: str) -> tuple[str, Members]:
         """Split the object at a path into the keys that the contract reads there."""
         let, depth = self._steps.scope("object"), len(path)
         keys = list(dict.fromkeys(p[depth] for p in self._paths if len(p) > depth and p[:depth] == path))
-        verbatim = [
-            c.field[-1] for c in self._table.columns if c.type.kind == "json" and c.field[:-1] == path
-        ]
         is_object = f"{is_sound} AND {documents.opens_object(self._sql, text)}"
         checked = let("checked", when(is_object, self._engine.json.checked(text)))
-        self._objects[path] = checked, self._engine.json.members(let, checked, keys, verbatim)
+        self._objects[path] = checked, self._engine.json.members(let, checked, keys)
         return self._objects[path]
+
+    def _foreign_bytes(self, text: str) -> list[str]:
+        """Landing escapes what text cannot hold. Another tool need not have."""
+        condition = None if self._table.is_landed else self._engine.parser.unstorable(text)
+        return [condition] if condition else []
 
     def _without_nulls(self, text: str) -> str:
         source = self._table.source
         if isinstance(source, FilesSource) and source.nulls:
-            return self._steps.scope("field")(
-                "not_null", when(f"NOT {self._sql.one_of(text, source.nulls)}", text)
-            )
+            return self._steps.scope("field")("not_null", when(f"NOT {self._sql.one_of(text, source.nulls)}", text))
         return text
 
     def _as_json(self, cells: dict[str, str]) -> str:

@@ -10,23 +10,20 @@ from rowfate.errors import RefusedError
 from rowfate.layout import Layout
 from rowfate.loading.pending import Work
 from rowfate.loading.tally import Reason, Tally, leading_reasons
+from rowfate.wording import counted
 
 
 class LoadRefusedError(RefusedError):
     def __init__(self, cause: str, reasons: Sequence[Reason], way_out: str) -> None:
         lines = [cause]
         for reason in reasons:
-            lines.append(
-                f"  {reason.count:,} × {reason.error_class}" + (f" in {reason.field}" if reason.field else "")
-            )
+            lines.append(f"  {reason.count:,} × {reason.error_class}" + (f" in {reason.field}" if reason.field else ""))
             lines += [f"      {sample.origin}: {sample.reason}" for sample in reason.samples]
         super().__init__("\n".join([*lines, way_out]))
         self.reasons = reasons
 
 
-def admit(
-    context: Context, layout: Layout, work: Work, tally: Tally, decided: str, *, accept_rejects: bool
-) -> None:
+def admit(context: Context, layout: Layout, work: Work, tally: Tally, decided: str, *, accept_rejects: bool) -> None:
     """Raise RefusedError unless the load may be published."""
     _account(context, layout, work, tally)
     table, rejected = layout.table, tally.fates["rejected"]
@@ -35,28 +32,39 @@ def admit(
             f"The snapshot {work.snapshot_id!r} is empty, and loading it would empty {layout.ods()}. Nothing was "
             f"changed. Supply a full one or, if it is meant, set `allow_empty: true`; then: {context.command('run')}"
         )
-    unchanged = "Nothing was changed" + (", and the batches stay pending" if work.kind == "load" else "")
-    past = context.command(
-        *(["rebuild", table.name] if work.kind == "rebuild" else ["load", "--table", table.name]),
-        "--accept-rejects",
-    )
-    if work.kind == "backfill":
-        past = context.command("load", "--accept-rejects")
-    way_out = f"{unchanged}. Mend the data or the contract and run again, or load the rest and keep these as rejects:\n  {past}"
-    where = "_rf_fate = 'rejected'"
+    where, read = "_rf_fate = 'rejected'", counted(tally.read, "row")
+    way_out = _way_out(context, layout, work)
     if work.snapshot_id and rejected == tally.read > 0:
-        cause = f"All {rejected:,} rows of the snapshot {work.snapshot_id!r} are invalid:"
-        way_out = f"{unchanged}. Mend the data or the contract, then: {context.command('run')}"
+        cause = f"Every row of the snapshot {work.snapshot_id!r} is invalid:"
+        way_out = f"Nothing was changed. Mend the data or the contract, then: {context.command('run')}"
     elif tally.fails:
         cause, where = (
-            f"{tally.fails:,} of {tally.read:,} rows break a reference or check that is set to `fail`:",
+            f"A reference or check that is set to `fail` is broken by {tally.fails:,} of {read}:",
             "_rf_fails",
         )
     elif not accept_rejects and not table.max_rejects.allows(rejected, tally.read):
-        cause = f"{rejected:,} of {tally.read:,} rows would be rejected, and `max_rejects` is {table.max_rejects}:"
+        cause = f"{rejected:,} of {read} would be rejected, and `max_rejects` is {table.max_rejects}:"
     else:
         return
     raise LoadRefusedError(cause, leading_reasons(context.engine, decided, where), way_out)
+
+
+def _way_out(context: Context, layout: Layout, work: Work) -> str:
+    name = layout.table.name
+    command = {"rebuild": ["rebuild", name], "backfill": ["load"]}.get(work.kind, ["load", "--table", name])
+    lines = ["Nothing was changed. Mend the contract, or supply what is missing, and run again."]
+    if work.kind == "load" and not work.snapshot_id and work.batches:
+        # Mended data comes as a new batch, which does not take the place of the faulty one.
+        newest = work.batches[-1].load_id
+        if newest == work.batches[0].load_id:
+            lines.append("The batch stays pending. If its data is wrong, send all of it again, then see --skip-before.")
+        else:
+            lines += [
+                "The batches stay pending. If the newest replaces all the others, pass over those:",
+                f"  {context.command(*command, '--skip-before', newest)}",
+            ]
+    lines += ["Or load the rest, and keep these as rejects:", f"  {context.command(*command, '--accept-rejects')}"]
+    return "\n".join(lines)
 
 
 def _account(context: Context, layout: Layout, work: Work, tally: Tally) -> None:
@@ -67,13 +75,9 @@ def _account(context: Context, layout: Layout, work: Work, tally: Tally) -> None
     for load_id, rows in expected.items():
         found = tally.staged[load_id]
         if found < rows or (found > rows and layout.table.is_landed and work.kind == "load"):
-            way_out = "Restore its rows, or pass over it with --skip-before and the id of a later batch"
+            restore = "Restore its rows, or pass over it with --skip-before and the id of a later batch."
+            way_out = restore if layout.table.is_landed else f"When it has settled: {context.command('load')}"
             raise RefusedError(
-                f"The batch {load_id!r} of {layout.stg.relation} should have {rows:,} rows, but {found:,} were read: "
-                f"something else changed that table. Nothing was published. "
-                + (
-                    f"{way_out}."
-                    if layout.table.is_landed
-                    else f"When it has settled: {context.command('load')}"
-                )
+                f"The batch {load_id!r} of {layout.stg.relation} should have {counted(rows, 'row')}, but has "
+                f"{found:,}: something else changed that table. Nothing was published. {way_out}"
             )

@@ -53,9 +53,7 @@ class Loader:
     def statements(self, work: Work) -> LoadStatements:
         is_first = self.last is None or work.kind == "rebuild"
         accept = self._options.accept_rejects
-        return LoadStatements(
-            self._engine, self._layout, work, self.load_no, accept_rejects=accept, is_first=is_first
-        )
+        return LoadStatements(self._engine, self._layout, work, self.load_no, accept_rejects=accept, is_first=is_first)
 
     def run(
         self,
@@ -229,9 +227,7 @@ class Loader:
             # An empty snapshot in another tool's STG has no stamp of its own.
             stamp = stamp_of(self._context, work.snapshot_id)
             taken.append(
-                TakenBatch(
-                    **own, load_id=work.snapshot_id, load_ts=stamp, part=None, row_count=0, is_skipped=False
-                )
+                TakenBatch(**own, load_id=work.snapshot_id, load_ts=stamp, part=None, row_count=0, is_skipped=False)
             )
         return taken
 

@@ -84,9 +84,7 @@ class Planner:
             chosen = [batch for batch in present if batch.load_id == options.stg_batch_id]
             return Work("rebuild", self.stg.inputs(chosen), chosen, snapshot_id=options.stg_batch_id)
         rows = {(batch.load_id, batch.part): batch.rows for batch in present}
-        if lost := [
-            entry.load_id for entry in taken if rows.get((entry.load_id, entry.part), -1) < entry.row_count
-        ]:
+        if lost := [entry.load_id for entry in taken if rows.get((entry.load_id, entry.part), -1) < entry.row_count]:
             raise RefusedError(
                 f"{self._layout.ods()} cannot be built again: STG was pruned, and {self.stg.relation} no longer has "
                 f"all rows of the batch {lost[0]!r}. Nothing was changed. Undo the contract's change, or load the "
@@ -109,9 +107,7 @@ class Planner:
                 return None
         elif current and not options.go_back and (not batches or batches[-1].load_ts < current[0].load_ts):
             return None
-        return Work(
-            "load", self.stg.inputs(batches), batches, replaces="true", snapshot_id=options.stg_batch_id
-        )
+        return Work("load", self.stg.inputs(batches), batches, replaces="true", snapshot_id=options.stg_batch_id)
 
     def _split(self, pending: list[Batch], options: Options) -> tuple[list[Batch], list[Batch]]:
         if options.skip_before is None:
@@ -127,18 +123,12 @@ class Planner:
         held = select(columns, self._sql.stored(self._layout.parked), where)
         references = [ref for ref in self._layout.table.references if ref.on_missing == "hold"]
         lookup = look_up(self._sql, self._layout, held, references)
-        return self._parked(
-            nested(select(columns, lookup.source, f"NOT {any_of(lookup.missing)}"), "released"), "true"
-        )
+        return self._parked(nested(select(columns, lookup.source, f"NOT {any_of(lookup.missing)}"), "released"), "true")
 
     def _parked(self, source: str, where: str) -> tuple[list[Input], int]:
-        counts = dict(
-            self._engine.query(select(["_rf_shape", "count(*)"], source, where, "GROUP BY _rf_shape"))
-        )
+        counts = dict(self._engine.query(select(["_rf_shape", "count(*)"], source, where, "GROUP BY _rf_shape")))
         fields = self.stg.fields or self._layout.table.fields
-        return parked_inputs(self._sql, self._layout, source, where, sorted(counts), fields), sum(
-            counts.values()
-        )
+        return parked_inputs(self._sql, self._layout, source, where, sorted(counts), fields), sum(counts.values())
 
     def _picked(self, batches: list[Batch], children: Sequence[tuple[Reference, str]]) -> list[Input]:
         only = any_of(f"{row(self._sql.names(ref.to))} IN {bracketed(wanted)}" for ref, wanted in children)
@@ -154,7 +144,5 @@ def stamp_of(context: Context, load_id: str) -> datetime:
         if batch.load_id == load_id
     ]
     if not stamps:
-        raise UsageError(
-            f"No STG table has the batch {load_id!r}. To see those pending: {context.command('plan')}"
-        )
+        raise UsageError(f"No STG table has the batch {load_id!r}. To see those pending: {context.command('plan')}")
     return min(stamps)

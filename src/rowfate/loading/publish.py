@@ -66,24 +66,18 @@ class Publication:
         return self._sql.absent(self._sql.names(key, "stored"), self._decided, self._sql.names(key))
 
     def stored_rows(self) -> str:
-        return nested(
-            select(self._sql.names(self._layout.rows.columns), self._sql.stored(self._layout.rows)), "stored"
-        )
+        return nested(select(self._sql.names(self._layout.rows.columns), self._sql.stored(self._layout.rows)), "stored")
 
     def stale_parked(self) -> str | None:
         """The parked rows that this load read again, or whose batch it did."""
         work, conditions = self._work, []
         if work.replaces and work.picked_by:
             columns = self._sql.names(work.picked_by)
-            conditions.append(
-                f"{work.replaces} AND {row(columns)} IN {bracketed(select(columns, self._decided))}"
-            )
+            conditions.append(f"{work.replaces} AND {row(columns)} IN {bracketed(select(columns, self._decided))}")
         elif work.replaces:
             conditions.append(work.replaces)
         if work.parked:
-            conditions.append(
-                f"_rf_id IN {bracketed(select(['_rf_id'], self._decided, '_rf_id IS NOT NULL'))}"
-            )
+            conditions.append(f"_rf_id IN {bracketed(select(['_rf_id'], self._decided, '_rf_id IS NOT NULL'))}")
         return f"_rf_load < {self._load_no} AND {any_of(conditions)}" if conditions else None
 
     def _ods(self, tally: Tally | None, removes: bool) -> list[str]:
@@ -94,9 +88,7 @@ class Publication:
         changes = []
         if tally is None or any(tally.stored[fate] for fate in fates):
             changes.append(
-                self._publisher.overwrite(
-                    rows, self.winners(all_of(["_rf_stored", sql.one_of("_rf_fate", fates)]))
-                )
+                self._publisher.overwrite(rows, self.winners(all_of(["_rf_stored", sql.one_of("_rf_fate", fates)])))
             )
         if tally is None or any(tally.fates[fate] > tally.stored[fate] for fate in fates):
             changes.append(self._publisher.add(rows, self.winners(f"NOT _rf_stored AND {WINNING}")))
@@ -110,6 +102,4 @@ class Publication:
         )
         kept = select(sql.names(rows.columns), self.stored_rows(), f"NOT ({self.gone()}) AND {lost}")
         whole = f"{self.winners()}\nUNION ALL\n{kept}" if remembers else self.winners()
-        return self._publisher.snapshot(
-            rows, changes=changes, gone=self.gone() if removes else None, rows=whole
-        )
+        return self._publisher.snapshot(rows, changes=changes, gone=self.gone() if removes else None, rows=whole)

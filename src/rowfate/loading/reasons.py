@@ -29,9 +29,7 @@ def unreadable(sql: Dialect, column: Column, text: str, standard: str, *, takes_
     spelled = column.format or _EXAMPLES.get(kind)
     general = f"is not a valid {column.type}" + (f" ({spelled})" if spelled else "")
     hints = (
-        [(text, _LOOKS_NULL, f"{general}; if it means NULL, list it under the source's `nulls`")]
-        if takes_nulls
-        else []
+        [(text, _LOOKS_NULL, f"{general}; if it means NULL, list it under the source's `nulls`")] if takes_nulls else []
     )
     if column.type.is_number:
         hints += _number_hints(column, text, standard)
@@ -41,9 +39,7 @@ def unreadable(sql: Dialect, column: Column, text: str, standard: str, *, takes_
     elif kind in ("date", "time", "timestamp", "timestamptz", "interval"):
         hints += _moment_hints(column, standard)
         general += "; if it is spelled another way, set `format`" if kind != "interval" else ""
-    branches = [
-        (sql.matches(subject, shapes.padded(shape)), sql.literal(rule)) for subject, shape, rule in hints
-    ]
+    branches = [(sql.matches(subject, shapes.padded(shape)), sql.literal(rule)) for subject, shape, rule in hints]
     return case(branches, sql.literal(general))
 
 
@@ -53,9 +49,7 @@ def _number_hints(column: Column, text: str, standard: str) -> list[tuple[str, s
         hints.append((standard, shapes.FLOAT, "is too large for a float64"))
     else:
         too_fine = rf"[+-]?[0-9]*\.[0-9]{{{type_.scale}}}[0-9]*[1-9][0-9]*"
-        rule = (
-            f"has more fraction digits than {type_} holds; use a type with more, or set `drop_extra_digits`"
-        )
+        rule = f"has more fraction digits than {type_} holds; use a type with more, or set `drop_extra_digits`"
         bounds = " ({} to {})".format(*INTEGER_RANGES[type_.kind]) if type_.is_integer else ""
         hints.append((standard, too_fine, rule))
         number = shapes.INTEGER if type_.is_integer else shapes.NUMBER
@@ -70,18 +64,14 @@ def _number_hints(column: Column, text: str, standard: str) -> list[tuple[str, s
         )
     if not column.thousands:
         grouped = "[+-]?[0-9]{1,3}(?:[^0-9][0-9]{3})+(?:[.,][0-9]+)?"
-        hints.append(
-            (text, grouped, f"is not a valid {type_}; set `thousands` (and `decimal_mark`) to its separators")
-        )
+        hints.append((text, grouped, f"is not a valid {type_}; set `thousands` (and `decimal_mark`) to its separators"))
     return hints
 
 
 def _moment_hints(column: Column, standard: str) -> list[tuple[str, str, str]]:
     kind = column.type.kind
     too_fine = rf".*\.[0-9]{{{fraction_digits(column)}}}[0-9]*[1-9].*"
-    hints = (
-        [(too_fine, "has digits finer than a microsecond; set `drop_extra_digits`")] if kind != "date" else []
-    )
+    hints = [(too_fine, "has digits finer than a microsecond; set `drop_extra_digits`")] if kind != "date" else []
     if column.format in EPOCH_UNITS:
         whole = "a whole day" if kind == "date" else "a time"
         bounds = "within one day" if kind == "time" else "of the years 0001 to 9999"

@@ -38,9 +38,7 @@ def look_up(
         names = [f"_rf_parent{number}_{position}" for position in range(len(to))]
         items = [f"{column} AS {name}" for column, name in zip(to, names, strict=True)]
         parent = Layout(layout.contract, layout.contract.tables[reference.table])
-        stored, is_unique = _stored_parents(
-            sql, parent, reference, items, select(columns, nested(rows, "child"))
-        )
+        stored, is_unique = _stored_parents(sql, parent, reference, items, select(columns, nested(rows, "child")))
         candidates = [stored]
         if peers and parent.table is layout.table:
             candidates, is_unique = (

@@ -11,9 +11,7 @@ from rowfate.contract.model import Table
 from rowfate.engines.connection import Engine
 
 
-def in_order(
-    context: Context, tables: Sequence[Table], turn: Callable[[Context, Table], None], jobs: int
-) -> None:
+def in_order(context: Context, tables: Sequence[Table], turn: Callable[[Context, Table], None], jobs: int) -> None:
     """Call `turn` once for each table, after its parents. The first failure ends it, once running turns have."""
     if jobs == 1 or len(tables) == 1 or not context.engine.has_twins:
         for table in tables:

@@ -30,11 +30,7 @@ def choose(context: Context, wanted: str | None = None) -> Choice:
     def lacking(batch_id: str) -> list[str]:
         # In another tool's STG an empty snapshot looks like one still on its way, so it must be asked for.
         asked = batch_id == wanted and batch_id in stamps
-        return [
-            t.name
-            for t in tables
-            if t.name not in holders.get(batch_id, ()) and not (asked and t.allow_empty)
-        ]
+        return [t.name for t in tables if t.name not in holders.get(batch_id, ()) and not (asked and t.allow_empty)]
 
     complete = next((name for name in newest_first if not lacking(name)), None)
     if wanted is not None and lacking(wanted):

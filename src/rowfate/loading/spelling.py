@@ -44,9 +44,7 @@ def _number(sql: Dialect, column: Column, text: str) -> str:
         whole = f"(?:[0-9]*|[1-9][0-9]{{0,2}}(?:{separator}[0-9]{{3}})+)"
         plain = sql.substitute(text, separator, "")
     shape = f"[+-]?{whole}(?:{mark}[0-9]*)?(?:[eE][+-]?[0-9]+)?"
-    return when(
-        sql.matches(text, shapes.padded(shape)), f"replace({plain}, {sql.literal(column.decimal_mark)}, '.')"
-    )
+    return when(sql.matches(text, shapes.padded(shape)), f"replace({plain}, {sql.literal(column.decimal_mark)}, '.')")
 
 
 def _moment(sql: Dialect, column: Column, format_: str, text: str) -> str:
@@ -66,9 +64,7 @@ def _moment(sql: Dialect, column: Column, format_: str, text: str) -> str:
         return f"<0{groups.get(directive, '0')}>"
 
     day = f"{groups.get('Y')}-{two_digits('m')}-{two_digits('d')}"
-    clock = (
-        ":".join(map(two_digits, "HMS")) + (f".{groups['f']}" if "f" in groups else "") + groups.get("z", "")
-    )
+    clock = ":".join(map(two_digits, "HMS")) + (f".{groups['f']}" if "f" in groups else "") + groups.get("z", "")
     template = {"date": day, "time": clock}.get(column.type.kind, f"{day} {clock}")
     padded = sql.substitute(sql.substitute(text, shapes.padded(regex), template), "<0?([0-9]{2})>", r"\1")
     return when(sql.matches(text, shapes.padded(regex)), padded)

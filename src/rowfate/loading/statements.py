@@ -24,9 +24,7 @@ class LoadStatements:
     ) -> None:
         self._ddl, self._table = engine.ddl, layout.table
         self._sql = sql = engine.dialect
-        self._tables = {
-            step: self._ddl.work_table(layout.lock, step) for step in ("typed", "decided", "peers")
-        }
+        self._tables = {step: self._ddl.work_table(layout.lock, step) for step in ("typed", "decided", "peers")}
         self.typed, self.decided = (sql.relation(self._tables[step]) for step in ("typed", "decided"))
         self._classified = classify(engine, layout, work.inputs, accept_rejects=accept_rejects)
         stamps = self._classified.stamps
@@ -49,9 +47,7 @@ class LoadStatements:
         return self._create("typed", self._classified.rows, list(joined_on))
 
     def decide(self) -> list[str]:
-        return self._create(
-            "decided", self.decider.select(), [] if self._is_first else ["_rf_fate", "_rf_stored"]
-        )
+        return self._create("decided", self.decider.select(), [] if self._is_first else ["_rf_fate", "_rf_stored"])
 
     def decide_again(self) -> list[str]:
         """With only the last round's winners as parents for a reference to the table itself."""
@@ -72,6 +68,4 @@ class LoadStatements:
 
     def _create(self, step: str, rows: str, joined_on: list[str]) -> list[str]:
         spread = self._table.distributed_by
-        return self._ddl.create_work_table(
-            self._tables[step], rows, distributed_by=spread, joined_on=joined_on
-        )
+        return self._ddl.create_work_table(self._tables[step], rows, distributed_by=spread, joined_on=joined_on)

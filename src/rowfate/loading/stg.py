@@ -42,9 +42,7 @@ class Stg(ABC):
     @staticmethod
     def of(context: Context, layout: Layout) -> Stg:
         source = layout.table.source
-        return (
-            _Staged(context, layout, source) if isinstance(source, StagedSource) else _Landed(context, layout)
-        )
+        return _Staged(context, layout, source) if isinstance(source, StagedSource) else _Landed(context, layout)
 
     @cached_property
     def columns(self) -> dict[str, str]:
@@ -109,14 +107,10 @@ class _Landed(Stg):
         return [_batch(part) for part in self._ledger.parts(self.relation) if part.part not in pruned]
 
     def pending(self) -> list[Batch]:
-        newest = self._ledger.column(
-            TakenBatch, "max(part)", **of_ods(self._layout.ods()), **of_stg(self.relation)
-        )
+        newest = self._ledger.column(TakenBatch, "max(part)", **of_ods(self._layout.ods()), **of_stg(self.relation))
         taken = self._engine.scalar(newest)
         return (
-            [_batch(part) for part in self._ledger.parts(self.relation, f"part > {taken}")]
-            if taken
-            else self.batches()
+            [_batch(part) for part in self._ledger.parts(self.relation, f"part > {taken}")] if taken else self.batches()
         )
 
     def inputs(self, batches: Sequence[Batch]) -> list[Input]:
@@ -134,9 +128,7 @@ class _Landed(Stg):
         for shape in dict.fromkeys(batch.shape for batch in batches):
             where = sql.one_of("_batch_part", (batch.part or 0 for batch in batches if batch.shape == shape))
             if shape == "documents":
-                inputs.append(
-                    Input(source, where, shape, stamps, raw="raw" if "raw" in self.columns else sql.null())
-                )
+                inputs.append(Input(source, where, shape, stamps, raw="raw" if "raw" in self.columns else sql.null()))
             else:
                 cells = {name: sql.quote(name) for name in self.fields}
                 malformed = sql.quote("_malformed") if "_malformed" in self.columns else None
@@ -154,10 +146,7 @@ class _Staged(Stg):
 
     @property
     def fields(self) -> list[str]:
-        stamps = {
-            find_field(name, self.columns)
-            for name in (self._source.load_id_column, self._source.load_ts_column)
-        }
+        stamps = {find_field(name, self.columns) for name in (self._source.load_id_column, self._source.load_ts_column)}
         return (
             []
             if self._source.payload
@@ -167,9 +156,7 @@ class _Staged(Stg):
     def batches(self) -> list[Batch]:
         load_id, load_ts = self._lineage
         items = [load_id, f"max({load_ts})", "count(*)", f"count({load_ts})"]
-        found = self._engine.query(
-            select(items, self._sql.relation(self.relation), None, f"GROUP BY {load_id}")
-        )
+        found = self._engine.query(select(items, self._sql.relation(self.relation), None, f"GROUP BY {load_id}"))
         if unstamped := sum(rows if name is None else rows - stamped for name, _, rows, stamped in found):
             raise RefusedError(
                 f"{self.relation} has {unstamped:,} rows without a {self._source.load_id_column} or a readable "
@@ -217,18 +204,14 @@ class _Staged(Stg):
         if source.payload:
             needed[source.payload] = "correct `payload`"
         else:
-            needed |= dict.fromkeys(
-                self._layout.table.needed_fields, "set the column's `field` or `may_be_absent`"
-            )
+            needed |= dict.fromkeys(self._layout.table.needed_fields, "set the column's `field` or `may_be_absent`")
         if missing := [name for name in needed if find_field(name, self.columns) is None]:
             raise RefusedError(
                 f"{self.relation} has no column {', '.join(map(repr, missing))}; it has {', '.join(self.columns)}. "
                 f"Add it there, or {' and '.join(dict.fromkeys(needed[name] for name in missing))}."
             )
         stamp = find_field(source.load_ts_column, self.columns) or ""
-        return self._text(source.load_id_column), self._sql.staged_instant(
-            self._sql.quote(stamp), self.columns[stamp]
-        )
+        return self._text(source.load_id_column), self._sql.staged_instant(self._sql.quote(stamp), self.columns[stamp])
 
     def _text(self, field: str) -> str:
         name = find_field(field, self.columns) or ""

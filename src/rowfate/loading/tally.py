@@ -91,9 +91,7 @@ def leading_reasons(
         )
         first = f"ORDER BY _load_ts, _row, _rf_reason LIMIT {samples}"
         rows = (
-            engine.query(select(["_rf_origin", "_rf_reason"], source, all_of([where, *same]), first))
-            if samples
-            else []
+            engine.query(select(["_rf_origin", "_rf_reason"], source, all_of([where, *same]), first)) if samples else []
         )
         reasons.append(Reason(number, values[0], values[1], values[2], [Sample(*sample) for sample in rows]))
     return reasons

@@ -14,27 +14,25 @@ from rowfate.loading.classify import spelled_out
 from rowfate.loading.pending import Work
 from rowfate.loading.statements import LoadStatements
 from rowfate.loading.tally import Tally, leading_reasons
+from rowfate.wording import counted
 
 _MOST_NAMED = 20
 
 
-def about_rows(
-    context: Context, layout: Layout, work: Work, tally: Tally, steps: LoadStatements
-) -> Iterator[str]:
+def about_rows(context: Context, layout: Layout, work: Work, tally: Tally, steps: LoadStatements) -> Iterator[str]:
     engine, table = context.engine, layout.table
     if rejected := tally.fates["rejected"]:
         [reason] = leading_reasons(engine, steps.decided, "_rf_fate = 'rejected'", most=1, samples=1)
         [sample] = reason.samples
-        yield (
-            f"{rejected:,} of {tally.read:,} rows rejected, such as {sample.origin}: "
-            f"{f'{reason.field}: ' if reason.field else ''}{sample.reason}. See: {context.command('rejects', table.name)}"
-        )
+        example = ": ".join(filter(None, [sample.origin, reason.field, sample.reason]))
+        command = context.command("rejects", table.name)
+        yield f"{rejected:,} of {counted(tally.read, 'row')} rejected, such as {example}. See: {command}"
         keyless = any_of(f"{name} IS NULL" for name in engine.dialect.names(table.key))
         if work.snapshot_id and engine.scalar(select(["count(*)"], steps.decided, keyless)):
             yield "A rejected row has no readable key. If it stood for a stored row, that row was removed."
     for number, check in enumerate(table.checks):
         if count := tally.flagged[f"_rf_check{number}"]:
-            yield f"{count:,} rows fail the check {check.name!r}, which only warns."
+            yield f"{counted(count, 'row', 'fail')} the check {check.name!r}, which only warns."
     for number, reference in enumerate(table.references):
         if count := tally.flagged[flag := f"_rf_orphan{number}"]:
             values = spelled_out(
@@ -44,7 +42,7 @@ def about_rows(
                 engine.dialect.ordered(engine.dialect.quote(n), layout.types[n]) for n in reference.columns
             )
             example = engine.scalar(select([values], steps.decided, flag, f"ORDER BY {order} LIMIT 1"))
-            yield f"{count:,} rows refer to unknown {reference.table}, such as {example}."
+            yield f"{counted(count, 'row', 'refer')} to unknown {reference.table}, such as {example}."
 
 
 def unknown_fields(context: Context, layout: Layout, work: Work, typed: str) -> list[str]:
@@ -64,10 +62,5 @@ def unknown_fields(context: Context, layout: Layout, work: Work, typed: str) -> 
 
 def about_fields(fields: list[str]) -> list[str]:
     more = f" and {len(fields) - _MOST_NAMED} more" if len(fields) > _MOST_NAMED else ""
-    return (
-        [
-            f"The source has fields that the contract does not read, kept in STG: {', '.join(fields[:_MOST_NAMED])}{more}."
-        ]
-        if fields
-        else []
-    )
+    names = ", ".join(fields[:_MOST_NAMED]) + more
+    return [f"The source has fields that the contract does not read, kept in STG: {names}."] if fields else []

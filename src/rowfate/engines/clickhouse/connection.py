@@ -29,7 +29,7 @@ SETTINGS = {
     "transform_null_in": "0",
     "session_timezone": "UTC",
     "precise_float_parsing": "1",
-    "short_circuit_function_evaluation": "force_enable",
+    "short_circuit_function_evaluation": "enable",
     "enable_time_time64_type": "1",
     # A statement that has returned is done, and an identical insert is not swallowed.
     "async_insert": "0",
@@ -49,6 +49,8 @@ SETTINGS = {
     "max_ast_elements": "5000000",
     "max_expanded_ast_elements": "50000000",
     "max_partitions_per_insert_block": "0",
+    # Merged into one, the steps of a SELECT compute a shared value again inside each CASE that uses it.
+    "query_plan_merge_expressions": "0",
     # Compiling the parsers' expressions takes longer than it saves.
     "compile_expressions": "0",
 }

@@ -102,6 +102,8 @@ class ClickHouseDialect(Dialect):
         return expression if self.bare_type(type_) == "String" else f"toString({expression})"
 
     def staged_text(self, column: str, native_type: str) -> str:
+        if native_type in ("String", "Nullable(String)"):
+            return column  # Bare, so that a sort or partition key on the load id is used.
         bare = re.sub(r"^(?:LowCardinality\(|Nullable\()+", "", native_type)
         if bare.startswith(("Array", "Map", "Tuple", "JSON")):
             return f"toJSONString({column})"

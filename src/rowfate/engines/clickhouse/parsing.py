@@ -20,9 +20,7 @@ _JULIAN_EPOCH = 40587
 
 
 class ClickHouseParser(Parser):
-    def __init__(
-        self, dialect: ClickHouseDialect, days: tuple[int, int] = (shapes.FIRST_DAY, shapes.LAST_DAY)
-    ) -> None:
+    def __init__(self, dialect: ClickHouseDialect, days: tuple[int, int] = (shapes.FIRST_DAY, shapes.LAST_DAY)) -> None:
         """`days` are the first and last day, counted from 1970, that the server stores without clamping."""
         self._sql = dialect
         self._first_day, self._last_day = days
@@ -43,9 +41,7 @@ class ClickHouseParser(Parser):
 
     def boolean(self, let: Let, text: str) -> str:
         word = let("word", f"lower({self._sql.trim(text)})")
-        return case(
-            [(self._sql.one_of(word, TRUE_WORDS), "true"), (self._sql.one_of(word, FALSE_WORDS), "false")]
-        )
+        return case([(self._sql.one_of(word, TRUE_WORDS), "true"), (self._sql.one_of(word, FALSE_WORDS), "false")])
 
     def date(self, let: Let, text: str) -> str:
         return _date(self._day(let, self._accepted(let, text, shapes.DATE)))
@@ -56,9 +52,7 @@ class ClickHouseParser(Parser):
 
     def timestamp(self, let: Let, text: str) -> str:
         stamp = self._accepted(let, text, _LOCAL)
-        return _instant(
-            f"{self._day(let, stamp)} * {DAY_MICROS} + {_clock_micros(f'substring({stamp}, 12)')}"
-        )
+        return _instant(f"{self._day(let, stamp)} * {DAY_MICROS} + {_clock_micros(f'substring({stamp}, 12)')}")
 
     def timestamptz(self, let: Let, text: str, timezone: str | None) -> str:
         stamp = self._accepted(let, text, f"{_WITH_OFFSET}|{_LOCAL}" if timezone else _WITH_OFFSET)
@@ -66,7 +60,8 @@ class ClickHouseParser(Parser):
         offset = let("offset", f"trimLeft({tail}, '0123456789:.')")
         clock = let("clock", f"substring({tail}, 1, length({tail}) - length({offset}))")
         local = let("local", f"{self._day(let, stamp)} * {DAY_MICROS} + {_clock_micros(clock)}")
-        minutes = f"toInt64OrZero(substring({offset}, 2, 2)) * 60 + toInt64OrZero(trimLeft(substring({offset}, 4), ':'))"
+        past_hour = f"toInt64OrZero(trimLeft(substring({offset}, 4), ':'))"
+        minutes = f"toInt64OrZero(substring({offset}, 2, 2)) * 60 + {past_hour}"
         micros = f"{local} - if(startsWith({offset}, '-'), -60000000, 60000000) * ({minutes})"
         if timezone and timezone != "UTC":
             micros = case([(f"{offset} = ''", self._from_local(let, local, timezone))], micros)
@@ -85,18 +80,12 @@ class ClickHouseParser(Parser):
     def integer_array(self, let: Let, text: str, type_: Type) -> str:
         assert type_.element
         low, high = INTEGER_RANGES[type_.element.kind]
-        numbers = let(
-            "numbers", f"arrayMap(x -> toInt128OrZero(x), extractAll(ifNull({text}, ''), '-?[0-9]+'))"
-        )
+        numbers = let("numbers", f"arrayMap(x -> toInt128OrZero(x), extractAll(ifNull({text}, ''), '-?[0-9]+'))")
         is_array = self._sql.matches(text, shapes.padded(shapes.INTEGER_ARRAY))
-        return when(
-            f"{is_array} AND arrayAll(x -> x BETWEEN {low} AND {high}, {numbers})", f"toString({numbers})"
-        )
+        return when(f"{is_array} AND arrayAll(x -> x BETWEEN {low} AND {high}, {numbers})", f"toString({numbers})")
 
     def text_array(self, let: Let, text: str, type_: Type) -> str:
-        items = let(
-            "items", f"extractAll(ifNull({text}, ''), {self._sql.literal('(?s)' + shapes.BRACED_ELEMENT)})"
-        )
+        items = let("items", f"extractAll(ifNull({text}, ''), {self._sql.literal('(?s)' + shapes.BRACED_ELEMENT)})")
         unescaped = self._sql.substitute("substring(x, 2, length(x) - 2)", r"\\(.)", r"\1")
         is_braced = self._sql.matches(text, shapes.padded(shapes.BRACED_TEXT_ARRAY))
         return case(
@@ -142,9 +131,7 @@ class ClickHouseParser(Parser):
 
         later = let("later", f"{local} - {offset_at(f'{local} + {DAY_MICROS}')}")
         earlier = let("earlier", f"{local} - {offset_at(f'{local} - {DAY_MICROS}')}")
-        return case(
-            [(f"{instant} + {offset_at(instant)} = {local}", instant) for instant in (later, earlier)]
-        )
+        return case([(f"{instant} + {offset_at(instant)} = {local}", instant) for instant in (later, earlier)])
 
 
 def _clock_micros(clock: str) -> str:

@@ -75,9 +75,7 @@ class Postgres(Engine):
 
     def _configure(self, tuning: dict[str, str]) -> None:
         unset = "source NOT IN ('client', 'user', 'database', 'database user')"
-        known = self.query(
-            f"SELECT name FROM pg_settings WHERE {self.dialect.one_of('name', tuning)} AND {unset}"
-        )
+        known = self.query(f"SELECT name FROM pg_settings WHERE {self.dialect.one_of('name', tuning)} AND {unset}")
         self.ask("; ".join(f"SET {name} = '{value}'" for name, value in _SETTINGS.items()))
         for (name,) in known:
             with suppress(StatementError):  # Not every platform takes every one.
@@ -140,9 +138,7 @@ class Postgres(Engine):
         with self.transaction():
             self.execute(statements)
 
-    def around_replacing(
-        self, renewed: Sequence[Relation], dropped: Sequence[Relation]
-    ) -> tuple[list[str], list[str]]:
+    def around_replacing(self, renewed: Sequence[Relation], dropped: Sequence[Relation]) -> tuple[list[str], list[str]]:
         return around_replacing(self, renewed, dropped)
 
     def reclaim(self, table: Relation) -> None:

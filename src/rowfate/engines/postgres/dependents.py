@@ -79,9 +79,7 @@ def around_replacing(
     for found in (found for found in reversed(users_first) if found not in gone):
         if found not in roots:
             options = f" WITH ({found.options})" if found.options else ""
-            restores.append(
-                f"CREATE {found.kind} {found.name}{options} AS\n{(found.query or '').rstrip(';')}"
-            )
+            restores.append(f"CREATE {found.kind} {found.name}{options} AS\n{(found.query or '').rstrip(';')}")
         for trappings in _TRAPPINGS:
             restores += [row[0] for row in engine.query(trappings.format(oid=found.oid, kind=found.kind))]
     return drops, restores
@@ -89,14 +87,11 @@ def around_replacing(
 
 def _named(engine: Engine, relations: Sequence[Relation]) -> list[_Object]:
     text = engine.dialect.literal
-    return _find(
-        engine, any_of(f"(nspname = {text(r.schema)} AND relname = {text(r.name)})" for r in relations)
-    )
+    return _find(engine, any_of(f"(nspname = {text(r.schema)} AND relname = {text(r.name)})" for r in relations))
 
 
 def _find(engine: Engine, where: str) -> list[_Object]:
     rows = engine.query(_FOUND.format(where=where))
     return [
-        _Object(oid, name, kind, query if kind in "vm" else None, options)
-        for oid, name, kind, query, options in rows
+        _Object(oid, name, kind, query if kind in "vm" else None, options) for oid, name, kind, query, options in rows
     ]

@@ -36,11 +36,7 @@ class PostgresDialect(Dialect):
         return '"' + name.replace('"', '""') + '"'
 
     def relation(self, relation: Relation) -> str:
-        return (
-            f"pg_temp.{self.quote(relation.name)}"
-            if relation.schema == "pg_temp"
-            else super().relation(relation)
-        )
+        return f"pg_temp.{self.quote(relation.name)}" if relation.schema == "pg_temp" else super().relation(relation)
 
     def literal(self, value: Value | None) -> str:
         match value:

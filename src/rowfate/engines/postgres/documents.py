@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from rowfate.engines import shapes
 from rowfate.engines.parsing import JsonParser, Let, Members
@@ -61,19 +61,14 @@ class PostgresJson(JsonParser):
     def checked(self, text: str) -> str:
         return f"rowfate.try_json({text})"
 
-    def members(self, let: Let, document: str, keys: Sequence[str], verbatim: Collection[str]) -> Members:
+    def members(self, let: Let, document: str, keys: Sequence[str]) -> Members:
         # One pass over the document. Each `->` would parse it again.
         items = [
             "count(*)::text",
             rf"string_agg(key, E'\n') FILTER (WHERE NOT {self._sql.one_of('key', keys)})",
-            *(
-                f"string_agg(value::text, {_BETWEEN}) FILTER (WHERE key = {self._sql.literal(key)})"
-                for key in keys
-            ),
+            *(f"string_agg(value::text, {_BETWEEN}) FILTER (WHERE key = {self._sql.literal(key)})" for key in keys),
         ]
-        found = let(
-            "members", bracketed(f"SELECT ARRAY[\n{indent(listed(items))}\n]\nFROM json_each({document})")
-        )
+        found = let("members", bracketed(f"SELECT ARRAY[\n{indent(listed(items))}\n]\nFROM json_each({document})"))
         values = {}
         for number, key in enumerate(keys):
             every = f"{found}[{number + 3}]"
@@ -83,6 +78,4 @@ class PostgresJson(JsonParser):
 
     def unquoted(self, string: str) -> str:
         has_escape = self._sql.contains(string, "\\")
-        return case(
-            [(has_escape, f"('[' || {string} || ']')::json ->> 0")], f"""split_part({string}, '"', 2)"""
-        )
+        return case([(has_escape, f"('[' || {string} || ']')::json ->> 0")], f"""split_part({string}, '"', 2)""")

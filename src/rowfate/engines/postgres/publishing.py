@@ -37,7 +37,5 @@ class PostgresPublisher(Publisher):
         return [removal, *changes] if gone else changes
 
     def record(self, spec: TableSpec, records: Sequence[Record]) -> str:
-        values = (
-            f"({', '.join(self._sql.literal(record[name]) for name in spec.columns)})" for record in records
-        )
+        values = (f"({', '.join(self._sql.literal(record[name]) for name in spec.columns)})" for record in records)
         return self.add(spec, "VALUES\n" + indent(",\n".join(values)))
