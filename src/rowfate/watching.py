@@ -41,9 +41,7 @@ class Watch:
         self._readers: dict[str, Reader] = {}
         self._histories = {table.name: _Remembered([]) for table in self.landed}
         self._marks: dict[str, int] = {}
-        if whole := [
-            t.name for t in self.landed if isinstance(t.source, PostgresSource) and not t.source.cursor
-        ]:
+        if whole := [t.name for t in self.landed if isinstance(t.source, PostgresSource) and not t.source.cursor]:
             raise UsageError(
                 f"--follow cannot tell when {', '.join(whole)} changed: without a `cursor`, each round "
                 "would land the whole source table again. Run this pipeline on a schedule instead."
@@ -53,10 +51,10 @@ class Watch:
         """Note how far each source has landed. Only files are compared with more than the last position."""
         for table in self.landed:
             newest = None if isinstance(table.source, FilesSource) and not table.is_snapshot else 1
-            parts = context.ledger.find(
-                SealedPart, newest=newest, **of_stg(context.layout(table).stg.relation)
+            parts = context.ledger.find(SealedPart, newest=newest, **of_stg(context.layout(table).stg.relation))
+            self._histories[table.name] = _Remembered(
+                [part.position for part in parts if part.source == table.source.type]
             )
-            self._histories[table.name] = _Remembered([part.position for part in parts])
 
     def source_has_news(self, table: Table) -> bool:
         from rowfate.landing.lander import (

@@ -184,7 +184,7 @@ class _Inquiry:
         try:
             from rowfate.landing.kafka import lag
 
-            return lag(source, sealed.position if sealed else None)
+            return lag(source, sealed.position if sealed and sealed.source == source.type else None)
         except RowfateError as error:
             self._warnings.append(f"{layout.table.name}: the Kafka lag is unknown. {error}")
             return None

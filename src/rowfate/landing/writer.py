@@ -42,10 +42,14 @@ class StgWriter:
         self._reported = time.monotonic()
 
     def last(self) -> Position | None:
-        return self.sealed.position if self.sealed else None
+        if self.sealed and self.sealed.source == self.layout.table.source.type:
+            return self.sealed.position
+        return next(reversed(self.all()), None)
 
     def all(self) -> list[Position]:
-        return [part.position for part in self._context.ledger.parts(self._relation)] if self.sealed else []
+        """A table may have had a source of another type before."""
+        parts = self._context.ledger.parts(self._relation) if self.sealed else []
+        return [part.position for part in parts if part.source == self.layout.table.source.type]
 
     def has_landed(self, load_id: str) -> bool:
         return (
@@ -96,6 +100,7 @@ class StgWriter:
             row_count=self._rows_in_part,
             shape=seal.shape,
             is_last=not seal.more,
+            source=self.layout.table.source.type,
             position=seal.position,
             notes=dict(seal.notes),
         )

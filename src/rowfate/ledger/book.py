@@ -29,14 +29,12 @@ class Ledger:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._sql = engine, engine.dialect
 
-    def find(
-        self, entry: type[E], *, where: str | None = None, newest: int | None = None, **equal: Value
-    ) -> list[E]:
+    def find(self, entry: type[E], *, where: str | None = None, newest: int | None = None, **equal: Value) -> list[E]:
         """Records in the order of their key, or only the `newest` so many, last first."""
         spec = entry.spec()
         order = ", ".join(f"{name} DESC" if newest else name for name in self._sql.names(spec.key))
         tail = f"ORDER BY {order}" + (f" LIMIT {newest}" if newest else "")
-        rows = select(self._sql.names(spec.columns), self._sql.stored(spec), self._where(where, equal), tail)
+        rows = select(["*"], self._sql.stored(spec), self._where(where, equal), tail)
         documents = [field.name for field in fields(entry) if field.type == "Json"]
         return [
             entry(**{**record, **{name: json.loads(record[name]) for name in documents}})
@@ -53,10 +51,7 @@ class Ledger:
     def recording(self, entries: Sequence[Entry]) -> list[str]:
         """The statement that appends records of one kind, if there are any."""
         records = [
-            {
-                name: json.dumps(value) if isinstance(value, dict) else value
-                for name, value in vars(entry).items()
-            }
+            {name: json.dumps(value) if isinstance(value, dict) else value for name, value in vars(entry).items()}
             for entry in entries
         ]
         return [self._engine.publisher.record(entries[0].spec(), records)] if entries else []
@@ -76,7 +71,5 @@ class Ledger:
         return self.find(SealedPart, where=where, **of_stg(stg))
 
     def _where(self, where: str | None, equal: dict[str, Value]) -> str:
-        conditions = [
-            f"{self._sql.quote(name)} = {self._sql.literal(value)}" for name, value in equal.items()
-        ]
+        conditions = [f"{self._sql.quote(name)} = {self._sql.literal(value)}" for name, value in equal.items()]
         return all_of([*conditions, *([where] if where else [])])

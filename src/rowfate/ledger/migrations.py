@@ -16,9 +16,7 @@ _LOCK = "the ledger's format"
 
 def _create(engine: Engine) -> list[str]:
     schema = [engine.ddl.create_schema(LEDGER_SCHEMA)] if engine.tables(LEDGER_SCHEMA) is None else []
-    tables = [
-        sql for entry in records.Entry.__subclasses__() for sql in engine.ddl.create_table(entry.spec())
-    ]
+    tables = [sql for entry in records.Entry.__subclasses__() for sql in engine.ddl.create_table(entry.spec())]
     return [*schema, *engine.ddl.support(), *tables]
 
 

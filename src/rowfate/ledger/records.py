@@ -26,9 +26,7 @@ class Entry:
     @classmethod
     def spec(cls) -> TableSpec:
         columns = {f.name: _TYPES[str(f.type).removesuffix(" | None")] for f in fields(cls)}
-        return TableSpec(
-            Relation(LEDGER_SCHEMA, cls.table), "ledger", columns, cls.key, distributed_by=cls.key
-        )
+        return TableSpec(Relation(LEDGER_SCHEMA, cls.table), "ledger", columns, cls.key, distributed_by=cls.key)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +68,8 @@ class SealedPart(Entry):
     shape: str
     #: Whether this part ends its batch.
     is_last: bool
+    #: The type of the source, which alone can read `position`.
+    source: str
     position: Json
     notes: Json
 
