@@ -2,6 +2,7 @@
 
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 
@@ -162,16 +163,18 @@ def test_prune_keeps_what_loads_still_need(project):
 
 def test_prune_gives_disk_space_back(project):
     project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
-    project.write("t.csv", ["id,noise", *(f"1,{hash(str(n))}" for n in range(20_000))])
+    project.write("t.csv", ["id,noise", *(f"1,{n**9}" for n in range(20_000))])
     project.fates()
-    size = "SELECT pg_total_relation_size('stg.t')"
-    if project.is_clickhouse:
-        size = "SELECT sum(bytes_on_disk) FROM system.parts WHERE database = 'stg'"
-        # A server sweeps replaced parts away in its own time.
-        size += "" if project.engine_name == "embedded" else " AND active"
-    before = project.rows(size)[0][0]
+
+    def size():
+        if project.engine_name == "embedded":
+            return sum(path.stat().st_size for path in Path(project.url).rglob("*") if path.is_file())
+        parts = "SELECT sum(bytes_on_disk) FROM system.parts WHERE database = 'stg' AND active"
+        return project.rows(parts if project.is_clickhouse else "SELECT pg_total_relation_size('stg.t')")[0][0]
+
+    before = size()
     project.call("prune", older_than=NOW)
-    assert project.rows(size)[0][0] < before / 2
+    assert size() < before / 2
 
 
 def test_a_warehouse_of_a_newer_rowfate_is_refused(loaded):

@@ -41,7 +41,7 @@ class ClickHouseDdl(Ddl):
         """One that only this engine needs, in its own types."""
         return [
             f"CREATE TABLE IF NOT EXISTS {self._everywhere(table)} ({', '.join(columns)})\n"
-            f"ENGINE = {engine} {rules} SETTINGS {DURABLE}, old_parts_lifetime = 10"
+            f"ENGINE = {engine} {rules} SETTINGS {DURABLE}, old_parts_lifetime = 1"
         ]
 
     def create_table(self, spec: TableSpec) -> list[str]:
@@ -109,7 +109,7 @@ class ClickHouseDdl(Ddl):
                 *([f"PARTITION BY ({spec.partition_by})"] if spec.partition_by else []),
                 f"ORDER BY ({', '.join(self._sql.names(spec.key))})",
                 # A short-lived embedded engine never reaches the default of eight minutes.
-                f"SETTINGS {DURABLE}, old_parts_lifetime = 10",
+                f"SETTINGS {DURABLE}, old_parts_lifetime = 1",
             ]
         )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fcntl
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
@@ -33,6 +34,7 @@ _SWEEP = "&".join(
     f"merge_tree.{setting}"
     for setting in ("cleanup_delay_period=0", "cleanup_delay_period_random_add=0", "max_cleanup_delay_period=1")
 )
+_SWEEP_SECONDS = 30
 
 
 class Embedded(ClickHouse):
@@ -101,9 +103,12 @@ class Embedded(ClickHouse):
         self._may_have_intents = before
 
     def reclaim(self, table: Relation) -> None:
-        """This process ends before the engine would remove replaced parts, but a table that is let go does so."""
-        name = self.dialect.relation(table)
-        self.execute([f"DETACH TABLE {name} SYNC", f"ATTACH TABLE {name}"])
+        """Replaced parts go in the background, which ends with this process. So wait for that, a while."""
+        text = self.dialect.literal
+        where = f"database = {text(table.schema)} AND table = {text(table.name)} AND NOT active"
+        deadline = time.monotonic() + _SWEEP_SECONDS
+        while self.scalar(f"SELECT count() FROM system.parts WHERE {where}") and time.monotonic() < deadline:
+            time.sleep(0.2)
 
     def _hold(self, name: str) -> AbstractContextManager[None]:
         return nullcontext()
