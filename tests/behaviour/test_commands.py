@@ -15,7 +15,7 @@ def test_run_prints_the_documented_json(project):
     assert done.status == 0
     assert project.engine.label in done.err
     assert {**done.json, "warnings": len(done.json["warnings"]), "tables": done.json["tables"]["t"]} == {
-        **{"pipeline": "test", "status": "ok", "stg_batch_id": "day-1", "warnings": 1},
+        "pipeline": "test", "status": "ok", "stg_batch_id": "day-1", "warnings": 1,
         "tables": {"status": "loaded", "read": 6, "inserted": 3, "updated": 0, "unchanged": 0, "superseded": 0}
         | {"deleted": 0, "held": 1, "rejected": 2, "removed": 0, "waiting": 1},
     }
@@ -73,7 +73,7 @@ def test_check_finds_a_null_in_a_required_column(project):
     project.rows(
         f"{'ALTER TABLE ods.t__rows UPDATE' if project.is_clickhouse else 'UPDATE ods.t__rows SET'} v = NULL WHERE id = 1"
     )
-    assert "NULL in v (1 rows)" in project.call("check").error
+    assert "NULL in v (1 row)" in project.call("check").error
     assert project.run().status == "refused"
 
 

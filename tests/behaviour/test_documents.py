@@ -137,7 +137,7 @@ def test_values_are_the_documents_own_bytes_however_it_is_spelled(project):
         lines.append(object_text([('"id"', str(number)), *pairs], rng))
         last = {json.loads(key): None if value == "null" else value for key, value in pairs}
         b = last.get("b")
-        if not (b or " ")[0] in "[{":
+        if (b or " ")[0] not in "[{":
             expected.append((number, last.get("a"), json.loads(b) if b and b[0] == '"' else b, last.get("я")))
     project.write("t.jsonl", lines)
     assert project.fates() == {"read": 3000, "inserted": len(expected), "rejected": 3000 - len(expected)}

@@ -69,6 +69,17 @@ def test_a_refused_table_blocks_its_children_and_the_printed_command_gets_past_i
     ) == [("refused", False), ("loaded", True)]
 
 
+def test_a_mended_file_gets_past_the_faulty_batch_by_the_printed_command(project):
+    project.contract("t: {load: upsert, key: [id], max_rejects: 0, columns: {id: int32}}")
+    project.write("t.csv", ["id", "1", "oops"])
+    assert "--skip-before" in project.run().error
+    project.write("t.csv", ["id", "1", "2"])
+    [command] = [line for line in project.run().error.splitlines() if "--skip-before" in line]
+    assert project.cli(*shlex.split(command)[1:]).status == 0
+    assert project.table("t", "id") == [(1,), (2,)]
+    assert project.table("t_errors", "raw") == []
+
+
 def test_a_broken_reference_refuses_until_the_parent_comes(project):
     project.contract(FAMILY)
     project.write("t.csv", ["id,parent_id", "1,7", "2,"])
@@ -107,7 +118,7 @@ def test_fail_beats_reject_which_beats_hold(project):
     project.write("t/1.csv", ["id,h,r,f,w", "1,1,a,1,9", "2,9,a,1,1", "3,9,z,1,1"])
     result = project.run()
     assert counts(result.tables["t"]) == {"read": 3, "inserted": 1, "held": 1, "rejected": 1, "waiting": 1}
-    assert "t: 1 rows refer to unknown p, such as w = '9'." in result.warnings
+    assert "t: 1 row refers to unknown p, such as w = '9'." in result.warnings
     project.write("t/2.csv", ["id,h,r,f,w", "4,9,z,9,1"])
     assert "f = '9'" in project.run().error
 
@@ -128,7 +139,7 @@ def test_checks_reject_warn_and_fail(project):
     project.write("t/1.csv", ["id;qty;tags", "1;1;{}", "2;0;", "3;;", "4;50;", "5;x;", "6;1;{1,2,3}"])
     result = project.run()
     assert counts(result.tables["t"]) == {"read": 6, "inserted": 3, "rejected": 3}
-    assert "t: 1 rows fail the check 'small', which only warns." in result.warnings
+    assert "t: 1 row fails the check 'small', which only warns." in result.warnings
     assert project.table("t_errors", "error_class, error_field") == [
         ("check_failed", "few"),
         ("check_failed", "positive"),
@@ -161,5 +172,5 @@ def test_rows_taken_from_a_sealed_batch_stop_its_load(project):
     project.write("t.csv", ["id", "1", "2"])
     project.call("land")
     project.rows("DELETE FROM stg.t WHERE id = '1'")
-    assert "should have 2 rows, but 1 were read" in project.run().error
+    assert "should have 2 rows, but has 1" in project.run().error
     assert project.table("t", "id") == []

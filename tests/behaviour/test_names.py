@@ -23,7 +23,7 @@ NAMES = [
 
 def test_awkward_names_work_everywhere(project):
     table = 'Заказ "50%" {x}'
-    columns = {name: "int32" for name in NAMES}
+    columns = dict.fromkeys(NAMES, "int32")
     spec = {"load": "versions", "key": NAMES[:3], "version": NAMES[3], "columns": columns, "source": {"path": "t.*"}}
     spec["references"] = [{"columns": NAMES[4:7], "table": table, "on_missing": "warn"}]
     project.contract(f"{json.dumps(table)}: {json.dumps(spec)}")

@@ -15,7 +15,7 @@ FAMILY = """
 """
 
 
-@pytest.mark.parametrize(("rows", "message"), [([], "`allow_empty: true`"), (["1,x", "y,2"], "All 2 rows")])
+@pytest.mark.parametrize(("rows", "message"), [([], "`allow_empty: true`"), (["1,x", "y,2"], "Every row")])
 def test_an_empty_or_wholly_invalid_snapshot_is_refused(project, rows, message):
     project.contract(SNAPSHOT)
     project.write("t.csv", ["id,v", "1,1"])
@@ -94,4 +94,4 @@ def test_dropping_a_key_that_children_use_warns_and_fails_the_full_check(project
     assert "id = '20', parent_id = '2'" in result.warnings[0]
     done = project.cli("check", "pipeline.yml", "--full")
     assert done.status == 1
-    assert "1 rows of t refer to parent that are not there, such as id = '20'" in done.err
+    assert "In t, 1 row refers to parent that are not there, such as id = '20'" in done.err

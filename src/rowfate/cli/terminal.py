@@ -27,12 +27,13 @@ R = TypeVar("R", bound="Outcome")
 #: A table's cell: a value, or a value and a style.
 Cell = object
 
-_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_ONE_LINE = str.maketrans({"\n": "\\n", "\t": "\\t"})
 log = logging.getLogger("rowfate")
 
 
 def plain(text: object) -> str:
-    """With the characters that a terminal would obey spelled out. Line breaks stay."""
+    """With the characters that a terminal would obey spelled out. Line breaks and tabs stay."""
     return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
 
 
@@ -59,9 +60,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
         is_count = any(type(row[number][0]) is int for row in cells)
         grid.add_column(Text(plain(header)), justify="right" if is_count else "left")
     for row in cells:
-        texts = (
-            f"{value:,}" if type(value) is int else plain(value).replace("\n", "\\n") for value, _ in row
-        )
+        texts = (f"{value:,}" if type(value) is int else plain(value).translate(_ONE_LINE) for value, _ in row)
         grid.add_row(*(Text(text, style) for text, (_, style) in zip(texts, row, strict=True)))
     Console(width=100_000, highlight=False).print(grid)
 
@@ -81,9 +80,7 @@ def spelled(value: object) -> str:
         parts = ((size.seconds // 3600, "H"), (size.seconds // 60 % 60, "M"), (seconds, "S"))
         clock = "".join(f"{amount}{unit}" for amount, unit in parts if str(amount) != "0")
         days = f"{size.days}D" if size.days else ""
-        return (
-            f"{'-' if value < timedelta(0) else ''}P{days}{f'T{clock}' if clock else '' if days else 'T0S'}"
-        )
+        return f"{'-' if value < timedelta(0) else ''}P{days}{f'T{clock}' if clock else '' if days else 'T0S'}"
     if isinstance(value, bytes):
         return f"\\x{value.hex()}"
     return f"{value:f}" if isinstance(value, Decimal) else str(value)
@@ -146,9 +143,7 @@ def exit_status(command: Callable[[], object], arguments: Sequence[str]) -> int:
     except typer.TyperException as error:
         # A URL in the wrong place would be repeated with its password.
         message = re.sub(r"://\S*@", "://…@", error.format_message())
-        failure = UsageError(
-            f"{message} See: rowfate {' '.join(arguments[:1])} --help" if arguments else message
-        )
+        failure = UsageError(f"{message} See: rowfate {' '.join(arguments[:1])} --help" if arguments else message)
     is_refusal = isinstance(failure, RefusedError)
     note(f"{'Refused: ' if is_refusal else 'Error: ' if arguments else ''}{failure}")
     if "--json" in arguments:

@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rowfate.contract.types import TEXT
-from rowfate.drafting.draft import DraftColumn, Notes, counted
+from rowfate.drafting.draft import DraftColumn, Notes
 from rowfate.drafting.readings import Convention, Reading, is_code, matching, readings_of
 from rowfate.drafting.sample import Field
 from rowfate.drafting.writing import inline
+from rowfate.wording import counted
 
 _LIKE_A_DATE = "[0-9]{1,4}[./-][0-9]{1,2}[./-][0-9]{2,4}(?:[, T].*)?"
 _LIKE_A_NUMBER = "[+-]?[0-9][0-9.,' \u00a0\u202f]*"

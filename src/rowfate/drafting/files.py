@@ -10,7 +10,7 @@ from typing import Any
 
 from rowfate.contract.names import fold
 from rowfate.contract.types import TEXT
-from rowfate.drafting.draft import Draft, DraftTable, counted
+from rowfate.drafting.draft import Draft, DraftTable
 from rowfate.drafting.grouping import Group, alone, group_files
 from rowfate.drafting.inputs import Input, open_input, sample_inputs
 from rowfate.drafting.readings import Convention
@@ -20,6 +20,7 @@ from rowfate.drafting.tables import draft_table
 from rowfate.errors import RefusedError, UsageError
 from rowfate.landing.files import InputFile, find_files, format_of
 from rowfate.landing.files.opening import FORMATS, PACKINGS
+from rowfate.wording import counted
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,6 @@ import pyarrow.parquet as pq
 
 from rowfate.contract.names import fold
 from rowfate.contract.types import FLOAT64, INT32, INT64, MAX_PRECISION, Type
-from rowfate.drafting.draft import counted
 from rowfate.drafting.headers import guess_header
 from rowfate.drafting.sample import SLOW_ROWS, Field, Sample, as_strings, parse_json, sample_documents
 from rowfate.errors import RefusedError
@@ -21,6 +20,7 @@ from rowfate.landing import files
 from rowfate.landing.files import Header, InputFile
 from rowfate.landing.files.opening import is_packed
 from rowfate.landing.source import Chunk
+from rowfate.wording import counted
 
 #: How much of a table is looked at.
 SAMPLE_BYTES = 256 * 2**20

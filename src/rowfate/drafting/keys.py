@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 from rowfate import limits
 from rowfate.contract.types import TEXT
 from rowfate.drafting.columns import trimmed
-from rowfate.drafting.draft import DraftTable, counted
+from rowfate.drafting.draft import DraftTable
 from rowfate.drafting.sample import Sample
 from rowfate.drafting.writing import inline
+from rowfate.wording import counted
 
 _ID_WORDS = {
     "id",

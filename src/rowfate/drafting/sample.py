@@ -11,9 +11,10 @@ from typing import Any
 import pyarrow as pa
 
 from rowfate.contract.types import Type
-from rowfate.drafting.draft import Notes, counted
+from rowfate.drafting.draft import Notes
 from rowfate.engines.connection import Engine
 from rowfate.engines.tables import Relation
+from rowfate.wording import counted
 
 #: Rows that pass through Python one by one: JSON documents, and a database's rows.
 SLOW_ROWS = 100_000

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rowfate.drafting.columns import distinct_texts
-from rowfate.drafting.draft import counted
 from rowfate.drafting.readings import matching, readings_of
 from rowfate.drafting.sample import Field, Sample
+from rowfate.wording import counted
 
 _SURE_NULLS = r"NULL|\\N|#N/A|#Н/Д"
 _LIKELY_NULLS = r"(?i) *(?:null|\\N|#?n/?a|n\.a\.|nan|nat|none|nil|#?н/д|нет данных|[-–—?.]|--|0000-00-00[ 0:]*) *"

@@ -15,11 +15,10 @@ from rowfate.ledger.records import CheckRun, Load
 from rowfate.loading.classify import spelled_out
 from rowfate.loading.references import look_up
 from rowfate.results import Finding
+from rowfate.wording import counted
 
 
-def check_table(
-    context: Context, layout: Layout, *, full: bool, unless_passed: bool = False
-) -> list[Finding]:
+def check_table(context: Context, layout: Layout, *, full: bool, unless_passed: bool = False) -> list[Finding]:
     """Audit the last load's rows, or all, and record the findings. The caller holds the table's lock.
 
     With `unless_passed`, a load that has passed once is not audited again.
@@ -36,9 +35,7 @@ def check_table(
             return []
     is_whole = full or layout.table.is_snapshot or last.kind == "rebuild" or len(loads) == 1
     audit = Audit(context, layout, None if is_whole else last.load_no)
-    references = [
-        reference for reference in layout.table.references if full or reference.on_missing != "warn"
-    ]
+    references = [reference for reference in layout.table.references if full or reference.on_missing != "warn"]
     findings = [audit.unique_keys(), *audit.rows(last), *audit.references(references)]
     common = {
         **own,
@@ -71,7 +68,7 @@ class Audit:
             return Finding("unique keys", "passed")
         examples = self._examples(self._table.identity, repeated, None)
         return Finding(
-            "unique keys", "failed", count, f"{count:,} keys stand more than once, such as {examples}."
+            "unique keys", "failed", count, f"{counted(count, 'key', 'stand')} more than once, such as {examples}."
         )
 
     def rows(self, last: Load) -> Iterator[Finding]:
@@ -83,10 +80,11 @@ class Audit:
         if found == expected:
             yield Finding("accepted keys present", "passed")
         else:
-            message = f"The last load left {expected:,} rows, but {found:,} are there: something else changed {self._layout.ods()}."
+            left = f"The last load left {counted(expected, 'row')} in {self._layout.ods()}"
+            message = f"{left}, but it has {found:,} of them: something else changed it."
             yield Finding("accepted keys present", "failed", abs(expected - found), message)
         broken = ", ".join(
-            f"{name} ({count:,} rows)" for name, count in zip(required, nulls, strict=True) if count
+            f"{name} ({counted(count, 'row')})" for name, count in zip(required, nulls, strict=True) if count
         )
         yield Finding(
             "required columns",
@@ -114,7 +112,8 @@ class Audit:
             examples = self._examples(
                 list(dict.fromkeys([*self._table.identity, *reference.columns])), lookup.source, missing
             )
-            message = f"{count:,} rows of {self._table.name} refer to {reference.table} that are not there, such as {examples}."
+            orphans = f"In {self._table.name}, {counted(count, 'row', 'refer')}"
+            message = f"{orphans} to {reference.table} that are not there, such as {examples}."
             yield Finding(name, "warned" if reference.on_missing == "warn" else "failed", count, message)
 
     def _counts(self, conditions: Sequence[str], source: str, where: str | None) -> list[int]:

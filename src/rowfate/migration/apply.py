@@ -51,9 +51,7 @@ def schema_statements(context: Context, layouts: Sequence[Layout]) -> list[str]:
         layout.stg.relation.schema for layout in layouts if layout.table.is_landed
     ]
     return [
-        context.engine.ddl.create_schema(name)
-        for name in dict.fromkeys(schemas)
-        if context.engine.tables(name) is None
+        context.engine.ddl.create_schema(name) for name in dict.fromkeys(schemas) if context.engine.tables(name) is None
     ]
 
 
@@ -87,9 +85,7 @@ def _carry_out(context: Context, standings: Sequence[Standing]) -> list[Change]:
     # One at a time, or another process could find half of a table made, and take it for a stranger's.
     with context.engine.lock(f"the tables of {context.lock}"):
         names = {found.layout.table.name for found in standings}
-        standings = [
-            found for found in _opened(context) if found.changes and found.layout.table.name in names
-        ]
+        standings = [found for found in _opened(context) if found.changes and found.layout.table.name in names]
         prepare(context, standings)
         for layout in (found.layout for found in standings):
             with context.engine.lock(layout.lock):
@@ -105,14 +101,7 @@ def _carry_out(context: Context, standings: Sequence[Standing]) -> list[Change]:
 
 
 def _needs_rebuild(context: Context, unsafe: Sequence[Standing]) -> ContractError:
-    changes = [
-        f"  {change.table}: {change.change}"
-        for found in unsafe
-        for change in found.changes
-        if not change.safe
-    ]
+    changes = [f"  {change.table}: {change.change}" for found in unsafe for change in found.changes if not change.safe]
     commands = [f"  {context.command('rebuild', found.layout.table.name)}" for found in unsafe]
     way_out = "Nothing was changed. Undo them, or build again from STG:"
-    return ContractError(
-        "\n".join(["Stored rows would be wrong after these changes:", *changes, way_out, *commands])
-    )
+    return ContractError("\n".join(["Stored rows would be wrong after these changes:", *changes, way_out, *commands]))

@@ -22,9 +22,7 @@ def definition(layout: Layout) -> Json:
     table = asdict(layout.table)
     table["columns"] = [{**asdict(column), "type": str(column.type)} for column in layout.table.columns]
     table |= {"stg": str(layout.stg.relation), "is_landed": layout.table.is_landed}
-    stored: Json = json.loads(
-        json.dumps({key: table[key] for key in (*_STRUCTURE, "columns", *_RULES)}, default=str)
-    )
+    stored: Json = json.loads(json.dumps({key: table[key] for key in (*_STRUCTURE, "columns", *_RULES)}, default=str))
     return stored
 
 
@@ -94,10 +92,4 @@ def _changed(old: Json, new: Json, keys: tuple[str, ...]) -> Iterator[tuple[str,
 
 
 def _shown(value: object) -> str:
-    return (
-        "unset"
-        if value is None
-        else value
-        if isinstance(value, str)
-        else json.dumps(value, ensure_ascii=False)
-    )
+    return "unset" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

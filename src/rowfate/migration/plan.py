@@ -48,9 +48,7 @@ def plan(context: Context, result: PlanResult, *, with_sql: bool) -> None:
     result.warnings = list(dict.fromkeys(result.warnings))
 
 
-def _plan_load(
-    context: Context, found: Standing, result: PlanResult, *, has_ledger: bool, with_sql: bool
-) -> None:
+def _plan_load(context: Context, found: Standing, result: PlanResult, *, has_ledger: bool, with_sql: bool) -> None:
     layout, table = found.layout, found.layout.table
     last = context.ledger.last_load(layout.ods()) if found.applied else None
     planner = Planner(context, layout)
@@ -59,15 +57,11 @@ def _plan_load(
         work = planner.load(Options(result.stg_batch_id), None if found.difference.alters_tables else last)
     else:
         batches = [] if table.is_landed else planner.stg.batches()
-        batches = [
-            batch for batch in batches if not table.is_snapshot or batch.load_id == result.stg_batch_id
-        ]
+        batches = [batch for batch in batches if not table.is_snapshot or batch.load_id == result.stg_batch_id]
         work = _work(planner.stg, found, batches) if batches else None
     batches = work.batches if work else []
     names = list(dict.fromkeys(batch.load_id for batch in batches))
-    result.tables[table.name] = Pending(
-        names, sum(batch.rows for batch in batches), work.parked if work else 0
-    )
+    result.tables[table.name] = Pending(names, sum(batch.rows for batch in batches), work.parked if work else 0)
     if with_sql and found.is_safe:
         latest = context.ledger.last(Load, **of_ods(layout.ods())) if found.applied else None
         example = work or _work(planner.stg, found, [planner.stg.next_batch()])

@@ -30,9 +30,7 @@ def rebuild(context: Context, layout: Layout, options: Options, report: Report) 
 
         def everything() -> Work:
             batch_id = snapshots.choose(context).batch_id if layout.table.is_snapshot else None
-            work = loader.planner.rebuild(
-                replace(options, stg_batch_id=batch_id), _backfilled(context, layout)
-            )
+            work = loader.planner.rebuild(replace(options, stg_batch_id=batch_id), _backfilled(context, layout))
             has_moved = found.applied and any(
                 getattr(found.applied, k) != v for k, v in of_stg(layout.stg.relation).items()
             )
@@ -61,9 +59,7 @@ def _backfilled(context: Context, layout: Layout) -> list[tuple[Reference, str]]
             wanted.append(
                 (
                     reference,
-                    "\nUNION ALL\n".join(
-                        select(sql.names(reference.columns), sql.stored(spec)) for spec in specs
-                    ),
+                    "\nUNION ALL\n".join(select(sql.names(reference.columns), sql.stored(spec)) for spec in specs),
                 )
             )
     return wanted

@@ -67,9 +67,7 @@ def vet(context: Context, found: Standing) -> None:
     """Before a table is made or changed: is it ours to make, and does the engine take the user's SQL?"""
     engine, layout = context.engine, found.layout
     ours = [layout.rows.relation, layout.parked.relation, *layout.views(engine.dialect)]
-    if found.applied is None and (
-        taken := {r.name for r in ours} & set(engine.tables(layout.ods().schema) or ())
-    ):
+    if found.applied is None and (taken := {r.name for r in ours} & set(engine.tables(layout.ods().schema) or ())):
         raise UsageError(
             f"{layout.ods().schema}.{min(taken)} exists, and rowfate did not create it. Nothing was changed. "
             "Load into another `schemas.ods`, compare the two, then switch readers over."
@@ -93,9 +91,7 @@ def vet(context: Context, found: Standing) -> None:
     )
     for check in layout.table.checks:
         try:
-            engine.query(
-                select([case([("true", is_broken(check))])], nested(nulls, "typed"), None, "LIMIT 0")
-            )
+            engine.query(select([case([("true", is_broken(check))])], nested(nulls, "typed"), None, "LIMIT 0"))
         except StatementError as error:
             raise ContractError(
                 f"{context.contract.path}: {layout.table.name}: mend the check {check.name!r}. {error}"

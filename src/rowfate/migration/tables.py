@@ -44,10 +44,7 @@ class TableMigration:
             return self._record()
         before, after = self._engine.around_replacing(list(self._layout.views(self._sql)), [])
         additions = [
-            sql
-            for spec in self._specs
-            if difference.added
-            for sql in self._ddl.add_columns(spec, difference.added)
+            sql for spec in self._specs if difference.added for sql in self._ddl.add_columns(spec, difference.added)
         ]
         return [*before, *additions, *self._views(), *after, *self._record()]
 
@@ -62,16 +59,10 @@ class TableMigration:
         views = self._layout.views(self._sql)
         had_versions = self._applied is not None and self._applied.definition["load"] == "versions"
         obsolete = [
-            view
-            for view in map(self._layout.ods, ("_current", "_history"))
-            if had_versions and view not in views
+            view for view in map(self._layout.ods, ("_current", "_history")) if had_versions and view not in views
         ]
-        before, after = self._engine.around_replacing(
-            [*(spec.relation for spec in self._specs), *views], obsolete
-        )
-        (fill_rows, swap_rows), (fill_parked, swap_parked) = map(
-            self._ddl.replace_table, self._specs, (rows, parked)
-        )
+        before, after = self._engine.around_replacing([*(spec.relation for spec in self._specs), *views], obsolete)
+        (fill_rows, swap_rows), (fill_parked, swap_parked) = map(self._ddl.replace_table, self._specs, (rows, parked))
         return [
             *fill_rows,
             *fill_parked,
