@@ -62,7 +62,9 @@ def test_a_server_that_is_down_or_silent_may_be_retried(bridge):
         assert "silent for 1 s" in failure(bridge.url(reserved.getsockname()[1], timeout=1), rowfate.ServiceError)
 
 
-@pytest.mark.parametrize(("status", "kind"), [(400, rowfate.UsageError), (502, rowfate.ServiceError)])
+@pytest.mark.parametrize(
+    ("status", "kind"), [(200, rowfate.UsageError), (400, rowfate.UsageError), (502, rowfate.ServiceError)]
+)
 def test_what_a_proxy_answers_is_not_repeated(bridge, status, kind):
     bridge.fault("version", "reply", status=status, body=f"You sent {PASSWORD}")
     assert f"HTTP status {status}" in failure(bridge.url(), kind)

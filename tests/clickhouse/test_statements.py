@@ -28,6 +28,13 @@ def test_a_statement_outlives_the_timeout_and_the_lease(bridge, connect, engine)
         assert rows(engine) == 1
 
 
+def test_a_user_who_may_not_see_processes_can_run_long_statements(bridge, engine):
+    bridge.fault("system.processes", "rewrite", sql="SELECT 1 FROM hidden", times=-1)
+    bridge.fault(INSERT, "hold", seconds=3)
+    engine.ask(INSERT)
+    assert rows(engine) == 1
+
+
 def test_a_statement_whose_connection_is_cut_is_waited_for_and_not_sent_again(bridge, engine):
     bridge.fault(INSERT, "cut", "hold", seconds=1)
     engine.ask(INSERT)
@@ -77,6 +84,17 @@ def test_an_interrupt_stops_the_statement_on_the_server(bridge, engine, until):
         with pytest.raises(rowfate.ServiceError, match="Interrupted"):
             running.result()
     until(lambda: not bridge.held())
+    assert rows(engine) == 0
+
+
+def test_a_takeover_kills_what_the_last_holder_could_not(bridge, connect, engine):
+    bridge.fault(INSERT, "cut", "hold")
+    bridge.fault("system.query_log|KILL", "rewrite", sql="SELECT 1 FROM hidden", times=2)
+    with engine.lock("a"), pytest.raises(rowfate.ServiceError):
+        engine.ask(INSERT)
+    assert bridge.held() == [INSERT]
+    with connect().lock("a"):
+        assert bridge.held() == []
     assert rows(engine) == 0
 
 

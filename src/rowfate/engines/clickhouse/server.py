@@ -171,7 +171,7 @@ class Server(ClickHouse):
         try:
             request = self._transport.start(sql, query_id, rows)
             try:
-                self._outlast(query_id, lambda: bool(futures.wait([request], _TICK_SECONDS).done))
+                self._outlast(query_id, lambda: bool(futures.wait([request], _TICK_SECONDS).done), is_connected=True)
                 return request.result()
             except NoAnswerError:
                 # An upload that was cut off may count as a success with fewer rows.
@@ -188,16 +188,22 @@ class Server(ClickHouse):
                 self._nodes.kill([query_id])
             raise
 
-    def _outlast(self, query_id: str, is_over: Callable[[], bool]) -> None:
+    def _outlast(self, query_id: str, is_over: Callable[[], bool], *, is_connected: bool) -> None:
         """Wait for as long as the server shows the statement running. `is_over` takes a tick to say no."""
         timeout = self._address.timeout
         seen = asked = time.monotonic()
         while not is_over():
             self._check()
             if time.monotonic() - asked > timeout / 4:
-                with suppress(RowfateError):
-                    seen = time.monotonic() if self._nodes.is_running([query_id]) else seen
+                try:
+                    is_running = self._nodes.is_running([query_id])
+                except NoAnswerError:
+                    is_running = False
+                except RowfateError:
+                    # The server is there but will not say, so an open connection is the only sign.
+                    is_running = is_connected
                 asked = time.monotonic()
+                seen = asked if is_running else seen
                 if asked - seen > timeout and not is_over():
                     raise self._transport.no_answer()
 
@@ -213,7 +219,7 @@ class Server(ClickHouse):
 
         log.info("The connection to %s broke. Waiting for the statement to end there", self.label)
         with suppress(NoAnswerError, StatementError):
-            self._outlast(query_id, is_logged)
+            self._outlast(query_id, is_logged, is_connected=False)
         if error:
             raise read_error(self.label, error)
         return error is not None

@@ -146,12 +146,13 @@ class Transport:
             # The client cuts a long message short, and the error's name with it.
             return read_error(self._label, f"{cause} ({name})" if name and name not in cause else cause)
         # The rest of the message is not ClickHouse's. It may echo the request, password and all.
-        if found := re.search(r"HTTP status (\d+)", message):
-            if int(found[1]) >= 500 or found[1] in ("408", "429"):
-                return self.no_answer(found[0])
+        if not error.__cause__:
+            status = int(found[1]) if (found := re.match(r"HTTP driver received HTTP status (\d+)", message)) else 200
+            if status >= 500 or status in (408, 429):
+                return self.no_answer(f"HTTP status {status}")
             return UsageError(
-                f"{self._label} answered with {found[0]}, and not as ClickHouse does. Check `secure`, and that the "
-                "port is that of the HTTP interface: usually 8123, or 8443 with `secure=true`."
+                f"{self._label} answered with HTTP status {status}, and not as ClickHouse does. Check `secure`, and "
+                "that the port is that of the HTTP interface: usually 8123, or 8443 with `secure=true`."
             )
         root: BaseException = error
         while reason := root.__cause__ or root.__context__:
