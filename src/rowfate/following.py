@@ -178,9 +178,7 @@ class _Totals:
     def add(self, result: LoadResult) -> None:
         self._batch_id = result.stg_batch_id or self._batch_id
         for name, table in result.tables.items():
-            counted = replace(
-                table, status="loaded" if table.read or table.status == "loaded" else "idle", error=None
-            )
+            counted = replace(table, status="loaded" if table.read or table.status == "loaded" else "idle", error=None)
             self._counts[name] = self._counts[name].then(counted) if name in self._counts else counted
             if table.read:
                 fates = (f"{getattr(table, fate):,} {fate}" for fate in FATES if getattr(table, fate))
@@ -205,9 +203,7 @@ class _Totals:
         tables = dict(self._counts)
         for name, table in self.stopped.items():
             tables[name] = replace(tables[name], status=table.status, error=table.error)
-        result = LoadResult(
-            self._pipeline, warnings=self._warnings, stg_batch_id=self._batch_id, tables=tables
-        )
+        result = LoadResult(self._pipeline, warnings=self._warnings, stg_batch_id=self._batch_id, tables=tables)
         if error:
             result.status, result.error = (
                 "refused" if isinstance(error, RefusedError) else "error",

@@ -165,7 +165,7 @@ def test_the_debezium_example_follows_deletes_however_often_events_come(project,
         Decimal("25.40"),
         date(1969, 12, 31),
         time(9, 30),
-        datetime(2026, 6, 1, 10, 0, 0, 123456, UTC if project.is_clickhouse else None),
+        datetime(2026, 6, 1, 10, 0, 0, 123456),
         datetime(2026, 6, 2, 8, 30, tzinfo=UTC),
     )
     assert third[0] == 3

@@ -272,6 +272,8 @@ def test_lag_names_a_broker_that_is_down():
 
 def test_sasl_goes_through_options_and_its_password_nowhere_else(topic, monkeypatch, capfd, caplog):
     caplog.set_level(logging.DEBUG, "rowfate")
+    # An earlier test of the command line may have sent this logger to standard error.
+    monkeypatch.setattr(logging.getLogger("rowfate"), "handlers", [caplog.handler])
     topic.send(b"1")
     options = {**SASL, "sasl.password": "${PASSWORD}", "debug": "all"}
     stage = Stage(topic, brokers=topic.broker.sasl_address, group=topic.name, options=options)

@@ -81,9 +81,7 @@ def test_the_tally_counts_what_the_files_hold(tmp_path):
 def test_an_export_repeats_a_week_of_orders_some_of_them_newer():
     sample = Orders(orders=50)
     before, after = ({m.key: json.loads(m.value) for m in sample.day(day)} for day in (8, 9))
-    moved = Counter(
-        after[key]["updated_at"] > before[key]["updated_at"] for key in before.keys() & after.keys()
-    )
+    moved = Counter(after[key]["updated_at"] > before[key]["updated_at"] for key in before.keys() & after.keys())
 
     assert len(after) == 7 * 50
     assert moved.total() == 6 * 50 and moved[True] and moved[False]
@@ -94,9 +92,7 @@ def test_orders_have_faults_of_each_class():
     assert faults == {None, "not_an_object", "keyset_mismatch", "field_invalid"}
 
 
-@pytest.mark.parametrize(
-    "settings", [{"rows": 0}, {"faults": 0.5}, {"faults": float("nan")}, {"first_rows": 1}]
-)
+@pytest.mark.parametrize("settings", [{"rows": 0}, {"faults": 0.5}, {"faults": float("nan")}, {"first_rows": 1}])
 def test_impossible_settings_are_refused(settings):
     with pytest.raises(UsageError, match=next(iter(settings))):
         Bookings(**settings)

@@ -77,9 +77,7 @@ class Broker:
     def start(self):
         self.folder.mkdir(parents=True, exist_ok=True)
         settings = self.folder / "server.properties"
-        settings.write_text(
-            SETTINGS.format(folder=self.folder, user=SASL_USER, password=SASL_PASSWORD, **self._ports)
-        )
+        settings.write_text(SETTINGS.format(folder=self.folder, user=SASL_USER, password=SASL_PASSWORD, **self._ports))
         with (self.folder / "broker.log").open("w") as log:
             if not (self.folder / "data" / "meta.properties").exists():
                 cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
@@ -161,9 +159,7 @@ class Topic:
     def group_offsets(self, group):
         from confluent_kafka import ConsumerGroupTopicPartitions
 
-        found = self.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)])[group].result(
-            60
-        )
+        found = self.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)])[group].result(60)
         return {each.partition: each.offset for each in found.topic_partitions if each.topic == self.name}
 
     def _await_leaders(self, partitions):

@@ -22,9 +22,7 @@ Day = Annotated[int, typer.Option(help="The first day to write. Days count from 
 Days = Annotated[int, typer.Option(help="How many days to write.")]
 Faults = Annotated[float, typer.Option(help="The share of faulty rows, from 0 to 0.05.")]
 Seed = Annotated[int, typer.Option(help="The same seed and sizes give the same data.")]
-Folder = Annotated[
-    Path | None, typer.Option("--files", help="A folder for the files and their pipeline file.")
-]
+Folder = Annotated[Path | None, typer.Option("--files", help="A folder for the files and their pipeline file.")]
 
 _CONTRACTS: dict[str, Callable[[], str]] = {
     "bookings": contracts.bookings,
@@ -62,9 +60,7 @@ def bookings(
         from rowfate.samples import staged
 
         with closing(open_engine(warehouse, create=True, wait=60)) as engine:
-            _write_days(
-                partial(staged.write_bookings, sample, engine=engine, schema=schema or "stg"), day, days
-            )
+            _write_days(partial(staged.write_bookings, sample, engine=engine, schema=schema or "stg"), day, days)
 
 
 @app.command()
@@ -88,9 +84,7 @@ def orders(
     elif brokers is not None:
         from rowfate.samples.topic import write_orders
 
-        _write_days(
-            partial(write_orders, sample, brokers=brokers, topic=topic, partitions=partitions), day, days
-        )
+        _write_days(partial(write_orders, sample, brokers=brokers, topic=topic, partitions=partitions), day, days)
 
 
 @app.command()

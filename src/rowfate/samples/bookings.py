@@ -77,9 +77,7 @@ class Bookings:
         require_positive("rows", self.rows)
         require_share(self.faults)
         if self.first_rows is not None and not self.rows <= self.first_rows <= self.rows * _MOST_HISTORY:
-            raise UsageError(
-                f"first_rows must be from 1 to {_MOST_HISTORY:,} times rows, which is {self.rows}."
-            )
+            raise UsageError(f"first_rows must be from 1 to {_MOST_HISTORY:,} times rows, which is {self.rows}.")
 
     def day(self, day: int) -> Iterator[Block]:
         """A day's export, days counting from 1. Parents come before their children."""
@@ -180,9 +178,7 @@ class _Desk:
         book_ref = f"{serial:06X}"
         fare, rate = ("Business", 310) if random.random() < 0.1 else ("Economy", 95)
         prices = [flight.route.seconds * rate + serial % 20 * 5050 for flight in flights]
-        if not bookings.add(
-            (book_ref, f"{now}+00", money(passengers * sum(prices)), now), _fault(random, faults)
-        ):
+        if not bookings.add((book_ref, f"{now}+00", money(passengers * sum(prices)), now), _fault(random, faults)):
             return
         for passenger in range(passengers):
             ticket_no = f"{serial * 3 + passenger:013}"

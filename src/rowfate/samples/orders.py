@@ -69,9 +69,7 @@ class Orders:
                 (int(draw() * 5000), 1 + int(draw() * 3), 199 + int(draw() * 9000))
                 for _ in range(1 + int(draw() ** 2 * 3))
             ]
-            items = ",".join(
-                [f'{{"sku":"S{sku}","qty":{qty},"price":"{money(cost)}"}}' for sku, qty, cost in lines]
-            )
+            items = ",".join([f'{{"sku":"S{sku}","qty":{qty},"price":"{money(cost)}"}}' for sku, qty, cost in lines])
             amount = sum([qty * cost for _, qty, cost in lines])
             discount = amount // 10 if draw() < 0.3 else 0
             delivery = 499 if amount < 5000 else 0

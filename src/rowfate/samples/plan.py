@@ -48,6 +48,4 @@ def require_positive(name: str, value: int) -> None:
 
 def require_share(faults: float) -> None:
     if not 0 <= faults <= MOST_FAULTS:
-        raise UsageError(
-            f"faults is a share from 0 to {MOST_FAULTS}, not {faults}. With more, loads could be refused."
-        )
+        raise UsageError(f"faults is a share from 0 to {MOST_FAULTS}, not {faults}. With more, loads could be refused.")

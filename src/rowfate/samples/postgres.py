@@ -25,8 +25,7 @@ def write_bookings(sample: Bookings, day: int, url: str, schema: str = "bookings
             return _create(connection, sample) if day == 1 else _advance(connection, sample, day)
     except psycopg.errors.DuplicateTable as error:
         raise UsageError(
-            f"Day 1 makes the tables, but in schema {schema!r} {error}. "
-            "Write a later day, or use another schema."
+            f"Day 1 makes the tables, but in schema {schema!r} {error}. Write a later day, or use another schema."
         ) from error
     except (psycopg.errors.UndefinedTable, psycopg.errors.ForeignKeyViolation) as error:
         raise UsageError(
@@ -78,7 +77,4 @@ def _copy(connection: psycopg.Connection, sample: Bookings, day: int, prefix: st
 
 def _upsert(name: str, table: SourceTable) -> str:
     changes = ", ".join(f"{field} = excluded.{field}" for field in table.fields if field not in table.key)
-    return (
-        f"INSERT INTO {name} SELECT * FROM new_{name} "
-        f"ON CONFLICT ({', '.join(table.key)}) DO UPDATE SET {changes}"
-    )
+    return f"INSERT INTO {name} SELECT * FROM new_{name} ON CONFLICT ({', '.join(table.key)}) DO UPDATE SET {changes}"

@@ -44,9 +44,7 @@ def write_bookings(sample: Bookings, day: int, engine: Engine, schema: str = "st
 def _spec(schema: str, name: str) -> TableSpec:
     columns = {**dict.fromkeys(TABLES[name].fields, TEXT), "_load_id": TEXT, "_load_ts": INSTANT}
     # The role `stg` is for tables that rowfate lands. `ledger` is the plain one that is only appended to.
-    return TableSpec(
-        Relation(schema, name), "ledger", columns, key=("_load_id",), distributed_by=TABLES[name].key[:1]
-    )
+    return TableSpec(Relation(schema, name), "ledger", columns, key=("_load_id",), distributed_by=TABLES[name].key[:1])
 
 
 def _prepare(engine: Engine, spec: TableSpec, day: int) -> None:

@@ -13,9 +13,7 @@ try:
     from confluent_kafka.admin import AdminClient
     from confluent_kafka.cimpl import NewTopic
 except ImportError as error:
-    raise UsageError(
-        "Writing to a topic needs confluent-kafka. Install rowfate with its extra `kafka`."
-    ) from error
+    raise UsageError("Writing to a topic needs confluent-kafka. Install rowfate with its extra `kafka`.") from error
 
 _log = logging.getLogger(__name__)
 _log.addHandler(logging.NullHandler())
