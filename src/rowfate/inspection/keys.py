@@ -105,11 +105,12 @@ def _unescaped(sql: Dialect, text: str, column: Column, value: Value, start: str
     if isinstance(value, UUID):
         return sql.contains(f"lower({text})", str(value))
     if (whole := _whole_part(column, value)) is not None:
-        digits = str(whole or "")
-        spelled = "[^0-9]*".join(digits) if column.thousands else digits
-        # The whole part may be left out of `.5`, so a number below one is found only by how it begins.
-        shape = f"{start}[^0-9]*0*{spelled}(?:[^0-9]|$)" if digits else f"{start}[^0-9]*(?:0|[.,])"
-        return all_of([sql.contains(text, digits[-3:] if column.thousands else digits), sql.matches(text, shape)])
+        if whole == 0:
+            # It may be left out, as in `.5`.
+            return sql.matches(text, f"{start}[^0-9]*(?:0|[.,])")
+        digits = str(whole)
+        spelled, unbroken = ("[^0-9]*".join(digits), digits[-3:]) if column.thousands else (digits, digits)
+        return all_of([sql.contains(text, unbroken), sql.matches(text, f"{start}[^0-9]*0*{spelled}(?:[^0-9]|$)")])
     if isinstance(value, date):
         # An offset can put the same instant on the day before or after.
         near = range(-1, 2) if column.type.kind == "timestamptz" else [0]

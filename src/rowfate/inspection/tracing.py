@@ -75,15 +75,17 @@ class _Search:
             replace(
                 source,
                 where=all_of([source.where or "true", may_have(self._sql, self._table, source, self._key)]),
-                only=self._has_key,
                 is_traced=True,
             )
             for source in stg.inputs(batches)
         ]
         if not inputs:
             return []
-        typed = nested(classify(self._engine, self._layout, inputs, accept_rejects=False).rows, "typed")
-        found = self._read(["_load_id", "_load_ts", "_row", "_rf_origin", "_rf_raw", "_rf_deleted"], typed, None)
+        classified = nested(classify(self._engine, self._layout, inputs, accept_rejects=False).rows, "classified")
+        # The LIMIT keeps the key's condition out of the parsing steps, through which ClickHouse cannot plan it.
+        typed = nested(select(["*"], classified, None, f"LIMIT {2**63 - 1}"), "typed")
+        stamps = ["_load_id", "_load_ts", "_row", "_rf_origin", "_rf_raw", "_rf_deleted"]
+        found = self._read(stamps, typed, self._has_key)
         return [
             Staged(Arrival(load_ts, load_id, row or 0), origin, raw, values, bool(is_marker))
             for (load_id, load_ts, row, origin, raw, is_marker), values in found
