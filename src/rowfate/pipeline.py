@@ -20,7 +20,6 @@ from rowfate.inspection.tracing import trace
 from rowfate.loading.pending import Options
 from rowfate.migration.apply import apply, create_missing
 from rowfate.migration.plan import plan
-from rowfate.migration.rebuild import rebuild
 from rowfate.pruning import prune
 from rowfate.results import ApplyResult, CheckResult, LandResult, LoadResult, Outcome, PlanResult, PruneResult
 from rowfate.running import Run, check_tables, land_tables
@@ -65,9 +64,7 @@ class Pipeline:
         with _outcome(LoadResult(self.name)) as result, context.engine.lock(context.lock):
             run = Run(context, result, table, jobs)
             apply(context)
-            run.after_landing(
-                land_tables(context, LandResult(self.name), load_id=load_id, accept_gap=accept_gap)
-            )
+            run.after_landing(land_tables(context, LandResult(self.name), load_id=load_id, accept_gap=accept_gap))
             run.load(
                 Options(stg_batch_id, go_back=True, accept_rejects=accept_rejects),
                 skip_before,
@@ -82,9 +79,7 @@ class Pipeline:
             result.changes = apply(context)
         return result
 
-    def land(
-        self, warehouse: Warehouse, *, load_id: str | None = None, accept_gap: bool = False
-    ) -> LandResult:
+    def land(self, warehouse: Warehouse, *, load_id: str | None = None, accept_gap: bool = False) -> LandResult:
         """Source → STG."""
         context = self._on(warehouse)
         with _outcome(LandResult(self.name)) as result, context.engine.lock(context.lock):
@@ -134,10 +129,7 @@ class Pipeline:
         """Build a table again from STG under today's contract, and swap it in."""
         context = self._on(warehouse)
         with _outcome(LoadResult(self.name)) as result, context.engine.lock(context.lock):
-            run = Run(context, result, table)
-            run.each(
-                lambda on, layout, report: rebuild(on, layout, Options(accept_rejects=accept_rejects), report)
-            )
+            Run(context, result, table).rebuild(Options(accept_rejects=accept_rejects))
         return result
 
     def plan(self, warehouse: Warehouse, *, sql: bool = False) -> PlanResult:

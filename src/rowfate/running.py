@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from rowfate.context import Context
@@ -14,11 +15,14 @@ from rowfate.inspection.checking import Audit, check_table
 from rowfate.layout import Layout
 from rowfate.ledger.migrations import stored_format
 from rowfate.loading import snapshots
-from rowfate.loading.load import Loader, Report
+from rowfate.loading.load import BlockedError, Loader, Report
 from rowfate.loading.pending import Options, stamp_of
 from rowfate.loading.schedule import in_order
 from rowfate.migration.apply import require_applied
+from rowfate.migration.rebuild import rebuild
 from rowfate.results import CheckResult, Finding, LandResult, LoadResult, TableResult
+
+_Turn = Callable[[Context, Layout, Report, Callable[[], None]], None]
 
 
 def land_tables(context: Context, result: LandResult, *, load_id: str | None, accept_gap: bool) -> LandResult:
@@ -30,9 +34,7 @@ def land_tables(context: Context, result: LandResult, *, load_id: str | None, ac
     for name, landing in result.tables.items():
         if landing.error:
             with context.engine.lock(context.layout(name).lock):
-                Loader(context, context.layout(name), Options(), Report()).refuse(
-                    "land", RefusedError(landing.error)
-                )
+                Loader(context, context.layout(name), Options(), Report()).refuse("land", RefusedError(landing.error))
     return result
 
 
@@ -47,9 +49,7 @@ def check_tables(
                 require_applied(context, layout)
                 findings = check_table(context, layout, full=full, unless_passed=unless_passed)
         result.tables[layout.table.name] = findings
-        result.warnings += [
-            finding.message for finding in findings if finding.status == "warned" and finding.message
-        ]
+        result.warnings += [finding.message for finding in findings if finding.status == "warned" and finding.message]
     if failures := [
         f"{name}: {text}" for name, found in result.tables.items() if (text := _failure(context, name, found))
     ]:
@@ -58,9 +58,7 @@ def check_tables(
 
 def _failure(context: Context, table: str, findings: list[Finding]) -> str | None:
     failed = [
-        f"The check of {finding.name} failed. {finding.message}"
-        for finding in findings
-        if finding.status == "failed"
+        f"The check of {finding.name} failed. {finding.message}" for finding in findings if finding.status == "failed"
     ]
     way_out = f"Load what is missing, or build the table again from STG: {context.command('rebuild', table)}"
     return "\n".join([*failed, way_out]) if failed else None
@@ -105,11 +103,11 @@ class Run:
             except RefusedError as refusal:
                 no_batch = refusal
 
-        def turn(on: Context, layout: Layout, report: Report) -> None:
+        def turn(on: Context, layout: Layout, report: Report, await_parents: Callable[[], None]) -> None:
             name = layout.table.name
             with on.engine.lock(layout.lock):
                 require_applied(on, layout)
-                loader = Loader(on, layout, options, report)
+                loader = Loader(on, layout, options, report, await_parents)
                 if no_batch and layout.table.is_snapshot:
                     report.results.append((name, loader.refuse("load", no_batch)))
                     return
@@ -117,26 +115,27 @@ class Run:
                 if check and not result.error:
                     findings = check_table(on, layout, full=check == "full", unless_passed=check != "full")
                     if failure := _failure(on, name, findings):
-                        report.results.append(
-                            (name, TableResult("refused", waiting=result.waiting, error=failure))
-                        )
+                        report.results.append((name, TableResult("refused", waiting=result.waiting, error=failure)))
 
-        self.each(turn)
+        self._each(turn)
 
     def replay(self) -> None:
-        def turn(on: Context, layout: Layout, report: Report) -> None:
+        def turn(on: Context, layout: Layout, report: Report, _: object) -> None:
             with on.engine.lock(layout.lock):
                 # A row that still breaks a `fail` rule stays a reject, and does not hold the others back.
                 loader = Loader(on, layout, Options(accept_rejects=True), report)
                 loader.run("replay", loader.planner.replay)
 
-        self.each(turn)
+        self._each(turn)
 
-    def each(self, turn: Callable[[Context, Layout, Report], None]) -> None:
+    def rebuild(self, options: Options) -> None:
+        self._each(lambda on, layout, report, _: rebuild(on, layout, options, report))
+
+    def _each(self, turn: _Turn) -> None:
         """Give each table that is not blocked its turn. Raises RefusedError at the end if any was refused."""
         result = self._result
         try:
-            in_order(self._context, self._tables, lambda on, table: self._take(on, table, turn), self._jobs)
+            in_order(self._context, self._tables, partial(self._take, turn), self._jobs)
         finally:
             order = self._context.contract.tables
             result.tables = {name: result.tables[name] for name in order if name in result.tables}
@@ -151,16 +150,24 @@ class Run:
         if causes:
             raise RefusedError("\n".join(f"{', '.join(names)}: {cause}" for cause, names in causes.items()))
 
-    def _take(self, on: Context, table: Table, turn: Callable[[Context, Layout, Report], None]) -> None:
+    def _take(self, turn: _Turn, on: Context, table: Table, wait: Callable[[], None]) -> None:
         report, results = Report(), self._result.tables
-        if stopped := [name for name in table.parents if name in results and results[name].error]:
+
+        def stop_if_blocked() -> None:
+            if stopped := [name for name in table.parents if name in results and results[name].error]:
+                raise BlockedError(f"It refers to {', '.join(stopped)}, which did not load.")
+
+        def await_parents() -> None:
+            wait()
+            stop_if_blocked()
+
+        try:
+            stop_if_blocked()
+            turn(on, on.layout(table), report, await_parents)
+        except BlockedError as blocked:
             last = on.ledger.last_load(on.layout(table).ods())
-            error = f"It refers to {', '.join(stopped)}, which did not load."
-            report.results.append(
-                (table.name, TableResult("blocked", waiting=last.waiting if last else 0, error=error))
-            )
-        else:
-            turn(on, on.layout(table), report)
+            result = TableResult("blocked", waiting=last.waiting if last else 0, error=str(blocked))
+            report.results.append((table.name, result))
         with self._guard:
             for name, result in report.results:
                 results[name] = results[name].then(result) if name in results else result
@@ -181,6 +188,4 @@ class Run:
                 }:
                     [finding] = Audit(context, context.layout(child)).references([reference])
                     if finding.message:
-                        self._result.warnings.append(
-                            f"{name}: after the snapshot's removals, {finding.message}"
-                        )
+                        self._result.warnings.append(f"{name}: after the snapshot's removals, {finding.message}")

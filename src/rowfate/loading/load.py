@@ -36,13 +36,25 @@ class Report:
     warnings: list[str] = field(default_factory=list)
 
 
+class BlockedError(Exception):
+    """A parent did not load."""
+
+
 class Loader:
     """The caller holds the table's lock for as long as this lives."""
 
-    def __init__(self, context: Context, layout: Layout, options: Options, report: Report) -> None:
+    def __init__(
+        self,
+        context: Context,
+        layout: Layout,
+        options: Options,
+        report: Report,
+        await_parents: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`await_parents` returns once they have loaded, or raises BlockedError."""
+        self._await_parents = await_parents
         self._context, self._layout, self._options, self._report = context, layout, options, report
         self._engine, self._ledger, self._table = context.engine, context.ledger, layout.table
-        self._engine.settle([context.layout(parent).lock for parent in self._table.parents])
         self.planner = Planner(context, layout)
         self._latest = self._ledger.last(Load, **of_ods(layout.ods()))
         is_published = self._latest is None or self._latest.status == "loaded"
@@ -63,10 +75,14 @@ class Loader:
     ) -> TableResult:
         """Load, or record why not. A rebuild gives `swap`, to publish into new tables."""
         try:
+            if self._waiting:
+                self._meet_parents()
             work = find_work()
             result = (self._load(work, swap) if work else None) or TableResult("idle", waiting=self._waiting)
         except RefusedError as refusal:
+            self._await_parents()
             result = self.refuse(kind, refusal)
+        self._await_parents()
         self._report.results.append((self._table.name, result))
         return result
 
@@ -78,6 +94,10 @@ class Loader:
             entry = self._entry(kind, "refused", error=str(refusal), waiting=self._waiting, detail=detail)
             self._engine.publish(self._layout.lock, self._ledger.recording([entry]))
         return TableResult("refused", waiting=self._waiting, error=str(refusal))
+
+    def _meet_parents(self) -> None:
+        self._await_parents()
+        self._engine.settle([self._context.layout(parent).lock for parent in self._table.parents])
 
     @property
     def _waiting(self) -> int:
@@ -101,7 +121,7 @@ class Loader:
                 steps.decided,
                 accept_rejects=self._options.accept_rejects,
             )
-        except (RefusedError, StatementError):
+        except (RefusedError, StatementError, BlockedError):
             with suppress(ServiceError):
                 self._engine.execute(steps.clean_up())
             raise
@@ -121,6 +141,7 @@ class Loader:
             raise StatementError(
                 f"{table.name}: {error} If that comes from a check ({names}), make its SQL safe for every row."
             ) from None
+        self._meet_parents()
         self._backfill(steps.typed)
         engine.execute(steps.decide())
         flags, reads_parked = steps.decider.warning_flags, bool(work.parked)

@@ -1,39 +1,57 @@
-"""Gives each table its turn: parents first, and on a server independent tables side by side."""
+"""Gives each table its turn: parents first, and on a server several tables side by side."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
+from functools import partial
 
 from rowfate.context import Context
 from rowfate.contract.model import Table
 from rowfate.engines.connection import Engine
 
+#: Its last argument waits for the turns of the table's parents to end, and raises what they raised.
+Turn = Callable[[Context, Table, Callable[[], None]], None]
 
-def in_order(context: Context, tables: Sequence[Table], turn: Callable[[Context, Table], None], jobs: int) -> None:
-    """Call `turn` once for each table, after its parents. The first failure ends it, once running turns have."""
+
+def in_order(context: Context, tables: Sequence[Table], turn: Turn, jobs: int) -> None:
+    """Call `turn` once for each table. The first failure ends it, once running turns have.
+
+    A spare connection starts a table before its parents have ended, since parsing does not need them.
+    """
     if jobs == 1 or len(tables) == 1 or not context.engine.has_twins:
         for table in tables:
-            turn(context, table)
+            turn(context, table, lambda: None)
         return
-    waiting, unfinished = list(tables), {table.name for table in tables}
-    free = [context.engine]
-    running: dict[Future[None], tuple[Table, Engine]] = {}
+    waiting, free = list(tables), [context.engine]
+    started: dict[str, Future[None]] = {}
+    running: dict[Future[None], Engine] = {}
+
+    def parents(table: Table) -> list[Future[None]]:
+        return [started[name] for name in table.parents if name in started]
+
     with ExitStack() as twins, ThreadPoolExecutor(jobs) as threads:
         try:
             while waiting or running:
-                ready = [table for table in waiting if unfinished.isdisjoint(table.parents)]
-                for table in ready[: jobs - len(running)]:
+                while waiting and len(running) < jobs:
+                    able = [table for table in waiting if not any(other.name in table.parents for other in waiting)]
+                    table = min(able, key=lambda table: sum(not parent.done() for parent in parents(table)))
                     waiting.remove(table)
                     engine = free.pop() if free else twins.enter_context(closing(context.engine.twin()))
-                    running[threads.submit(turn, context.on(engine), table)] = table, engine
+                    started[table.name] = threads.submit(
+                        turn, context.on(engine), table, partial(_await, parents(table))
+                    )
+                    running[started[table.name]] = engine
                 for done in wait(running, return_when=FIRST_COMPLETED).done:
-                    table, engine = running.pop(done)
                     done.result()
-                    unfinished.remove(table.name)
-                    free.append(engine)
+                    free.append(running.pop(done))
         except KeyboardInterrupt:
-            for _, engine in running.values():
+            for engine in running.values():
                 engine.interrupt()
             raise
+
+
+def _await(turns: list[Future[None]]) -> None:
+    for turn in turns:
+        turn.result()

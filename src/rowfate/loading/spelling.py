@@ -50,7 +50,7 @@ def _number(sql: Dialect, column: Column, text: str) -> str:
 def _moment(sql: Dialect, column: Column, format_: str, text: str) -> str:
     pieces = re.findall(r"%.|.", format_.strip(), re.DOTALL)
     is_directive = [False, *(len(piece) == 2 and piece != "%%" for piece in pieces), False]
-    regex, groups = "", {}
+    regex, groups = "", dict[str, str]()
     for position, piece in enumerate(pieces, start=1):
         if not is_directive[position]:
             regex += _escaped(piece[0])
