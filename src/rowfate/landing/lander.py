@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import secrets
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
 
@@ -19,7 +19,7 @@ from rowfate.results import LandResult, TableLanding
 
 log = logging.getLogger(__name__)
 
-_Items = Iterator[Chunk | Seal | Notice]
+_Items = Generator[Chunk | Seal | Notice]
 
 
 def reader_type(source_type: str) -> type[Reader]:
@@ -105,13 +105,7 @@ class _Landing:
         ):
             group = [table for table in group if not table.is_snapshot]
         with ExitStack() as reading:
-            sources = [
-                (
-                    table,
-                    reading.enter_context(closing(self._readers[table.name].read(table, self._writers[table.name]))),
-                )  # type: ignore[type-var]
-                for table in group
-            ]
+            sources = [(table, reading.enter_context(closing(self._read(table)))) for table in group]
             while True:
                 with self._engine.transaction():
                     parts = [(table, part) for table, items in sources for part in self._stage(table, items, in_parts)]
@@ -125,6 +119,9 @@ class _Landing:
                     self._rows[table.name] += part.row_count
                     self._notes.setdefault(table.name, Counter()).update({k: v for k, v in part.notes.items() if v})
                     self._readers[table.name].sealed(table, part.position)
+
+    def _read(self, table: Table) -> _Items:
+        yield from self._readers[table.name].read(table, self._writers[table.name])
 
     def _stage(self, table: Table, items: _Items, one_part: bool) -> Iterator[SealedPart]:
         writer = self._writers[table.name]

@@ -78,11 +78,20 @@ def around_replacing(
     restores = []
     for found in (found for found in reversed(users_first) if found not in gone):
         if found not in roots:
-            options = f" WITH ({found.options})" if found.options else ""
-            restores.append(f"CREATE {found.kind} {found.name}{options} AS\n{(found.query or '').rstrip(';')}")
+            restores.append(_recreation(engine, found))
         for trappings in _TRAPPINGS:
             restores += [row[0] for row in engine.query(trappings.format(oid=found.oid, kind=found.kind))]
     return drops, restores
+
+
+def _recreation(engine: Engine, view: _Object) -> str:
+    """If the view no longer fits, the server's own error would not say which view that is."""
+    text = engine.dialect.literal
+    options = f" WITH ({view.options})" if view.options else ""
+    create = f"CREATE {view.kind} {view.name}{options} AS\n{(view.query or '').rstrip(';')}"
+    advice = f"nothing was changed, as your view {view.name} does not fit the new table; drop or alter it first: "
+    on_error = f"WHEN syntax_error_or_access_rule_violation THEN RAISE USING MESSAGE = {text(advice)} || SQLERRM"
+    return f"DO {text(f'BEGIN EXECUTE {text(create)}; EXCEPTION {on_error}; END')}"
 
 
 def _named(engine: Engine, relations: Sequence[Relation]) -> list[_Object]:

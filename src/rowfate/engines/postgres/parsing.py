@@ -40,7 +40,17 @@ class PostgresParser(Parser):
         return case([(digits_only, f"{text}::{name}"), (self._fits(text, shapes.INTEGER), in_range)])
 
     def decimal(self, let: Let, text: str, type_: Type) -> str:
-        return when(self._fits(text, shapes.decimal(type_)), self._sql.cast(text, type_))
+        # A regex costs by its length, and the one that counts digits is long.
+        number, value = f"{text}::numeric", self._sql.cast(text, type_)
+        usual = rf"^[0-9]+\.[0-9]{{{type_.scale}}}$" if type_.scale else "^[0-9]+$"
+        longest = type_.precision + bool(type_.scale)
+        is_exact = f"trunc({number}, {type_.scale}) = {number} AND abs({number}) < 1e{type_.precision - type_.scale}"
+        return case(
+            [
+                (f"octet_length({text}) <= {longest} AND {self._sql.matches(text, usual)}", value),
+                (self._fits(text, shapes.NUMBER), when(is_exact, value)),
+            ]
+        )
 
     def float64(self, let: Let, text: str) -> str:
         is_plain = self._sql.matches(text, r"^-?[0-9]+\.?[0-9]*$")
