@@ -23,6 +23,7 @@ services:
     ports: ["127.0.0.1:8080:8080"]
     volumes: ["./dags:/opt/airflow/dags:ro"]
     environment:
+      AIRFLOW__CORE__COMPRESS_SERIALIZED_DAGS: "true" # See services.py.
       AIRFLOW__CORE__LOAD_EXAMPLES: "false"
       AIRFLOW__CORE__PARALLELISM: "4"
       AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS: "true"

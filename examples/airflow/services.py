@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, Self
 
 _START_SECONDS = 300
-_STOP_SECONDS = 15
+_STOP_SECONDS = 5
 
 
 class Airflow:
@@ -48,6 +48,8 @@ class Airflow:
             "api__base_url": self.url,
             "core__dags_folder": dags,
             "core__load_examples": False,
+            # Otherwise the query behind the Assets graph fails on psycopg 3, in Airflow 3.3.2.
+            "core__compress_serialized_dags": True,
             "core__executor": "LocalExecutor",
             "core__parallelism": 4,
             "core__execution_api_server_url": f"{self.url}/execution/",

@@ -43,7 +43,7 @@ def up(port: int) -> None:
             server = subprocess.Popen(
                 command, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
             )
-        print("Starting the stand, which takes about a minute.", flush=True)
+        print("Starting the stand, which takes a minute or two.", flush=True)
         while not READY.exists():
             if server.poll() is not None:
                 sys.exit(f"The stand did not start.\n{LOG.read_text()}")

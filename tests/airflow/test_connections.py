@@ -35,8 +35,14 @@ def test_a_postgres_connection_serves_as_a_warehouse_and_as_a_source(target, hos
     both = target("bookings.yml", conn_type="postgres", host=host, port=6432, schema="d w/h", extra=extra, **LOGIN)
 
     assert conninfo_to_dict(both.warehouse_url()) == {
-        **{"host": host, "port": ports, "dbname": "d w/h", "user": LOGIN["login"], "password": LOGIN["password"]},
-        **{"sslmode": "require", "options": "-c work_mem=1GB", "keepalives": "1"},
+        "host": host,
+        "port": ports,
+        "dbname": "d w/h",
+        "user": LOGIN["login"],
+        "password": LOGIN["password"],
+        "sslmode": "require",
+        "options": "-c work_mem=1GB",
+        "keepalives": "1",
     }
     assert {expand(table.source.url) for table in both.with_sources().tables.values()} == {both.warehouse_url()}
 

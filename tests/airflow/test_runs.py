@@ -68,6 +68,16 @@ def prices(site):
         )
 
 
+@pytest.fixture
+def sales(site):
+    """An empty embedded warehouse for the DAG `nightly`, whose STG the test fills."""
+    project = Project(site.folder / "dags", str(site.folder / "sales" / "warehouse"), "embedded")
+    project.file = project.folder / "sales.yml"
+    yield project
+    project.close()
+    shutil.rmtree(project.url)
+
+
 def test_bookings_go_from_their_database_to_ods(airflow, site):
     made = write_bookings(Bookings(rows=500, faults=0.02), 1, site.source)
 
@@ -109,7 +119,12 @@ def test_orders_go_from_kafka_to_clickhouse_while_another_dag_waits(airflow, sit
 
     run = Run(airflow, "orders_ingest", "for-monday").succeeded()
     read, faulty = made.rows.total(), made.faulty.total()
-    assert run.fates("order_snapshot") == dict(status="loaded", read=read, inserted=read - faulty, rejected=faulty)
+    assert run.fates("order_snapshot") == {
+        "status": "loaded",
+        "read": read,
+        "inserted": read - faulty,
+        "rejected": faulty,
+    }
     with rowfate.connect(site.folder / "orders") as warehouse:
         stored = warehouse.sql("SELECT _load_id, count(*) AS orders FROM ods.order_snapshot GROUP BY 1")
     assert stored == [{"_load_id": "for-monday", "orders": read - faulty}]
@@ -131,7 +146,7 @@ def test_a_refused_load_fails_at_once_and_then_passes_with_accept_rejects(airflo
 
     accepted = Run(airflow, "prices", "accepted").trigger(accept_rejects=True).succeeded()
 
-    assert accepted.fates("prices") == dict(status="loaded", read=2, inserted=1, rejected=1)
+    assert accepted.fates("prices") == {"status": "loaded", "read": 2, "inserted": 1, "rejected": 1}
     assert (prices.ods(), accepted.updated) == ({"tea": 3}, ["prices"])
 
 
@@ -168,7 +183,7 @@ def test_an_asset_starts_other_dags_only_when_audited_rows_have_changed(airflow,
     prices.drop("jam,5", "tea,3")
     same = Run(airflow, "prices", "same").trigger().succeeded()
 
-    assert same.fates("prices") == dict(status="loaded", read=2, unchanged=2)
+    assert same.fates("prices") == {"status": "loaded", "read": 2, "unchanged": 2}
     assert same.updated == []
     assert runs_that_started_one() & {"changes", "same"} == {"changes"}
 
@@ -180,9 +195,20 @@ def test_an_asset_starts_other_dags_only_when_audited_rows_have_changed(airflow,
     assert re.search(r"^prices +check failed", broken.log("finish_ods_summary"), re.MULTILINE)
 
 
-def test_a_load_killed_after_publishing_still_updates_its_asset_and_its_backfilled_parents(airflow, site):
-    sales = Project(site.folder / "dags", str(site.folder / "sales" / "warehouse"), "embedded")
-    sales.file = sales.folder / "sales.yml"
+def test_a_refused_table_blocks_its_children_and_no_other(airflow, sales):
+    sales.stage("shops", "today", 1, [{"shop": "closed"}] * 101)
+    sales.stage("clerks", "today", 1, [{"clerk": "1"}])
+    sales.stage("sales", "today", 1, [{"sale": "10", "shop": "1"}])
+    sales.close()
+
+    run = Run(airflow, "nightly", "blocked").trigger()
+
+    assert (run.state, run.updated) == ("failed", ["clerks"])
+    statuses = re.findall(r"^(\w+) +(refused|loaded|blocked) ", run.log("sales.finish_ods_summary"), re.MULTILINE)
+    assert dict(statuses) == {"shops": "refused", "clerks": "loaded", "sales": "blocked"}
+
+
+def test_a_load_killed_after_publishing_still_updates_its_asset_and_its_backfilled_parents(airflow, sales):
     sales.stage("shops", "history", 0, [{"shop": "1"}])
     sales.stage("shops", "today", 1, [{"shop": "2"}])
     sales.stage("clerks", "today", 1, [], columns=["clerk"])
@@ -198,9 +224,7 @@ def test_a_load_killed_after_publishing_still_updates_its_asset_and_its_backfill
     assert run.fates("sales", summary="sales.finish_ods_summary") == {"status": "idle"}
     assert run.xcom("sales.dq_ods_sales") == {"changed": ["sales", "shops"]}
     assert run.updated == ["sales", "shops", "shops"]
-    stored = sales.table("shops", "shop"), sales.table("sales", "sale")
-    sales.close()
-    assert stored == ([(1,), (2,)], [(10,)])
+    assert (sales.table("shops", "shop"), sales.table("sales", "sale")) == ([(1,), (2,)], [(10,)])
 
 
 def test_a_server_that_is_down_is_tried_again_and_its_password_stays_secret(airflow, site):
