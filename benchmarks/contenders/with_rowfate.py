@@ -1,0 +1,77 @@
+"""rowfate through its public API. The clock starts once it is connected, as it does for the baselines."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import rowfate
+from benchmarks.timing import BenchmarkError, Timing, timed
+from rowfate.results import LoadResult
+
+_SMALL_CONTRACT = """
+rowfate: 1
+name: small
+source: {type: files, root: data}
+tables:
+  readings:
+    load: upsert
+    key: [id]
+    columns: {id: int64, taken_at: timestamptz, amount: "decimal(10,2)"}
+"""
+SMALL_ROWS = 100
+
+
+def apply(file: Path, url: str) -> None:
+    with rowfate.connect(url) as warehouse:
+        rowfate.Pipeline.from_file(file).apply(warehouse)
+
+
+def land(file: Path, url: str) -> Timing:
+    pipeline = rowfate.Pipeline.from_file(file)
+    with rowfate.connect(url) as warehouse:
+        return timed(lambda: pipeline.land(warehouse))[0]
+
+
+def run(file: Path, url: str) -> Timing:
+    pipeline = rowfate.Pipeline.from_file(file)
+    with rowfate.connect(url) as warehouse:
+        return timed(lambda: pipeline.run(warehouse))[0]
+
+
+def load(file: Path, url: str) -> Timing:
+    pipeline = rowfate.Pipeline.from_file(file)
+    with rowfate.connect(url) as warehouse:
+        return timed(lambda: pipeline.load(warehouse))[0]
+
+
+def load_and_check(file: Path, url: str, rows: int) -> Timing:
+    """The load must read so many rows, all of them sound."""
+    pipeline = rowfate.Pipeline.from_file(file)
+    with rowfate.connect(url) as warehouse:
+        loading, result = timed(lambda: pipeline.load(warehouse))
+        checking, _ = timed(lambda: pipeline.check(warehouse))
+    _require_accepted(result, rows)
+    return loading.then(checking)
+
+
+def small_runs(folder: Path, url: str, count: int) -> list[Timing]:
+    """Each run finds one more small file, half of whose rows change those of the file before."""
+    (folder / "data" / "readings").mkdir(parents=True)
+    (folder / "small.yml").write_text(_SMALL_CONTRACT)
+    pipeline, timings = rowfate.Pipeline.from_file(folder / "small.yml"), []
+    with rowfate.connect(url) as warehouse:
+        for number in range(count):
+            first = number * SMALL_ROWS // 2
+            lines = (f"{key},2026-06-01T10:00:00Z,{number}.50\n" for key in range(first, first + SMALL_ROWS))
+            (folder / "data" / "readings" / f"{number:06}.csv").write_text("id,taken_at,amount\n" + "".join(lines))
+            timing, result = timed(lambda: pipeline.run(warehouse))
+            _require_accepted(result, SMALL_ROWS)
+            timings.append(timing)
+    return timings
+
+
+def _require_accepted(result: LoadResult, rows: int) -> None:
+    read = sum(table.read for table in result.tables.values())
+    parked = sum(table.rejected + table.held for table in result.tables.values())
+    if (read, parked) != (rows, 0):
+        raise BenchmarkError(f"Of {rows:,} sound rows, rowfate read {read:,}, and rejected or held {parked:,}.")
