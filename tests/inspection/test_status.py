@@ -1,4 +1,5 @@
 import re
+import socket
 
 FAMILY = """
 p: {load: upsert, key: [id], max_rejects: 0, columns: {id: int32, n: int16}}
@@ -120,6 +121,11 @@ def test_kafka_lag_and_the_warning_when_it_is_unknown(project_on, topic, kafka_b
     unknown = project.call("status")
     assert unknown.tables["t"].kafka_lag is None
     assert "TEST_BROKERS" in unknown.warnings[0]
+
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("TEST_BROKERS", f"127.0.0.1:{silent.getsockname()[1]}")
+        done = project.cli("status", "pipeline.yml", "--prometheus")
+    assert (done.status, "kafka_lag" in done.out, "the Kafka lag is unknown" in done.err) == (0, False, True)
 
     monkeypatch.setenv("TEST_BROKERS", kafka_broker.address)
     topic.send(b'{"id": 1}')
