@@ -163,7 +163,7 @@ def test_prune_keeps_what_loads_still_need(project):
 
 def test_prune_gives_disk_space_back(project):
     project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
-    project.write("t.csv", ["id,noise", *(f"1,{n**9}" for n in range(20_000))])
+    project.write("t.csv", ["id,noise", *(f"1,{n**9}" for n in range(60_000))])
     project.fates()
 
     def size():

@@ -142,7 +142,7 @@ class Postgres(Engine):
         return around_replacing(self, renewed, dropped)
 
     def reclaim(self, table: Relation) -> None:
-        self.ask(f"VACUUM FULL {self.dialect.relation(table)}")
+        self.ask(self.ddl.rewrite(table))
 
     def refresh_statistics(self, spec: TableSpec, *, changed: int) -> None:
         name = self.dialect.literal(self.dialect.relation(spec.relation))

@@ -69,6 +69,10 @@ class PostgresDdl(Ddl):
     def delete_staged(self, stg: TableSpec, where: str) -> str:
         return f"DELETE FROM {self._sql.relation(stg.relation)} WHERE {where}"
 
+    def rewrite(self, table: Relation) -> str:
+        """Into new files that hold only the live rows."""
+        return f"VACUUM FULL {self._sql.relation(table)}"
+
     def analyze(self, spec: TableSpec) -> str:
         """Only the columns that loads look rows up by. Autovacuum sees to the rest, a minute later."""
         looked_up = dict.fromkeys(name for index in self._indexed(spec) for name in index)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from rowfate.engines.postgres.ddl import PostgresDdl
-from rowfate.engines.tables import TableSpec
+from rowfate.engines.tables import Relation, TableSpec
 
 #: What `version()` says on Greenplum and its forks.
 NAMES = ("Greenplum", "Greengage", "Cloudberry", "WarehousePG")
@@ -22,6 +22,10 @@ _APPEND_OPTIMIZED = ("stg", "snapshot")
 
 
 class GreenplumDdl(PostgresDdl):
+    def rewrite(self, table: Relation) -> str:
+        """VACUUM FULL leaves an append-optimized table's index as large as it was."""
+        return f"ALTER TABLE {self._sql.relation(table)} SET WITH (REORGANIZE = true)"
+
     def analyze(self, spec: TableSpec) -> str:
         """Every column of ODS, as Greenplum 6 has no autovacuum to do it."""
         return super().analyze(spec) if spec.role == "stg" else f"ANALYZE {self._sql.relation(spec.relation)}"
