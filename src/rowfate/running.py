@@ -13,7 +13,9 @@ from rowfate.contract.model import Table
 from rowfate.errors import RefusedError
 from rowfate.inspection.checking import Audit, check_table
 from rowfate.layout import Layout
+from rowfate.ledger.book import of_ods
 from rowfate.ledger.migrations import stored_format
+from rowfate.ledger.records import ClearedRefusal, Load
 from rowfate.loading import snapshots
 from rowfate.loading.load import BlockedError, Loader, Report
 from rowfate.loading.pending import Options, stamp_of
@@ -31,11 +33,21 @@ def land_tables(context: Context, result: LandResult, *, load_id: str | None, ac
         from rowfate.landing.lander import land  # A pipeline that only reads STG need not import Arrow.
 
         land(context, result, load_id=load_id, accept_gap=accept_gap)
-    for name, landing in result.tables.items():
-        if landing.error:
-            with context.engine.lock(context.layout(name).lock):
-                Loader(context, context.layout(name), Options(), Report()).refuse("land", RefusedError(landing.error))
+        _record_refusals(context, result)
     return result
+
+
+def _record_refusals(context: Context, result: LandResult) -> None:
+    earlier = context.ledger.find(Load, ods_schema=context.contract.ods_schema, kind="land")
+    last_refusals = {entry.table_name: entry for entry in earlier}
+    for name, landing in result.tables.items():
+        layout = context.layout(name)
+        if landing.error:
+            with context.engine.lock(layout.lock):
+                Loader(context, layout, Options(), Report()).refuse("land", RefusedError(landing.error))
+        elif name in last_refusals and not context.ledger.is_cleared(last_refusals[name]):
+            cleared = ClearedRefusal(**of_ods(layout.ods()), load_no=last_refusals[name].load_no)
+            context.engine.publish(context.lock, context.ledger.recording([cleared]))
 
 
 def check_tables(

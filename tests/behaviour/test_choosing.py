@@ -156,6 +156,14 @@ def test_a_payload_column_may_hold_anything(project):
     assert set(project.table("t_errors", "error_class")) == {("not_an_object",)}
 
 
+def test_backfill_by_a_key_deep_in_a_document(project):
+    project.contract(BACKFILL, source="{type: staged, payload: body}")
+    project.edit("{id: int32, v: int32}", "{id: {type: int32, field: [head, key, id]}}")
+    project.stage("parent", "old", 0, [{"body": f'{{"head": {{"key": {{"id": {n}}}}}}}'} for n in (1, 2)])
+    project.stage("t", "new", 1, [{"body": '{"id": 7, "parent_id": 2}'}])
+    assert project.fates("parent", skip_before="new") == {"read": 1, "inserted": 1}
+
+
 def test_skipped_history_is_read_only_for_rows_that_children_need(project):
     project.contract(BACKFILL, source=STAGED)
     project.stage("parent", "day-1", 0, pairs((1, 1), (2, 1), (3, 1), (5, "bad")))

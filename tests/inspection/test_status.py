@@ -62,9 +62,13 @@ def test_a_refused_landing_stands_though_earlier_files_load(project):
     table = tables(project)["t"]
     assert (table.state, table.last_refusal.kind, table.last_load.read) == ("refused", "land", 1)
 
-    project.write("t/b.csv", ["id", "2"])
-    project.run()
-    assert tables(project)["t"].concerns == []
+    for _ in range(2):
+        project.write("t/b.csv", "").unlink()
+        project.run()
+        assert tables(project)["t"].concerns == []
+        project.write("t/b.csv", ["renamed", "2"])
+        project.run()
+        assert tables(project)["t"].state == "refused"
 
 
 def test_what_a_full_check_found_outlives_a_later_load(project):

@@ -45,6 +45,10 @@ class Dialect(ABC):
         """A FROM item with the table's current rows. It takes no alias."""
         return self.relation(spec.relation)
 
+    def finished(self, rows: str) -> str:
+        """A SELECT built from Steps, made fit to be filtered on its results."""
+        return rows
+
     def exposed(self, expression: str, type_: Type) -> str:
         """A stored value as users see it."""
         return expression

@@ -151,8 +151,7 @@ class _Inquiry:
     def _is_past(self, layout: Layout, refusal: Load, pending: PendingWork | None) -> bool:
         if refusal.kind == "land":
             # A load proves nothing here: what was sealed before the bad input loads all the same.
-            sealed = self._ledger.last(SealedPart, **of_stg(layout.stg.relation))
-            return sealed is not None and sealed.load_ts > refusal.started_at
+            return self._ledger.is_cleared(refusal)
         if refusal.kind == "load" and pending and not (pending.batches or pending.released):
             return True
         # A replay or a backfill leaves the pending batches where they are.

@@ -81,9 +81,8 @@ class _Search:
         ]
         if not inputs:
             return []
-        classified = nested(classify(self._engine, self._layout, inputs, accept_rejects=False).rows, "classified")
-        # The LIMIT keeps the key's condition out of the parsing steps, through which ClickHouse cannot plan it.
-        typed = nested(select(["*"], classified, None, f"LIMIT {2**63 - 1}"), "typed")
+        classified = classify(self._engine, self._layout, inputs, accept_rejects=False).rows
+        typed = nested(self._engine.dialect.finished(classified), "typed")
         stamps = ["_load_id", "_load_ts", "_row", "_rf_origin", "_rf_raw", "_rf_deleted"]
         found = self._read(stamps, typed, self._has_key)
         return [

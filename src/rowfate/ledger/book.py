@@ -11,7 +11,7 @@ from rowfate.contract.model import Value
 from rowfate.engines.connection import Engine
 from rowfate.engines.sqltext import all_of, select
 from rowfate.engines.tables import Relation
-from rowfate.ledger.records import AppliedContract, Entry, Load, PrunedPart, SealedPart
+from rowfate.ledger.records import AppliedContract, ClearedRefusal, Entry, Load, PrunedPart, SealedPart
 
 E = TypeVar("E", bound=Entry)
 
@@ -63,6 +63,10 @@ class Ledger:
     def last_load(self, table: Relation) -> Load | None:
         """The last that was published."""
         return self.last(Load, **of_ods(table), status="loaded")
+
+    def is_cleared(self, refusal: Load) -> bool:
+        own = of_ods(Relation(refusal.ods_schema, refusal.table_name))
+        return self.last(ClearedRefusal, **own, load_no=refusal.load_no) is not None
 
     def pruned_parts(self, stg: Relation) -> set[int]:
         return {entry.part for entry in self.find(PrunedPart, **of_stg(stg))}

@@ -114,6 +114,16 @@ class Load(Entry):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ClearedRefusal(Entry):
+    """A refused landing, by its number among the loads, after which a landing has gone through."""
+
+    table, key = "cleared_refusals", ("ods_schema", "table_name", "load_no")
+    ods_schema: str
+    table_name: str
+    load_no: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class TakenBatch(Entry):
     """A batch, or a part of a landed one, that a load read or marked as skipped."""
 

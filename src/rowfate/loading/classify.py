@@ -57,7 +57,7 @@ def classify(engine: Engine, layout: Layout, inputs: Sequence[Input], *, accept_
     selects = []
     for source in inputs:
         rows = _Classifier(engine, layout, source, accept_rejects).select(stamps)
-        selects.append(select(["*"], nested(rows, "skipped"), source.only) if source.only else rows)
+        selects.append(select(["*"], nested(sql.finished(rows), "skipped"), source.only) if source.only else rows)
     return Classified("\nUNION ALL\n".join(selects), stamps)
 
 

@@ -88,7 +88,8 @@ class Loader:
 
     def refuse(self, kind: str, refusal: RefusedError) -> TableResult:
         """Keep the refusal for `status`, unless it is the same as the last."""
-        if not self._latest or self._latest.error != str(refusal):
+        latest = self._latest
+        if not latest or latest.error != str(refusal) or self._ledger.is_cleared(latest):
             reasons = refusal.reasons if isinstance(refusal, gate.LoadRefusedError) else []
             detail = {"reasons": [asdict(reason) for reason in reasons]}
             entry = self._entry(kind, "refused", error=str(refusal), waiting=self._waiting, detail=detail)

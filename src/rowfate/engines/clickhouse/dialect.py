@@ -11,7 +11,7 @@ from uuid import UUID
 from rowfate.contract.model import Value
 from rowfate.contract.types import Type
 from rowfate.engines.dialect import Dialect
-from rowfate.engines.sqltext import all_of, bracketed, row, select
+from rowfate.engines.sqltext import all_of, bracketed, nested, row, select
 from rowfate.engines.tables import TableSpec
 
 #: A timestamp is stored as if in UTC, so that the zone of a server or a session cannot move it. This name
@@ -86,6 +86,10 @@ class ClickHouseDialect(Dialect):
         if spec.role == "parked":
             return f"(SELECT * FROM {table} FINAL WHERE NOT _rf_gone)"
         return f"{table} FINAL" if spec.role in ("rows", "snapshot") else table
+
+    def finished(self, rows: str) -> str:
+        # Without the LIMIT a filter is pushed down through every step, doubling in size at each.
+        return select(["*"], nested(rows, "unfiltered"), None, f"LIMIT {2**63 - 1}")
 
     def exposed(self, expression: str, type_: Type) -> str:
         if type_.element:
