@@ -53,7 +53,7 @@ def main() -> None:
 
 def _choose(wanted: list[str], scale: float, rounds: int) -> dict[Case, tuple[float, int]]:
     """Each case's scale and rounds, in the order of CASES."""
-    chosen = {}
+    chosen: dict[Case, tuple[float, int]] = {}
     for text in wanted:
         pattern, own_scale, own_rounds, *_ = *text.split(":"), "", ""
         sizes = float(own_scale or scale), int(own_rounds or rounds)

@@ -137,7 +137,7 @@ def nycflights(trial: Trial) -> Result:
         return whole_process("benchmarks.contenders.with_dlt", folder, url, trial.bench.folder())[0], url
 
     ours, theirs = trial.duel(by_rowfate, by_dlt, _FLIGHT_QUERIES)
-    return Result(f"{min(trial.scale, 1):.0%} of the flights", ours, "dlt from Arrow", theirs)
+    return Result(f"{min(trial.scale, 1) * 100:g}% of the flights", ours, "dlt from Arrow", theirs)
 
 
 def bookings_first(trial: Trial) -> Result:

@@ -65,6 +65,8 @@ def flights(folder: Path, url: str, state: Path) -> None:
 
 def _pipeline(url: str, state: Path) -> dlt.Pipeline:
     os.environ["RUNTIME__DLTHUB_TELEMETRY"] = "false"
+    # dlt insists on a password, though the benchmark's own server asks for none.
+    os.environ["DESTINATION__POSTGRES__CREDENTIALS__PASSWORD"] = "unused"
     destination = dlt.destinations.duckdb(url) if url.endswith(".duckdb") else dlt.destinations.postgres(url)
     return dlt.pipeline("baseline", pipelines_dir=str(state), destination=destination, dataset_name="ods")
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import signal
 import subprocess
@@ -63,8 +62,7 @@ def full_disk(job: Job, disk: Path, server: PostgresServer | None) -> str:
     filler, room, failures = disk / "filler", 0, 0
     while True:
         job.reset()
-        with filler.open("wb") as file:
-            os.posix_fallocate(file.fileno(), 0, max(1, shutil.disk_usage(disk).free - room))
+        _fill(filler, room)
         try:
             child = job.child()
             child.start()
@@ -120,6 +118,15 @@ def _at_random_moments(job: Job, random: Random, count: int, strike: Callable[[C
             # The rehearsal may have been slower than the rounds are.
             span *= 0.8
     return f"from {min(moments):.2f} to {max(moments):.2f} s into {job.seconds:.2f} s of work"
+
+
+def _fill(filler: Path, room: int) -> None:
+    """The free space cannot be reckoned beforehand, as a server writes meanwhile."""
+    with filler.open("wb", buffering=0) as file:
+        with suppress(OSError):
+            while True:
+                file.write(bytes(2**20))
+        file.truncate(max(0, file.tell() - room))
 
 
 def _revive(server: PostgresServer) -> None:
