@@ -11,7 +11,7 @@ example: .venv/.core pipelines/data  ## Load every flight out of New York in 201
 	$(BIN)/rowfate run pipelines/nycflights.yml
 
 test: .venv/.dev pipelines/data
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -25,6 +25,7 @@ soak: .venv/.dev
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 
 stand: .venv/.dev  ## Airflow on loopback, with the example DAGs, sample data and a warehouse.
+	-scripts/fetch-kafka
 	$(BIN)/python -m examples.airflow.stand up
 
 stand-down:
