@@ -123,14 +123,10 @@ class Layout:
         }
         if self.table.load == "versions" and self.table.version:
             version, type_ = sql.quote(self.table.version), self.types[self.table.version]
-            window = (
-                f"PARTITION BY {', '.join(sql.names(self.table.key))} ORDER BY {sql.ordered(version, type_)}"
-            )
+            window = f"PARTITION BY {', '.join(sql.names(self.table.key))} ORDER BY {sql.ordered(version, type_)}"
             following = f"lead({sql.cast(version, type_)}) OVER ({window}) AS _rf_until"
             periods = nested(select([*names, "_rf_deleted", following], sql.stored(self.rows)), "periods")
             start = [] if self.table.version == "valid_from" else [f"{version} AS valid_from"]
             views[self.ods("_current")] = select(shown, periods, "NOT _rf_deleted AND _rf_until IS NULL")
-            views[self.ods("_history")] = select(
-                [*shown, *start, "_rf_until AS valid_to"], periods, "NOT _rf_deleted"
-            )
+            views[self.ods("_history")] = select([*shown, *start, "_rf_until AS valid_to"], periods, "NOT _rf_deleted")
         return views

@@ -10,8 +10,8 @@ KEY_BYTES = 2000
 JSON_DEPTH = 500
 #: Columns of a contract's table. A PostgreSQL SELECT has 1,664 at most, and parsing needs four for each.
 COLUMNS = 300
-#: Fields of a landed STG table. A PostgreSQL row has room for about 440 long values.
-FIELDS = 400
+#: Fields of a landed STG table. A PostgreSQL row has room for about 330 values that are too short to move out.
+FIELDS = 320
 #: A packed file may unpack to this many times its size, or to UNPACKED_BYTES, whichever is more.
 UNPACKED_RATIO = 200
 UNPACKED_BYTES = 2**30

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from datetime import UTC, datetime
+from functools import partial
 
 from rowfate.context import Context
 from rowfate.engines.sqltext import select
@@ -21,9 +22,7 @@ def prune(context: Context, result: PruneResult, before: datetime) -> None:
     for table in context.contract.tables.values():
         layout = context.layout(table)
         if not table.is_landed:
-            result.warnings.append(
-                f"{table.name}: another tool fills {layout.stg.relation}, so it is not pruned."
-            )
+            result.warnings.append(f"{table.name}: another tool fills {layout.stg.relation}, so it is not pruned.")
         elif has_ledger and context.engine.columns(layout.stg.relation):
             result.tables[table.name] = _prune(context, layout, before, result.dry_run)
 
@@ -37,9 +36,7 @@ def _prune(context: Context, layout: Layout, before: datetime, dry_run: bool) ->
     going = [part for part in parts if part.load_id not in keep]
     if not dry_run:
         # The record comes first: rows that outlive it are only waste, which the next prune finds.
-        entries = [
-            PrunedPart(**of_stg(stg.relation), part=part.part, pruned_at=datetime.now(UTC)) for part in going
-        ]
+        entries = [PrunedPart(**of_stg(stg.relation), part=part.part, pruned_at=datetime.now(UTC)) for part in going]
         engine.publish(context.lock, ledger.recording(entries))
         numbers = pruned | {part.part for part in going}
         present = engine.query(select(["DISTINCT _batch_part"], engine.dialect.relation(stg.relation)))
@@ -47,9 +44,7 @@ def _prune(context: Context, layout: Layout, before: datetime, dry_run: bool) ->
             engine.ask(engine.ddl.delete_staged(stg, engine.dialect.one_of("_batch_part", dropping)))
             engine.reclaim(stg.relation)
     kept = Counter(filter(None, keep.values()))
-    return TablePruning(
-        len({part.load_id for part in going}), sum(part.row_count for part in going), dict(kept)
-    )
+    return TablePruning(len({part.load_id for part in going}), sum(part.row_count for part in going), dict(kept))
 
 
 def _reasons_to_keep(context: Context, layout: Layout, parts: list[SealedPart]) -> dict[str, str]:
@@ -57,22 +52,21 @@ def _reasons_to_keep(context: Context, layout: Layout, parts: list[SealedPart]) 
     stg, applied = layout.stg.relation, context.ledger.contracts()
     keep: dict[str, str] = {}
     for ods, contract in applied.items():
-        if Relation(contract.stg_schema, contract.stg_table) != stg:
+        # An ODS table that was dropped has given up its say.
+        is_there = partial(context.engine.columns, Relation(ods.schema, f"{ods.name}__rows"))
+        if Relation(contract.stg_schema, contract.stg_table) != stg or not is_there():
             continue
+        pending = "pending" if ods == layout.ods() else f"pending for {ods}"
         taken = context.ledger.find(TakenBatch, **of_ods(ods), **of_stg(stg))
         if contract.definition["load"] == "snapshot":
             current = [entry for entry in taken if entry.load_no == taken[-1].load_no]
+            keep |= {part.load_id: pending for part in parts if not current or part.load_ts > current[0].load_ts}
             keep |= {
-                part.load_id: "pending" for part in parts if not current or part.load_ts > current[0].load_ts
-            }
-            keep |= {
-                part.load_id: "current snapshot"
-                for part in parts
-                if current and part.load_id == current[0].load_id
+                part.load_id: "current snapshot" for part in parts if current and part.load_id == current[0].load_id
             }
             continue
         read = {entry.part or entry.load_id for entry in taken}
-        keep |= {part.load_id: "pending" for part in parts if read.isdisjoint((part.part, part.load_id))}
+        keep |= {part.load_id: pending for part in parts if read.isdisjoint((part.part, part.load_id))}
         children = (other.definition for other in applied.values() if other.ods_schema == ods.schema)
         references = [(ref["table"], ref["backfill"]) for child in children for ref in child["references"]]
         references += [(ref.table, ref.backfill) for _, ref in context.contract.references_to(layout.table)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Literal
@@ -20,7 +20,7 @@ from rowfate.loading import snapshots
 from rowfate.loading.load import BlockedError, Loader, Report
 from rowfate.loading.pending import Options, stamp_of
 from rowfate.loading.schedule import in_order
-from rowfate.migration.apply import require_applied
+from rowfate.migration.apply import require_applied, require_landable
 from rowfate.migration.rebuild import rebuild
 from rowfate.results import CheckResult, Finding, LandResult, LoadResult, TableResult
 
@@ -32,6 +32,7 @@ def land_tables(context: Context, result: LandResult, *, load_id: str | None, ac
     if any(table.is_landed for table in context.contract.tables.values()):
         from rowfate.landing.lander import land  # A pipeline that only reads STG need not import Arrow.
 
+        require_landable(context)
         land(context, result, load_id=load_id, accept_gap=accept_gap)
         _record_refusals(context, result)
     return result
@@ -76,6 +77,14 @@ def _failure(context: Context, table: str, findings: list[Finding]) -> str | Non
     return "\n".join([*failed, way_out]) if failed else None
 
 
+def _backfilled(context: Context, layout: Layout) -> Iterator[Layout]:
+    """The other tables that a load of this one may write to."""
+    for reference in layout.table.references:
+        if reference.backfill:
+            yield context.layout(reference.table)
+            yield from _backfilled(context, context.layout(reference.table))
+
+
 class Run:
     """Fills in `result` for all tables, or only one."""
 
@@ -104,7 +113,7 @@ class Run:
             options = replace(options, skip_before=(skip_before, stamp_of(context, skip_before)))
         if any(table.is_snapshot for table in self._tables):
             try:
-                choice = snapshots.choose(context, options.stg_batch_id)
+                choice = snapshots.choose(context, options.stg_batch_id, go_back=options.go_back)
                 options = replace(
                     options,
                     stg_batch_id=choice.batch_id,
@@ -118,7 +127,8 @@ class Run:
         def turn(on: Context, layout: Layout, report: Report, await_parents: Callable[[], None]) -> None:
             name = layout.table.name
             with on.engine.lock(layout.lock):
-                require_applied(on, layout)
+                for written in (layout, *_backfilled(on, layout)):
+                    require_applied(on, written)
                 loader = Loader(on, layout, options, report, await_parents)
                 if no_batch and layout.table.is_snapshot:
                     report.results.append((name, loader.refuse("load", no_batch)))
@@ -194,6 +204,8 @@ class Run:
         context = self._context
         for name in (name for name, result in self._result.tables.items() if result.removed):
             for child, reference in context.contract.references_to(context.contract.tables[name]):
+                if child.is_snapshot and child not in self._tables:
+                    continue  # Its own turn is still to come.
                 if context.engine.columns(context.layout(child).rows.relation).keys() >= {
                     *reference.columns,
                     *child.identity,

@@ -15,7 +15,10 @@ def test_run_prints_the_documented_json(project):
     assert done.status == 0
     assert project.engine.label in done.err
     assert {**done.json, "warnings": len(done.json["warnings"]), "tables": done.json["tables"]["t"]} == {
-        "pipeline": "test", "status": "ok", "stg_batch_id": "day-1", "warnings": 1,
+        "pipeline": "test",
+        "status": "ok",
+        "stg_batch_id": "day-1",
+        "warnings": 1,
         "tables": {"status": "loaded", "read": 6, "inserted": 3, "updated": 0, "unchanged": 0, "superseded": 0}
         | {"deleted": 0, "held": 1, "rejected": 2, "removed": 0, "waiting": 1},
     }
@@ -107,6 +110,8 @@ def test_a_command_that_only_reads_creates_no_warehouse(bare, arguments):
         (["run", "pipeline.yml", "--warehouse", "pipeline.yml"], 2),
         (["run", "pipeline.yml", "--warehouse", "mysql://u:s3cret@127.0.0.1/db"], 2),
         (["run", "pipeline.yml", "--warehouse", "postgresql://u:s3cret"], 2),
+        (["run", "pipeline.yml", "--warehouse", "postgresql:/u:s3cret@127.0.0.1/db"], 2),
+        (["sql", "SELECT '\udcff'"], 2),
         (["run", "pipeline.yml", "--warehouse", "postgresql://u:x@s3cret@127.0.0.1/db"], 2),
         (["run", "pipeline.yml", "--warehouse", "postgresql://u:s3cret%zz@127.0.0.1/db"], 2),
         (["run", "pipeline.yml", "postgresql://u:s3cret@127.0.0.1/db"], 2),

@@ -73,9 +73,9 @@ def test_staged_text_cannot_steer_the_terminal(project):
 
 def test_the_widest_table_loads(project):
     names = [f"c{n}" for n in range(300)]
-    extra = [f"x{n}" for n in range(100)]
+    extra = [f"x{n}" for n in range(20)]
     project.contract(f"t: {{load: upsert, key: [c0], columns: {{{', '.join(f'{n}: int16' for n in names)}}}}}")
-    project.write("t.csv", [",".join(names + extra), ",".join(["1"] * 400), ",".join(["x" * 100] * 400)])
+    project.write("t.csv", [",".join(names + extra), ",".join(["1"] * 320), ",".join(["x" * 23] * 320)])
     assert project.fates() == {"read": 2, "inserted": 1, "rejected": 1}
     project.write("t.csv", [",".join([*names, "one_more"]), ",".join(["1"] * 301)])
-    assert "over 400, which is the limit" in project.run().error
+    assert "over 320, which is the limit" in project.run().error

@@ -120,7 +120,7 @@ def test_an_empty_file_is_a_notice_but_cannot_be_a_snapshot(land):
         ('id,name\n1,"a', r":2: a quote .* never closed"),
         ("id,name\n1,a\n2,Ёж\n".encode("cp1251"), r":3: .* not utf-8 .*`encoding`"),
         ("id,name\n1,a\n".encode("utf-16"), r":1: .* not utf-8 .*`encoding`"),
-        ("id,name," + ",".join(f"c{at}" for at in range(limits.FIELDS)), r":1: .* 402 fields"),
+        ("id,name," + ",".join(f"c{at}" for at in range(limits.FIELDS)), r":1: .* 322 fields"),
     ],
     ids=lambda value: ascii(value[:24]),
 )

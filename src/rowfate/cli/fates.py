@@ -32,9 +32,7 @@ def show_fates(result: LoadResult) -> None:
     if not result.tables:
         return
     names = [
-        name
-        for name in COUNTS
-        if name in _ALWAYS or any(getattr(table, name) for table in result.tables.values())
+        name for name in COUNTS if name in _ALWAYS or any(getattr(table, name) for table in result.tables.values())
     ]
     rows = []
     for name, table in result.tables.items():

@@ -80,9 +80,7 @@ def land(
         if any(table.status == "landed" for table in result.tables.values()):
             terminal.say(f"Load id: {result.load_id}")
 
-    terminal.perform(
-        file, warehouse, as_json, lambda p, on: p.land(on, load_id=load_id, accept_gap=accept_gap), show
-    )
+    terminal.perform(file, warehouse, as_json, lambda p, on: p.land(on, load_id=load_id, accept_gap=accept_gap), show)
 
 
 def load(
@@ -122,20 +120,14 @@ def check(
     def show(result: CheckResult) -> None:
         rows: list[list[terminal.Cell]] = []
         for name, findings in result.tables.items():
-            rows += [
-                [name, finding.name, status_cell(finding.status), finding.failures] for finding in findings
-            ]
+            rows += [[name, finding.name, status_cell(finding.status), finding.failures] for finding in findings]
             rows += [] if findings else [[name, "(never loaded)", "", ""]]
         terminal.table([result.pipeline, "check", "status", "failures"], rows)
 
-    terminal.perform(
-        file, warehouse, as_json, lambda p, on: p.check(on, table=table, full=full), show, create=False
-    )
+    terminal.perform(file, warehouse, as_json, lambda p, on: p.check(on, table=table, full=full), show, create=False)
 
 
-def replay(
-    file: o.File, table: o.TableName, warehouse: o.WarehouseUrl = None, as_json: o.Json = False
-) -> None:
+def replay(file: o.File, table: o.TableName, warehouse: o.WarehouseUrl = None, as_json: o.Json = False) -> None:
     """Try a table's rejects again under today's contract."""
     terminal.perform(file, warehouse, as_json, lambda p, on: p.replay(on, table), show_fates)
 

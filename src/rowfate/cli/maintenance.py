@@ -87,7 +87,5 @@ def _show_changes(changes: list[Change]) -> None:
     if not changes:
         terminal.say("The warehouse matches the contract.")
         return
-    rows = [
-        [c.table, c.change, ("safe", "green") if c.safe else ("needs rebuild", "bold red")] for c in changes
-    ]
+    rows = [[c.table, c.change, ("safe", "green") if c.safe else ("needs rebuild", "bold red")] for c in changes]
     terminal.table(["table", "change", ""], rows)

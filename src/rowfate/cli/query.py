@@ -20,18 +20,15 @@ def sql(query: Query, warehouse: o.WarehouseUrl = None, as_json: o.Json = False)
     with terminal.connected(warehouse, create=bool(_WRITES.match(query))) as on:
         answer = on._engine.ask(query)
     if as_json:
-        terminal.emit(
-            [{name: _finite(value) for name, value in record.items()} for record in answer.records()]
-        )
+        terminal.emit([{name: _finite(value) for name, value in record.items()} for record in answer.records()])
     elif answer.columns:
         # As text, so that a year or an id gets no thousands separator.
-        rows = [
-            [("NULL", "dim") if value is None else terminal.spelled(value) for value in row]
-            for row in answer.rows
-        ]
+        rows = [[("NULL", "dim") if value is None else terminal.spelled(value) for value in row] for row in answer.rows]
         terminal.table(answer.columns, rows)
 
 
 def _finite(value: object) -> object:
     """JSON has no NaN or infinity."""
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value

@@ -130,6 +130,8 @@ def exit_status(command: Callable[[], object], arguments: Sequence[str]) -> int:
     """Run a command. An expected failure prints its message and no traceback."""
     _log_to_standard_error()
     try:
+        if any(re.search("[\ud800-\udfff]", argument) for argument in arguments):
+            raise UsageError("An argument is not valid UTF-8. Check the terminal's encoding.")
         status = command()
         sys.stdout.flush()
         return status if isinstance(status, int) else 0

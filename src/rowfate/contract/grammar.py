@@ -36,13 +36,9 @@ SOURCE = Record(
         Key("load_ts_column", _FILLED, "staged: the column with the arrival time. Default: _load_ts."),
         Key("root", _FILLED, "files: the folder, relative to the pipeline file."),
         Key("path", _FILLED, "files: a glob under root. Default: <table>.* and <table>/**/*."),
-        Key(
-            "format", Expanded(Choice("csv", "jsonl", "parquet")), "files: the format. Default: by extension."
-        ),
+        Key("format", Expanded(Choice("csv", "jsonl", "parquet")), "files: the format. Default: by extension."),
         Key("encoding", Text(settings.encoding), "files: the text encoding. Default: utf-8."),
-        Key(
-            "delimiter", Text(settings.delimiter), "files: the CSV delimiter. Default: found from the header."
-        ),
+        Key("delimiter", Text(settings.delimiter), "files: the CSV delimiter. Default: found from the header."),
         Key("nulls", Many(Scalar(), may_be_empty=True), "files: texts that mean NULL."),
         Key("last_by_name", Expanded(Flag()), "files: land only the last file, for daily full drops."),
         Key("url", _FILLED, "postgres: the connection URL. Keep its password in a ${VAR}."),
@@ -159,9 +155,7 @@ TABLE = Record(
         ),
         Key(
             "clickhouse",
-            Record(
-                [Key("partition_by", _FILLED, "An expression over the key, and a versions table's version.")]
-            ),
+            Record([Key("partition_by", _FILLED, "An expression over the key, and a versions table's version.")]),
             "Storage on ClickHouse.",
         ),
     ]

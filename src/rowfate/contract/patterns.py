@@ -107,9 +107,7 @@ class _Parser:
             raise self.fault(f"a count is {MAX_COUNT} at most; use * or + with max_length")
         upper = "" if not found[2] else f",{most}" if found[3] else ","
         copies = max(1, most)
-        return _Piece(
-            f"{atom.text}{{{least}{upper}}}", atom.size * copies, atom.optional * copies + (least == 0)
-        )
+        return _Piece(f"{atom.text}{{{least}{upper}}}", atom.size * copies, atom.optional * copies + (least == 0))
 
     def _atom(self, depth: int) -> _Piece:
         if self.take(r"\(\?(?!:)"):

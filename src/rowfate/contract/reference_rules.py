@@ -21,9 +21,7 @@ def link(tables: Mapping[str, Table], sections: Section) -> dict[str, Table]:
     return _load_order(linked, sections)
 
 
-def _reference(
-    section: Section, child: Table, tables: Mapping[str, Table], sections: Section
-) -> Reference | None:
+def _reference(section: Section, child: Table, tables: Mapping[str, Table], sections: Section) -> Reference | None:
     columns, name = section.get("columns", ()), section.get("table")
     own = comparable_columns(section, "columns", columns, child, sections.part(child.name))
     if child.is_snapshot and section.get("on_missing") == "hold":

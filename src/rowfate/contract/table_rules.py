@@ -156,6 +156,5 @@ def _check_storage(table: Table, section: Section) -> None:
         if name not in table.identity and (name in section.part("columns") or is_reserved(name)):
             section.part("clickhouse").complain(
                 "partition_by",
-                f"{quoted(name)} can change, which would leave a row in two partitions; "
-                + suggest("", table.identity),
+                f"{quoted(name)} can change, which would leave a row in two partitions; " + suggest("", table.identity),
             )

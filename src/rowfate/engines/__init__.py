@@ -6,6 +6,7 @@ folder fills it in modules of the same names. Only a connection touches a wareho
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from rowfate.errors import UsageError
@@ -20,7 +21,7 @@ def open_engine(url: str, *, create: bool, wait: float) -> Engine:
     `create` lets an embedded folder be made, and `wait` is how many seconds to wait for a lock.
     """
     scheme, is_url, _ = url.partition("://")
-    if not is_url and "password=" not in url:
+    if not is_url and not re.search("password=|:.*@|^(?:postgres|postgresql|clickhouse):", url):
         from rowfate.engines.clickhouse.embedded import Embedded
 
         return Embedded(url, create=create, wait=wait)

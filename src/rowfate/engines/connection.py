@@ -31,7 +31,9 @@ class Answer:
     rows: list[tuple[Any, ...]]
 
     def records(self) -> list[dict[str, Any]]:
-        return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+        """A name that stands twice gets its position as a suffix."""
+        names = [f"{name}_{n + 1}" if name in self.columns[:n] else name for n, name in enumerate(self.columns)]
+        return [dict(zip(names, row, strict=True)) for row in self.rows]
 
 
 class Engine(ABC):
@@ -96,9 +98,7 @@ class Engine(ABC):
         An engine without transactions runs them again from the first after a crash.
         """
 
-    def around_replacing(
-        self, renewed: Sequence[Relation], dropped: Sequence[Relation]
-    ) -> tuple[list[str], list[str]]:
+    def around_replacing(self, renewed: Sequence[Relation], dropped: Sequence[Relation]) -> tuple[list[str], list[str]]:
         """What to publish before and after these tables and views are made anew, and those views are not.
 
         Users keep what they built on the renewed ones.

@@ -69,12 +69,15 @@ class Dialect(ABC):
         """A typed value, spelled for a message."""
 
     @abstractmethod
-    def staged_text(self, column: str, native_type: str) -> str:
-        """A column of another tool's table, in the text that the contract's types read."""
+    def staged_text(self, column: str, native_type: str, *, as_instant: bool = False) -> str:
+        """A column of another tool's table, in the text that the contract's types read.
+
+        `as_instant` says that a timestamptz reads it, for a type that serves as both kinds of timestamp.
+        """
 
     @abstractmethod
-    def staged_instant(self, column: str, native_type: str) -> str:
-        """Another tool's load timestamp as a timestamptz. One without a zone is in UTC."""
+    def escaping(self, column: str, native_type: str) -> tuple[str, str] | None:
+        """Whether such a column holds a NUL or invalid UTF-8, and its escaped text. None if its type cannot."""
 
     @abstractmethod
     def absent(self, columns: Sequence[str], source: str, theirs: Sequence[str]) -> str:

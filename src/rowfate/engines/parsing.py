@@ -93,8 +93,8 @@ class Parser(ABC):
         """A date or time from a whole decimal number of microseconds, which is in the type's range."""
 
     @abstractmethod
-    def unstorable(self, text: str) -> str | None:
-        """Whether the text has a NUL or invalid UTF-8; None if the engine's text never does."""
+    def staged_instant(self, column: str, native_type: str) -> str:
+        """Another tool's load timestamp as a timestamptz, or NULL. One without a zone is in UTC."""
 
 
 class JsonParser(ABC):

@@ -14,6 +14,10 @@ Record = Mapping[str, Value | None]
 class Publisher(ABC):
     """`rows` is always a SELECT of the spec's columns, in order and by name."""
 
+    def rehearse(self, spec: TableSpec, rows: str) -> list[str]:
+        """Statements that change nothing, and fail if the table would not take these rows."""
+        return []
+
     @abstractmethod
     def add(self, spec: TableSpec, rows: str) -> str:
         """Store rows whose keys are new."""

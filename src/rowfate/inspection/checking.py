@@ -36,7 +36,11 @@ def check_table(context: Context, layout: Layout, *, full: bool, unless_passed: 
     is_whole = full or layout.table.is_snapshot or last.kind == "rebuild" or len(loads) == 1
     audit = Audit(context, layout, None if is_whole else last.load_no)
     references = [reference for reference in layout.table.references if full or reference.on_missing != "warn"]
-    findings = [audit.unique_keys(), *audit.rows(last), *audit.references(references)]
+    # A snapshot keeps the stored row of a key that it rejected, whose parent may be gone. That is for --full.
+    own_rows = (
+        Audit(context, layout, last.load_no) if layout.table.is_snapshot and last.rejected and not full else audit
+    )
+    findings = [audit.unique_keys(), *audit.rows(last), *own_rows.references(references)]
     common = {
         **own,
         "pipeline": context.contract.name,

@@ -20,9 +20,7 @@ def storable(cells: Mapping[str, pa.Array], rows: int) -> tuple[dict[str, pa.Arr
             for number, value in enumerate(values):
                 if value is not None and (b"\0" in value or value.decode(errors="ignore").encode() != value):
                     values[number] = (
-                        value.replace(b"\\", b"\\\\")
-                        .replace(b"\0", b"\\x00")
-                        .decode(errors="backslashreplace")
+                        value.replace(b"\\", b"\\\\").replace(b"\0", b"\\x00").decode(errors="backslashreplace")
                     )
                     escaped[number] = escaped.get(number, "\n") + f"{name}\n"
             text = pa.array(values, pa.string())

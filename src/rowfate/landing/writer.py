@@ -39,6 +39,7 @@ class StgWriter:
         self._columns: list[str] = []
         self._rows_in_batch = self._rows_in_part = 0
         self._is_open = False
+        self._part_fields: dict[str, None] = {}
         self._reported = time.monotonic()
 
     def last(self) -> Position | None:
@@ -53,22 +54,20 @@ class StgWriter:
 
     def has_landed(self, load_id: str) -> bool:
         return (
-            self._context.ledger.last(SealedPart, **of_stg(self._relation), load_id=load_id, is_last=True)
-            is not None
+            self._context.ledger.last(SealedPart, **of_stg(self._relation), load_id=load_id, is_last=True) is not None
         )
 
     def drop_unsealed(self) -> None:
         """No load reads them, but they would stand in STG twice once they are landed again."""
         unsealed = f"_batch_part > {self.sealed.part if self.sealed else 0}"
-        if self._engine.query(
-            select(["1"], self._engine.dialect.relation(self._relation), unsealed, "LIMIT 1")
-        ):
+        if self._engine.query(select(["1"], self._engine.dialect.relation(self._relation), unsealed, "LIMIT 1")):
             self._engine.ask(self._engine.ddl.delete_staged(self.layout.stg, unsealed))
 
     def append(self, chunk: Chunk, load_id: str, load_ts: datetime) -> None:
         rows = len(next(iter(chunk.places.values())))
         self._open_part()
         names = self._columns_for(chunk)
+        self._part_fields |= dict.fromkeys(names.values())
         fields, escaped = storable({names[field]: cells for field, cells in chunk.fields.items()}, rows)
         texts = {name: cells for name, cells in chunk.places.items() if STG_OWN_COLUMNS[name] == TEXT}
         columns = {
@@ -99,12 +98,13 @@ class StgWriter:
             load_ts=load_ts,
             row_count=self._rows_in_part,
             shape=seal.shape,
+            field_names=list(self._part_fields),
             is_last=not seal.more,
             source=self.layout.table.source.type,
             position=seal.position,
             notes=dict(seal.notes),
         )
-        self._is_open, self._rows_in_part = False, 0
+        self._is_open, self._rows_in_part, self._part_fields = False, 0, {}
         return part
 
     def _open_part(self) -> None:
@@ -135,8 +135,6 @@ class StgWriter:
                 "Leave some out of the source, or land it as JSON Lines."
             )
         if new:
-            self._engine.execute(
-                self._engine.ddl.add_columns(replace(self.layout.stg, columns=new), list(new))
-            )
+            self._engine.execute(self._engine.ddl.add_columns(replace(self.layout.stg, columns=new), list(new)))
             self._columns += new
         return names

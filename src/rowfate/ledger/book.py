@@ -35,7 +35,7 @@ class Ledger:
         order = ", ".join(f"{name} DESC" if newest else name for name in self._sql.names(spec.key))
         tail = f"ORDER BY {order}" + (f" LIMIT {newest}" if newest else "")
         rows = select(["*"], self._sql.stored(spec), self._where(where, equal), tail)
-        documents = [field.name for field in fields(entry) if field.type == "Json"]
+        documents = [field.name for field in fields(entry) if field.type in ("Json", "Names")]
         return [
             entry(**{**record, **{name: json.loads(record[name]) for name in documents}})
             for record in self._engine.ask(rows).records()
@@ -51,7 +51,10 @@ class Ledger:
     def recording(self, entries: Sequence[Entry]) -> list[str]:
         """The statement that appends records of one kind, if there are any."""
         records = [
-            {name: json.dumps(value) if isinstance(value, dict) else value for name, value in vars(entry).items()}
+            {
+                name: json.dumps(value) if isinstance(value, dict | list) else value
+                for name, value in vars(entry).items()
+            }
             for entry in entries
         ]
         return [self._engine.publisher.record(entries[0].spec(), records)] if entries else []

@@ -14,7 +14,8 @@ from rowfate.contract.types import BOOL, FLOAT64, INSTANT, INT64, TEXT
 from rowfate.engines.tables import Relation, TableSpec
 
 Json = dict[str, Any]
-_TYPES = {"str": TEXT, "int": INT64, "float": FLOAT64, "bool": BOOL, "datetime": INSTANT, "Json": TEXT}
+Names = list[str]
+_TYPES = {"str": TEXT, "int": INT64, "float": FLOAT64, "bool": BOOL, "datetime": INSTANT, "Json": TEXT, "Names": TEXT}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +67,8 @@ class SealedPart(Entry):
     load_ts: datetime
     row_count: int
     shape: str
+    #: The STG columns that the source gave.
+    field_names: Names
     #: Whether this part ends its batch.
     is_last: bool
     #: The type of the source, which alone can read `position`.

@@ -10,7 +10,7 @@ from rowfate.engines.dialect import Dialect
 from rowfate.engines.sqltext import all_of, any_of, bracketed, case, indent, named, nested, row, select, when
 from rowfate.layout import LINEAGE, Layout
 from rowfate.loading.classify import spelled_out
-from rowfate.loading.references import look_up
+from rowfate.loading.references import Peers, look_up
 
 WINNING = "_rf_fate IN ('inserted', 'updated', 'unchanged', 'deleted')"
 PARKED = "_rf_fate IN ('held', 'rejected')"
@@ -59,7 +59,8 @@ class Decider:
         - `_rf_kept_id`, `_rf_kept_ts`: the lineage that an `unchanged` row keeps;
         - `_rf_new_id`, for a row that is parked.
 
-        `peers` is a table of the rows that a reference to the table itself may name; by default, all that parsed.
+        `peers` is a table of the winners, which a reference to the table itself may name. Until they are known,
+        it may name any row that parsed.
         """
         sql = self._sql
         fated = [
@@ -123,15 +124,12 @@ class Decider:
     def _ranked(self, peers: str | None) -> str:
         """`_rf_rank` counts the rows of the key that pass and are as new as this one, or newer."""
         sql = self._sql
-        peers = select(["*"], peers) if peers else select(["*"], self._typed, _PASSING)
-        lookup = look_up(
-            sql,
-            self._layout,
-            select(["*"], self._typed),
-            self._table.references,
-            peers=peers,
-            peers_only=self._is_whole,
+        own = Peers(
+            rows=select(["*"], peers, "NOT _rf_deleted") if peers else select(["*"], self._typed, _PASSING),
+            replace_all=self._is_whole,
+            replace=peers,
         )
+        lookup = look_up(sql, self._layout, select(["*"], self._typed), self._table.references, own)
         flags = [f"({_PASSING} AND {missing}) AS _rf_orphan{n}" for n, missing in enumerate(lookup.missing)]
         judged = nested(select([*self._carried, *flags], lookup.source), "judged") if flags else self._typed
         newest_first = ", ".join(f"{sql.ordered(new, type_)} DESC NULLS LAST" for new, _, type_ in self._newness())

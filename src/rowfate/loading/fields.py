@@ -67,35 +67,35 @@ class Fields:
 
     def _open_document(self) -> None:
         sql = self._sql
-        unstorable = [f"{self._escaped} IS NOT NULL"] if self._escaped else []
-        unstorable += self._foreign_bytes(self.raw)
-        rules = [(any_of(unstorable), documents.ESCAPED), *documents.flaws(self._engine, self.raw)]
+        rules = [(f"{self._escaped} IS NOT NULL", documents.ESCAPED)] if self._escaped else []
+        rules += documents.flaws(self._engine, self.raw)
         flaw = self._steps.let("flaw", documents.first_broken(sql, rules))
         checked, self.document = self._open((), self.raw, f"{flaw} IS NULL")
         self.not_an_object = when(f"{checked} IS NULL", f"COALESCE({flaw}, 'is not a JSON object')")
 
     def _open_parked(self) -> None:
         """rowfate wrote this JSON itself, so it needs no checks."""
-        names = list(dict.fromkeys(filter(None, map(self._stg_column, self._table.fields)))) or ["_rf_none"]
+        read = [self._stg_columns(field) for field in self._table.fields]
         let = self._steps.scope("parked")
-        members = self._engine.json.members(let, self._sql.cast(self.raw, Type("json")), names)
-        for number, (name, value) in enumerate(members.values.items()):
-            self._cells[name] = let(f"cell{number}", when(f"{value} <> 'null'", self._engine.json.unquoted(value)))
+        keys = list(dict.fromkeys(name for names in read for name in names)) or ["_rf_none"]
+        values = self._engine.json.members(let, self._sql.cast(self.raw, Type("json")), keys).values
+        for number, names in enumerate(filter(None, read)):
+            value = let(f"value{number}", f"COALESCE({', '.join(values[name] for name in names)})")
+            self._cells[names[0]] = let(f"cell{number}", when(f"{value} <> 'null'", self._engine.json.unquoted(value)))
 
-    def _stg_column(self, field: str) -> str | None:
-        name = staged_name(field) if self._table.is_landed else field
-        return find_field(name, self._input.cells)
+    def _stg_columns(self, field: str) -> list[str]:
+        """The field's column; then, for rows that came before it was renamed, those that it had."""
+        spellings = (field, *self._input.former.get(field, ()))
+        names = (staged_name(name) if self._table.is_landed else name for name in spellings)
+        return list(filter(None, (find_field(name, self._input.cells) for name in names)))
 
     def _cell(self, field: str) -> Field:
-        sql, name = self._sql, self._stg_column(field)
-        if name is None:
+        sql, names = self._sql, self._stg_columns(field)
+        if not names:
             return Field(self._steps.scope("field")("absent", sql.null()))
-        cell = self._cells[name]
-        unstorable = self._foreign_bytes(cell)
-        if self._escaped:
-            unstorable.append(sql.contains(self._escaped, f"\n{name}\n"))
-        faults = ((any_of(unstorable), documents.ESCAPED),) if unstorable else ()
-        return Field(self._without_nulls(cell), faults=faults)
+        marks = [sql.contains(self._escaped, f"\n{name}\n") for name in names] if self._escaped else []
+        faults = ((any_of(marks), documents.ESCAPED),) if marks else ()
+        return Field(self._without_nulls(self._cells[names[0]]), faults=faults)
 
     def _member(self, path: Path) -> Field:
         sql, outer = self._sql, path[:-1]
@@ -125,11 +125,6 @@ class Fields:
         checked = let("checked", when(is_object, self._engine.json.checked(text)))
         self._objects[path] = checked, self._engine.json.members(let, checked, keys)
         return self._objects[path]
-
-    def _foreign_bytes(self, text: str) -> list[str]:
-        """Landing escapes what text cannot hold. Another tool need not have."""
-        condition = None if self._table.is_landed else self._engine.parser.unstorable(text)
-        return [condition] if condition else []
 
     def _without_nulls(self, text: str) -> str:
         source = self._table.source

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from rowfate.context import Context
 from rowfate.errors import RefusedError
 from rowfate.layout import Layout
-from rowfate.loading.pending import Work
+from rowfate.loading.pending import Options, Work
 from rowfate.loading.tally import Reason, Tally, leading_reasons
 from rowfate.wording import counted
 
@@ -23,7 +23,7 @@ class LoadRefusedError(RefusedError):
         self.reasons = reasons
 
 
-def admit(context: Context, layout: Layout, work: Work, tally: Tally, decided: str, *, accept_rejects: bool) -> None:
+def admit(context: Context, layout: Layout, work: Work, tally: Tally, decided: str, options: Options) -> None:
     """Raise RefusedError unless the load may be published."""
     _account(context, layout, work, tally)
     table, rejected = layout.table, tally.fates["rejected"]
@@ -33,7 +33,7 @@ def admit(context: Context, layout: Layout, work: Work, tally: Tally, decided: s
             f"changed. Supply a full one or, if it is meant, set `allow_empty: true`; then: {context.command('run')}"
         )
     where, read = "_rf_fate = 'rejected'", counted(tally.read, "row")
-    way_out = _way_out(context, layout, work)
+    way_out = _way_out(context, layout, work, options)
     if work.snapshot_id and rejected == tally.read > 0:
         cause = f"Every row of the snapshot {work.snapshot_id!r} is invalid:"
         way_out = f"Nothing was changed. Mend the data or the contract, then: {context.command('run')}"
@@ -42,14 +42,14 @@ def admit(context: Context, layout: Layout, work: Work, tally: Tally, decided: s
             f"A reference or check that is set to `fail` is broken by {tally.fails:,} of {read}:",
             "_rf_fails",
         )
-    elif not accept_rejects and not table.max_rejects.allows(rejected, tally.read):
+    elif not options.accept_rejects and not table.max_rejects.allows(rejected, tally.read):
         cause = f"{rejected:,} of {read} would be rejected, and `max_rejects` is {table.max_rejects}:"
     else:
         return
     raise LoadRefusedError(cause, leading_reasons(context.engine, decided, where), way_out)
 
 
-def _way_out(context: Context, layout: Layout, work: Work) -> str:
+def _way_out(context: Context, layout: Layout, work: Work, options: Options) -> str:
     name = layout.table.name
     command = {"rebuild": ["rebuild", name], "backfill": ["load"]}.get(work.kind, ["load", "--table", name])
     lines = ["Nothing was changed. Mend the contract, or supply what is missing, and run again."]
@@ -63,6 +63,10 @@ def _way_out(context: Context, layout: Layout, work: Work) -> str:
                 "The batches stay pending. If the newest replaces all the others, pass over those:",
                 f"  {context.command(*command, '--skip-before', newest)}",
             ]
+    if options.skip_before:
+        command += ["--skip-before", options.skip_before[0]]
+    if work.snapshot_id and options.go_back:
+        command += ["--stg-batch-id", work.snapshot_id]
     lines += ["Or load the rest, and keep these as rejects:", f"  {context.command(*command, '--accept-rejects')}"]
     return "\n".join(lines)
 

@@ -26,6 +26,8 @@ class Input:
     raw: str | None = None
     #: The text of each field, by STG column. For a parked row only the names count: the texts are in `raw`.
     cells: Mapping[str, str] = field(default_factory=dict)
+    #: For a field of the contract, the fields that its columns read under earlier contracts, the latest first.
+    former: Mapping[str, Sequence[str]] = field(default_factory=dict)
     #: The text of a CSV record with the wrong number of cells.
     malformed: str | None = None
     #: A condition on the typed columns. Other rows are not read.
@@ -35,7 +37,13 @@ class Input:
 
 
 def parked_inputs(
-    sql: Dialect, layout: Layout, source: str, where: str, shapes: Sequence[str], fields: Sequence[str]
+    sql: Dialect,
+    layout: Layout,
+    source: str,
+    where: str,
+    shapes: Sequence[str],
+    fields: Sequence[str],
+    former: Mapping[str, Sequence[str]],
 ) -> list[Input]:
     """Held or rejected rows of a FROM item that has the parked table's columns."""
     stamps = {name: sql.quote(name) for name in STAMPS if name in layout.parked.columns}
@@ -47,5 +55,5 @@ def parked_inputs(
         else:
             raw = when("_rf_class <> 'malformed_row'", "_rf_raw")
             malformed = when("_rf_class = 'malformed_row'", "_rf_raw")
-            inputs.append(Input(source, of_shape, shape, stamps, raw, dict.fromkeys(fields, ""), malformed))
+            inputs.append(Input(source, of_shape, shape, stamps, raw, dict.fromkeys(fields, ""), former, malformed))
     return inputs

@@ -24,6 +24,7 @@ from rowfate.loading.references import look_up
 from rowfate.loading.statements import LoadStatements
 from rowfate.loading.tally import Tally, count
 from rowfate.results import COUNTS, FATES, TableResult
+from rowfate.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -106,22 +107,13 @@ class Loader:
 
     def _load(self, work: Work, swap: Callable[[Publication], list[str]] | None) -> TableResult | None:
         steps = self.statements(work)
+        rows = sum(batch.rows for batch in work.batches) + work.parked
         log.info(
-            "%s: %s of %s rows",
-            self._table.name,
-            work.kind,
-            f"{sum(b.rows for b in work.batches) + work.parked:,}" if not work.picked_by else "skipped",
+            "%s: %s of %s", self._table.name, work.kind, "skipped rows" if work.picked_by else counted(rows, "row")
         )
         try:
             tally = self._decide(work, steps)
-            gate.admit(
-                self._context,
-                self._layout,
-                work,
-                tally,
-                steps.decided,
-                accept_rejects=self._options.accept_rejects,
-            )
+            gate.admit(self._context, self._layout, work, tally, steps.decided, self._options)
         except (RefusedError, StatementError, BlockedError):
             with suppress(ServiceError):
                 self._engine.execute(steps.clean_up())
@@ -147,11 +139,13 @@ class Loader:
         engine.execute(steps.decide())
         flags, reads_parked = steps.decider.warning_flags, bool(work.parked)
         tally = count(engine, steps.decided, flags, reads_parked=reads_parked)
-        # A row that is parked is no parent, which may make orphans of its children, and so on.
-        parked = 0
-        while any(ref.table == table.name for ref in table.references) and not tally.fails:
-            if parked == (parked := tally.fates["rejected"] + tally.fates["held"]):
+        # Only a row that wins is a parent. One that does not may make orphans of its children, and so on.
+        seen = {0}
+        while any(reference.table == table.name for reference in table.references) and not tally.fails:
+            losers = sum(tally.fates[fate] for fate in ("rejected", "held", "superseded", "deleted", "updated"))
+            if losers in seen:
                 break
+            seen.add(losers)
             engine.execute(steps.decide_again())
             tally = count(engine, steps.decided, flags, reads_parked=reads_parked)
         if tally.read != (classified := engine.scalar(select(["count(*)"], steps.typed))):
@@ -200,6 +194,7 @@ class Loader:
         detail["warnings"] = [
             *warnings.about_rows(self._context, layout, work, tally, steps),
             *warnings.about_fields(fields),
+            *warnings.about_history(self.planner.stg, work, is_first=self.last is None),
         ]
         fates: dict[str, Any] = {fate: tally.fates[fate] for fate in FATES}
         result = TableResult("loaded", read=tally.read, **fates, removed=removed, waiting=waiting)
@@ -213,6 +208,7 @@ class Loader:
                 [self._entry(work.kind, "loaded", stg_batch_id=work.snapshot_id, detail=detail, **counts)]
             ),
         ]
+        engine.execute(engine.publisher.rehearse(layout.rows, publication.winners()))
         engine.publish(layout.lock, statements)
         self._report.warnings += [f"{self._table.name}: {warning}" for warning in detail["warnings"]]
         if not swap:

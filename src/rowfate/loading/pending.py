@@ -23,7 +23,7 @@ class Options:
 
     #: The batch that snapshots load from.
     stg_batch_id: str | None = None
-    #: Whether that batch may replace a newer one.
+    #: Whether the operator named that batch. Then it may replace a newer one, and be empty.
     go_back: bool = False
     #: Pending batches stamped before this are marked as skipped.
     skip_before: tuple[str, datetime] | None = None
@@ -79,17 +79,19 @@ class Planner:
 
     def rebuild(self, options: Options, children: Sequence[tuple[Reference, str]]) -> Work:
         """Everything that is not skipped, and the skipped rows that `children` refer to."""
-        present, taken = self.stg.batches(), self.stg.taken(is_skipped=False)
-        if self._layout.table.is_snapshot:
-            chosen = [batch for batch in present if batch.load_id == options.stg_batch_id]
-            return Work("rebuild", self.stg.inputs(chosen), chosen, snapshot_id=options.stg_batch_id)
+        present, is_snapshot = self.stg.batches(), self._layout.table.is_snapshot
+        taken = self.stg.last_taken() if is_snapshot else self.stg.taken(is_skipped=False)
         rows = {(batch.load_id, batch.part): batch.rows for batch in present}
-        if lost := [entry.load_id for entry in taken if rows.get((entry.load_id, entry.part), -1) < entry.row_count]:
+        lost = [entry.load_id for entry in taken if rows.get((entry.load_id, entry.part), 0) < entry.row_count]
+        if options.stg_batch_id in lost if is_snapshot else lost or self.stg.pruned():
             raise RefusedError(
                 f"{self._layout.ods()} cannot be built again: STG was pruned, and {self.stg.relation} no longer has "
-                f"all rows of the batch {lost[0]!r}. Nothing was changed. Undo the contract's change, or load the "
-                "source afresh under other `schemas`, compare, and switch."
+                "all of its rows. Nothing was changed. Undo the contract's change, or land the source afresh under "
+                "another `schemas.stg` and `schemas.ods`, compare, and switch."
             )
+        if is_snapshot:
+            chosen = [batch for batch in present if batch.load_id == options.stg_batch_id]
+            return Work("rebuild", self.stg.inputs(chosen), chosen, snapshot_id=options.stg_batch_id)
         skipped = self.stg.skipped()
         batches = [batch for batch in present if batch not in skipped]
         picked = self._picked(skipped, children) if children else []
@@ -99,13 +101,12 @@ class Planner:
         if options.stg_batch_id is None:
             return None
         batches = [batch for batch in self.stg.batches() if batch.load_id == options.stg_batch_id]
-        taken = self.stg.taken()
-        current = [entry for entry in taken if entry.load_no == taken[-1].load_no]
+        current = self.stg.last_taken()
         if current and current[0].load_id == options.stg_batch_id:
             grew = sum(batch.rows for batch in batches) != sum(entry.row_count for entry in current)
             if not batches or not (grew or batches[-1].load_ts > max(entry.load_ts for entry in current)):
                 return None
-        elif current and not options.go_back and (not batches or batches[-1].load_ts < current[0].load_ts):
+        elif not batches and not options.go_back:
             return None
         return Work("load", self.stg.inputs(batches), batches, replaces="true", snapshot_id=options.stg_batch_id)
 
@@ -127,8 +128,11 @@ class Planner:
 
     def _parked(self, source: str, where: str) -> tuple[list[Input], int]:
         counts = dict(self._engine.query(select(["_rf_shape", "count(*)"], source, where, "GROUP BY _rf_shape")))
-        fields = self.stg.fields or self._layout.table.fields
-        return parked_inputs(self._sql, self._layout, source, where, sorted(counts), fields), sum(counts.values())
+        former = self.stg.former_fields if "fields" in counts else {}
+        # Another tool's table may have lost a column that its parked rows still have.
+        fields = [*(self.stg.fields or self._layout.table.fields), *(old for names in former.values() for old in names)]
+        inputs = parked_inputs(self._sql, self._layout, source, where, sorted(counts), fields, former)
+        return inputs, sum(counts.values())
 
     def _picked(self, batches: list[Batch], children: Sequence[tuple[Reference, str]]) -> list[Input]:
         only = any_of(f"{row(self._sql.names(ref.to))} IN {bracketed(wanted)}" for ref, wanted in children)

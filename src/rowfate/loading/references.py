@@ -19,33 +19,33 @@ class Lookup:
     missing: list[str]
 
 
-def look_up(
-    sql: Dialect,
-    layout: Layout,
-    rows: str,
-    references: Sequence[Reference],
-    *,
-    peers: str | None = None,
-    peers_only: bool = False,
-) -> Lookup:
-    """`rows` is a SELECT with the references' columns.
+@dataclass(frozen=True)
+class Peers:
+    """The rows of the same load, for a reference of a table to itself."""
 
-    `peers` is a SELECT of the rows of the same load that a reference to the table itself may name.
-    """
+    #: A SELECT of those that may be named.
+    rows: str
+    #: Whether no stored row counts; or else a table of the keys whose stored rows do not.
+    replace_all: bool
+    replace: str | None
+
+
+def look_up(
+    sql: Dialect, layout: Layout, rows: str, references: Sequence[Reference], peers: Peers | None = None
+) -> Lookup:
+    """`rows` is a SELECT with the references' columns."""
     source, missing = nested(rows, "child"), []
     for number, reference in enumerate(references):
         columns, to = sql.names(reference.columns), sql.names(reference.to)
         names = [f"_rf_parent{number}_{position}" for position in range(len(to))]
         items = [f"{column} AS {name}" for column, name in zip(to, names, strict=True)]
         parent = Layout(layout.contract, layout.contract.tables[reference.table])
-        stored, is_unique = _stored_parents(sql, parent, reference, items, select(columns, nested(rows, "child")))
-        candidates = [stored]
-        if peers and parent.table is layout.table:
-            candidates, is_unique = (
-                [select(items, nested(peers, "peers")), *([] if peers_only else [stored])],
-                False,
-            )
-        parents = "\nUNION ALL\n".join(candidates)
+        own = peers if parent.table is layout.table else None
+        wanted = select(columns, nested(rows, "child"))
+        parents, is_unique = _stored_parents(sql, parent, reference, items, wanted, own.replace if own else None)
+        if own:
+            loaded = select(items, nested(own.rows, "peers"))
+            parents, is_unique = loaded if own.replace_all else f"{loaded}\nUNION ALL\n{parents}", False
         if not is_unique:
             parents = select(names, nested(parents, "parents"), None, f"GROUP BY {', '.join(names)}")
         same = all_of(f"{column} = {name}" for column, name in zip(columns, names, strict=True))
@@ -55,13 +55,16 @@ def look_up(
 
 
 def _stored_parents(
-    sql: Dialect, parent: Layout, reference: Reference, items: list[str], wanted: str
+    sql: Dialect, parent: Layout, reference: Reference, items: list[str], wanted: str, replaced: str | None
 ) -> tuple[str, bool]:
     table = parent.table
     if table.load == "versions" and table.deleted_when and table.version not in reference.to:
         source, conditions, unique_key = sql.relation(parent.ods("_current")), [], table.key
     else:
         source, conditions, unique_key = sql.stored(parent.rows), ["NOT _rf_deleted"], table.identity
+    if replaced:
+        source = nested(select(["*"], source), "own")
+        conditions.append(sql.absent(sql.names(table.identity, "own"), replaced, sql.names(table.identity)))
     is_unique = set(unique_key) <= set(reference.to)
     if sql.narrows_joins or not is_unique:
         conditions.append(f"{row(sql.names(reference.to))} IN {bracketed(wanted)}")

@@ -52,11 +52,8 @@ class LoadStatements:
     def decide_again(self) -> list[str]:
         """With only the last round's winners as parents for a reference to the table itself."""
         self._used = list(self._tables)
-        winners = select(
-            self._sql.names(column.name for column in self._table.columns),
-            self.decided,
-            f"{WINNING} AND NOT _rf_deleted",
-        )
+        columns = [*self._sql.names(column.name for column in self._table.columns), "_rf_deleted"]
+        winners = select(columns, self.decided, WINNING)
         decided = self.decider.select(peers=self._sql.relation(self._tables["peers"]))
         return [
             *self._create("peers", winners, []),

@@ -9,14 +9,14 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from rowfate.context import Context
-from rowfate.contract.names import find_field, staged_name
+from rowfate.contract.names import find_field, fold, staged_name
 from rowfate.contract.sources import StagedSource
 from rowfate.contract.types import INT64, TEXT
-from rowfate.engines.sqltext import select
+from rowfate.engines.sqltext import case, select
 from rowfate.errors import RefusedError
 from rowfate.layout import KAFKA_PLACE, LINEAGE, STG_OWN_COLUMNS, Layout
 from rowfate.ledger.book import of_ods, of_stg
-from rowfate.ledger.records import SealedPart, TakenBatch
+from rowfate.ledger.records import AppliedContract, SealedPart, TakenBatch
 from rowfate.loading.inputs import Input
 
 
@@ -29,6 +29,8 @@ class Batch:
     rows: int
     shape: str
     part: int | None = None
+    #: Of a part, the STG columns that its source gave.
+    fields: tuple[str, ...] = ()
     #: It was loaded before, and has more rows now.
     has_grown: bool = False
 
@@ -84,11 +86,35 @@ class Stg(ABC):
             ]
         if not self.fields and not (is_documents and self.columns):
             self.columns = dict.fromkeys(expected, "text")
-        return Batch("<load id>", datetime.now(UTC), 0, "documents" if is_documents else "fields")
+        return Batch(
+            "<load id>", datetime.now(UTC), 1, "documents" if is_documents else "fields", None, (*self.fields,)
+        )
 
     def taken(self, **equal: bool | int) -> list[TakenBatch]:
         """What loads have read or skipped, oldest first."""
         return self._ledger.find(TakenBatch, **of_ods(self._layout.ods()), **of_stg(self.relation), **equal)  # type: ignore[arg-type]
+
+    def last_taken(self) -> list[TakenBatch]:
+        """What the last load read: for a snapshot, the batch that is in ODS."""
+        own = {**of_ods(self._layout.ods()), **of_stg(self.relation)}
+        last = self._ledger.last(TakenBatch, **own)
+        return self.taken(load_no=last.load_no) if last and last.part else [last] if last else []
+
+    def pruned(self) -> int:
+        """How many parts rowfate has pruned, but for those that this table skipped."""
+        parts = self._ledger.pruned_parts(self.relation) if self._layout.table.is_landed else set()
+        return len(parts - {entry.part for entry in self.taken(is_skipped=True)}) if parts else 0
+
+    @cached_property
+    def former_fields(self) -> dict[str, list[str]]:
+        columns = {column.name: column for column in self._layout.table.columns}
+        former: dict[str, list[str]] = {}
+        for applied in reversed(self._ledger.find(AppliedContract, **of_ods(self._layout.ods()))):
+            for before in (before for before in applied.definition["columns"] if before["name"] in columns):
+                (field, *path), (old_field, *old_path) = columns[before["name"]].field, before["field"]
+                if old_path == path and old_field not in self._layout.table.fields:
+                    former.setdefault(field, []).append(old_field)
+        return {field: list(dict.fromkeys(names)) for field, names in former.items()}
 
     def skipped(self) -> list[Batch]:
         marked = {(entry.load_id, entry.part) for entry in self.taken(is_skipped=True)}
@@ -124,15 +150,20 @@ class _Landed(Stg):
             numbers = (sql.as_text(name, INT64) for name in ("kafka_partition", "kafka_offset"))
             places.append(" || ':' || ".join(["kafka_topic", *numbers]))
         stamps["_rf_origin"] = f"COALESCE({', '.join(places)})" if places else sql.null()
+        alike: dict[tuple[str, frozenset[str]], list[int]] = {}
+        for batch in (batch for batch in batches if batch.rows):
+            alike.setdefault((batch.shape, frozenset(batch.fields)), []).append(batch.part or 0)
         inputs = []
-        for shape in dict.fromkeys(batch.shape for batch in batches):
-            where = sql.one_of("_batch_part", (batch.part or 0 for batch in batches if batch.shape == shape))
+        for (shape, fields), parts in alike.items():
+            where = sql.one_of("_batch_part", parts)
             if shape == "documents":
                 inputs.append(Input(source, where, shape, stamps, raw="raw" if "raw" in self.columns else sql.null()))
-            else:
-                cells = {name: sql.quote(name) for name in self.fields}
-                malformed = sql.quote("_malformed") if "_malformed" in self.columns else None
-                inputs.append(Input(source, where, shape, stamps, cells=cells, malformed=malformed))
+                continue
+            cells = {name: sql.quote(name) for name in self.fields if name in fields}
+            is_lacking = any(find_field(staged_name(field), cells) is None for field in self._layout.table.fields)
+            malformed = sql.quote("_malformed") if "_malformed" in self.columns else None
+            former = self.former_fields if is_lacking else {}
+            inputs.append(Input(source, where, shape, stamps, cells=cells, former=former, malformed=malformed))
         return inputs
 
 
@@ -157,7 +188,7 @@ class _Staged(Stg):
         load_id, load_ts = self._lineage
         items = [load_id, f"max({load_ts})", "count(*)", f"count({load_ts})"]
         found = self._engine.query(select(items, self._sql.relation(self.relation), None, f"GROUP BY {load_id}"))
-        if unstamped := sum(rows if name is None else rows - stamped for name, _, rows, stamped in found):
+        if unstamped := sum(rows if not name else rows - stamped for name, _, rows, stamped in found):
             raise RefusedError(
                 f"{self.relation} has {unstamped:,} rows without a {self._source.load_id_column} or a readable "
                 f"{self._source.load_ts_column}, so they belong to no batch. Stamp or delete them, and run again."
@@ -184,8 +215,17 @@ class _Staged(Stg):
         origin = f"{sql.literal(f'{self.relation}:')} || {load_id}"
         stamps = {"_load_id": sql.cast(load_id, TEXT), "_load_ts": load_ts, "_rf_origin": origin}
         where = sql.one_of(load_id, (batch.load_id for batch in batches))
-        raw = self._text(self._source.payload) if self._source.payload else None
-        cells = {name: self._text(name) for name in self.fields}
+        payload = find_field(self._source.payload, self.columns) if self._source.payload else None
+        texts, marks = {}, []
+        for name in [payload] if payload else self.fields:
+            texts[name] = self._text(name)
+            if escaping := sql.escaping(sql.quote(name), self.columns[name]):
+                is_unstorable, escaped = escaping
+                texts[name] = case([(is_unstorable, escaped)], texts[name])
+                marks.append(case([(is_unstorable, sql.literal(f"\n{name}\n"))], "''"))
+        if marks:
+            stamps["_escaped"] = f"NULLIF({' || '.join(marks)}, '')"
+        raw, cells = (texts[payload], {}) if payload else (None, texts)
         return [Input(sql.relation(self.relation), where, self._shape, stamps, raw, cells)]
 
     @cached_property
@@ -211,12 +251,16 @@ class _Staged(Stg):
                 f"Add it there, or {' and '.join(dict.fromkeys(needed[name] for name in missing))}."
             )
         stamp = find_field(source.load_ts_column, self.columns) or ""
-        return self._text(source.load_id_column), self._sql.staged_instant(self._sql.quote(stamp), self.columns[stamp])
+        return self._text(source.load_id_column), self._engine.parser.staged_instant(
+            self._sql.quote(stamp), self.columns[stamp]
+        )
 
     def _text(self, field: str) -> str:
         name = find_field(field, self.columns) or ""
-        return self._sql.staged_text(self._sql.quote(name), self.columns[name])
+        readers = (column for column in self._layout.table.columns if fold(column.field[0]) == fold(field))
+        as_instant = any(column.type.kind == "timestamptz" for column in readers)
+        return self._sql.staged_text(self._sql.quote(name), self.columns[name], as_instant=as_instant)
 
 
 def _batch(part: SealedPart) -> Batch:
-    return Batch(part.load_id, part.load_ts, part.row_count, part.shape, part.part)
+    return Batch(part.load_id, part.load_ts, part.row_count, part.shape, part.part, (*part.field_names,))

@@ -13,6 +13,7 @@ from rowfate.ledger.records import ReportedField
 from rowfate.loading.classify import spelled_out
 from rowfate.loading.pending import Work
 from rowfate.loading.statements import LoadStatements
+from rowfate.loading.stg import Stg
 from rowfate.loading.tally import Tally, leading_reasons
 from rowfate.wording import counted
 
@@ -58,6 +59,12 @@ def unknown_fields(context: Context, layout: Layout, work: Work, typed: str) -> 
     if found:
         found -= {entry.field for entry in context.ledger.find(ReportedField, **of_ods(layout.ods()))}
     return sorted(found)
+
+
+def about_history(stg: Stg, work: Work, *, is_first: bool) -> list[str]:
+    if is_first and work.snapshot_id is None and stg.pruned():
+        return [f"{stg.relation} was pruned before this first load, so the table lacks the rows that were in it then."]
+    return []
 
 
 def about_fields(fields: list[str]) -> list[str]:

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Sequence
 
 from rowfate.context import Context
+from rowfate.engines.tables import Relation
 from rowfate.errors import ContractError, StatementError
 from rowfate.layout import Layout
 from rowfate.ledger import migrations
@@ -30,7 +31,7 @@ def apply(context: Context) -> list[Change]:
 
 def create_missing(context: Context) -> None:
     """Landing and loading make tables that are not there yet, but never alter one."""
-    _carry_out(context, [found for found in _opened(context) if found.applied is None])
+    _carry_out(context, [found for found in _opened(context) if found.only_creates])
 
 
 def require_applied(context: Context, layout: Layout) -> None:
@@ -44,6 +45,15 @@ def require_applied(context: Context, layout: Layout) -> None:
         raise ContractError(
             f"The contract of {layout.table.name} has changed ({changes}). First run: {context.command('apply')}"
         )
+
+
+def require_landable(context: Context) -> None:
+    """Landing goes on whatever else has changed, but not into an STG table that was never applied."""
+    applied = context.ledger.contracts()
+    for layout in (context.layout(table) for table in context.contract.tables.values() if table.is_landed):
+        own = applied[layout.ods()]
+        if not own.is_landed or Relation(own.stg_schema, own.stg_table) != layout.stg.relation:
+            require_applied(context, layout)
 
 
 def schema_statements(context: Context, layouts: Sequence[Layout]) -> list[str]:

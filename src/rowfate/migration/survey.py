@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 from rowfate.context import Context
+from rowfate.contract.names import SUFFIXES
 from rowfate.engines.sqltext import case, named, nested, select
 from rowfate.engines.tables import Relation
 from rowfate.errors import ContractError, StatementError, UsageError
@@ -24,12 +28,21 @@ class Standing:
     difference: Difference
     #: It has changes that are not safe in general, but no load has written to it.
     starts_over: bool = False
+    #: Its STG table is rowfate's to make, and was dropped.
+    lacks_stg: bool = False
 
     @property
     def changes(self) -> list[Change]:
         if self.applied is None:
             return [Change(self.layout.table.name, f"create {self.layout.ods()}", safe=True)]
-        return [Change(c.table, c.change, c.safe or self.starts_over) for c in self.difference.changes]
+        stg = (
+            [Change(self.layout.table.name, f"create {self.layout.stg.relation}", safe=True)] if self.lacks_stg else []
+        )
+        return [*stg, *(Change(c.table, c.change, c.safe or self.starts_over) for c in self.difference.changes)]
+
+    @property
+    def only_creates(self) -> bool:
+        return self.applied is None or (self.lacks_stg and not self.difference.alters_tables)
 
     @property
     def is_safe(self) -> bool:
@@ -42,16 +55,24 @@ class Standing:
             return migration.create()
         if self.starts_over:
             return migration.start_over()
-        return migration.alter(self.difference) if self.changes and self.is_safe else []
+        return [*migration.create_stg(), *migration.alter(self.difference)] if self.changes and self.is_safe else []
 
 
 def survey(context: Context) -> list[Standing]:
     """Reads only. Raises if a table belongs to someone else."""
     applied = context.ledger.contracts() if stored_format(context.engine) else {}
-    return [standing(context, context.layout(table), applied) for table in context.contract.tables.values()]
+    tables = cache(context.engine.tables)
+    return [standing(context, context.layout(table), applied, tables) for table in context.contract.tables.values()]
 
 
-def standing(context: Context, layout: Layout, applied: dict[Relation, AppliedContract]) -> Standing:
+def standing(
+    context: Context,
+    layout: Layout,
+    applied: dict[Relation, AppliedContract],
+    tables: Callable[[str], list[str] | None] | None = None,
+) -> Standing:
+    """`tables` lists a schema, if that has been done already."""
+    listed = tables or context.engine.tables
     own = applied.get(layout.ods())
     if own and own.pipeline != context.contract.name:
         raise ContractError(
@@ -59,15 +80,27 @@ def standing(context: Context, layout: Layout, applied: dict[Relation, AppliedCo
             "or this pipeline another `schemas.ods`."
         )
     difference = compare(layout, own.definition) if own else Difference()
+    if own and (gone := _made(layout, own) - set(listed(layout.ods().schema) or ())):
+        change = f"make {layout.ods().schema}.{min(gone)} again, which was dropped"
+        difference.changes.append(Change(layout.table.name, change, safe=False))
+    stg = layout.stg.relation
+    lacks_stg = bool(own) and layout.table.is_landed and stg.name not in (listed(stg.schema) or ())
     starts_over = not difference.is_safe and context.ledger.last_load(layout.ods()) is None
-    return Standing(layout, own, difference, starts_over)
+    return Standing(layout, own, difference, starts_over, lacks_stg)
+
+
+def _made(layout: Layout, applied: AppliedContract) -> set[str]:
+    """The tables and views that rowfate made under that contract."""
+    absent = () if applied.definition["load"] == "versions" else ("_current", "_history")
+    return {layout.table.name + suffix for suffix in ("", *SUFFIXES) if suffix not in absent}
 
 
 def vet(context: Context, found: Standing) -> None:
     """Before a table is made or changed: is it ours to make, and does the engine take the user's SQL?"""
     engine, layout = context.engine, found.layout
     ours = [layout.rows.relation, layout.parked.relation, *layout.views(engine.dialect)]
-    if found.applied is None and (taken := {r.name for r in ours} & set(engine.tables(layout.ods().schema) or ())):
+    new = {relation.name for relation in ours} - (_made(layout, found.applied) if found.applied else set())
+    if new and (taken := new & set(engine.tables(layout.ods().schema) or ())):
         raise UsageError(
             f"{layout.ods().schema}.{min(taken)} exists, and rowfate did not create it. Nothing was changed. "
             "Load into another `schemas.ods`, compare the two, then switch readers over."
@@ -90,6 +123,11 @@ def vet(context: Context, found: Standing) -> None:
         named(sql.exposed(sql.null(t), t), sql.quote(name)) for name, t in layout.types.items()
     )
     for check in layout.table.checks:
+        if any("\n" in literal for literal in re.findall(r"--.*|('[^']*')", check.row)):
+            raise ContractError(
+                f"{context.contract.path}: {layout.table.name}: the check {check.name!r} has a line break inside a "
+                "quoted text. Spell it with an escape or chr(10)."
+            )
         try:
             engine.query(select([case([("true", is_broken(check))])], nested(nulls, "typed"), None, "LIMIT 0"))
         except StatementError as error:

@@ -45,22 +45,16 @@ def read_answer(body: bytes) -> Answer:
     except (ValueError, TypeError):
         # A user's query that names its own FORMAT.
         return Answer(["output"], [(line,) for line in lines])
-    return Answer(
-        names, [tuple(read(value) for read, value in zip(readers, row, strict=True)) for row in rows]
-    )
+    return Answer(names, [tuple(read(value) for read, value in zip(readers, row, strict=True)) for row in rows])
 
 
 def read_error(label: str, message: str) -> RowfateError:
     names = re.findall(r"\(([A-Z][A-Z_0-9]+)\)", message)
     cause = re.sub(r"^.*?DB::\w*Exception: ", "", message, flags=re.DOTALL)
     # What follows these is the whole statement.
-    cause = " ".join(re.split(r"\. In scope |: In scope | in scope |: while executing ", cause)[0].split())[
-        :600
-    ]
+    cause = " ".join(re.split(r"\. In scope |: In scope | in scope |: while executing ", cause)[0].split())[:600]
     if names and _PASSING_FAULTS.search(names[-1]):
-        return ServiceError(
-            f"{label} failed: {cause.rstrip('.')}. Nothing is lost; run again when that is mended."
-        )
+        return ServiceError(f"{label} failed: {cause.rstrip('.')}. Nothing is lost; run again when that is mended.")
     return StatementError(f"{label} refused a statement: {cause.rstrip('.')}.")
 
 
@@ -70,4 +64,11 @@ def _reader(type_name: str) -> Callable[[Any], Any]:
         element = _reader(bare.removeprefix("Array("))
         return lambda values: [element(value) for value in values]
     read = next((read for start, read in _READERS.items() if re.match(start, bare)), None)
-    return lambda value: value if read is None or value is None else read(value)
+
+    def read_or_keep(value: Any) -> Any:
+        try:
+            return value if read is None or value is None else read(value)
+        except ValueError:  # Python has no year 0, and no time past 24:00.
+            return value
+
+    return read_or_keep

@@ -88,21 +88,12 @@ class ClickHouse(Engine):
         with pa.ipc.new_stream(stream, rows.schema) as writer:
             writer.write_table(rows)
         columns = ", ".join(self.dialect.names(rows.column_names))
-        self._send_arrow(
-            f"INSERT INTO {self.dialect.relation(table)} ({columns})", stream.getvalue().to_pybytes()
-        )
+        self._send_arrow(f"INSERT INTO {self.dialect.relation(table)} ({columns})", stream.getvalue().to_pybytes())
 
     def tables(self, schema: str) -> list[str] | None:
         name = self.dialect.literal(schema)
-        found = [
-            table
-            for (table,) in self.query(f"SELECT name FROM system.tables WHERE database = {name} ORDER BY 1")
-        ]
-        return (
-            found
-            if found or self.scalar(f"SELECT count() FROM system.databases WHERE name = {name}")
-            else None
-        )
+        found = [table for (table,) in self.query(f"SELECT name FROM system.tables WHERE database = {name} ORDER BY 1")]
+        return found if found or self.scalar(f"SELECT count() FROM system.databases WHERE name = {name}") else None
 
     def columns(self, table: Relation) -> dict[str, str]:
         text = self.dialect.literal
@@ -151,9 +142,7 @@ class ClickHouse(Engine):
         if not names or not self._keeps_intents():
             return []
         where = f"{self.dialect.one_of('lock', names)} AND notEmpty(statements)"
-        return self.query(
-            f"SELECT lock, statements FROM {self.dialect.relation(INTENTS)} FINAL WHERE {where}"
-        )
+        return self.query(f"SELECT lock, statements FROM {self.dialect.relation(INTENTS)} FINAL WHERE {where}")
 
     def _keeps_intents(self) -> bool:
         self._has_intents = self._has_intents or bool(self.columns(INTENTS))

@@ -92,9 +92,7 @@ class ClickHouseDdl(Ddl):
         return self._sql.relation(table) + self._on
 
     def _next(self, spec: TableSpec) -> TableSpec:
-        return replace(
-            spec, relation=Relation(spec.relation.schema, f"_rf_next_{digest(spec.relation.name)}")
-        )
+        return replace(spec, relation=Relation(spec.relation.schema, f"_rf_next_{digest(spec.relation.name)}"))
 
     def _definition(self, spec: TableSpec) -> str:
         columns = [self._column(spec, name) for name in spec.columns]

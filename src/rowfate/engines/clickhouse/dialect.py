@@ -105,22 +105,25 @@ class ClickHouseDialect(Dialect):
             return f"toDecimalString({expression}, {type_.scale})"
         return expression if self.bare_type(type_) == "String" else f"toString({expression})"
 
-    def staged_text(self, column: str, native_type: str) -> str:
+    def staged_text(self, column: str, native_type: str, *, as_instant: bool = False) -> str:
         if native_type in ("String", "Nullable(String)"):
             return column  # Bare, so that a sort or partition key on the load id is used.
         bare = re.sub(r"^(?:LowCardinality\(|Nullable\()+", "", native_type)
         if bare.startswith(("Array", "Map", "Tuple", "JSON")):
             return f"toJSONString({column})"
-        if bare.startswith("DateTime") and "'" in bare:
+        if bare.startswith("DateTime") and (as_instant or "'" in bare):
             return f"toString({column}, 'UTC') || 'Z'"
         if bare.startswith("Decimal"):
             return f"toDecimalString({column}, {re.findall('[0-9]+', bare)[-1]})"
         return f"CAST({column} AS Nullable(String))"
 
-    def staged_instant(self, column: str, native_type: str) -> str:
-        if "String" in native_type:
-            return f"parseDateTime64BestEffortOrNull({column}, 6, 'UTC')"
-        return f"toDateTime64({column}, 6, 'UTC')"
+    def escaping(self, column: str, native_type: str) -> tuple[str, str] | None:
+        if "String" not in native_type:
+            return None
+        text = self.staged_text(column, native_type)
+        byte = r"if(ascii(b) BETWEEN 32 AND 126 AND b <> '\\', b, '\\x' || lower(hex(b)))"
+        escaped = f"arrayStringConcat(arrayMap(b -> {byte}, splitByString('', ifNull({text}, ''))))"
+        return rf"(NOT isValidUTF8({text}) OR position({text}, '\0') > 0)", escaped
 
     def absent(self, columns: Sequence[str], source: str, theirs: Sequence[str]) -> str:
         whole = all_of(f"{name} IS NOT NULL" for name in theirs)

@@ -109,8 +109,10 @@ class ClickHouseParser(Parser):
         in_range = when(f"{whole} BETWEEN {first} AND {last}", whole)
         return _date(f"intDiv({in_range}, {DAY_MICROS})") if type_.kind == "date" else _instant(in_range)
 
-    def unstorable(self, text: str) -> str:
-        return rf"(NOT isValidUTF8({text}) OR position({text}, '\0') > 0)"
+    def staged_instant(self, column: str, native_type: str) -> str:
+        if "String" in native_type:
+            return f"parseDateTime64BestEffortOrNull({column}, 6, 'UTC')"
+        return f"toDateTime64({column}, 6, 'UTC')"
 
     def _accepted(self, let: Let, text: str, shape: str) -> str:
         """The trimmed text if it has the shape, else NULL."""

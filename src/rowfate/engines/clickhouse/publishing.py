@@ -10,13 +10,18 @@ from collections.abc import Sequence
 from rowfate.engines.clickhouse.ddl import ClickHouseDdl
 from rowfate.engines.clickhouse.dialect import ClickHouseDialect
 from rowfate.engines.publishing import Publisher, Record
-from rowfate.engines.sqltext import all_of, indent, insert, select
+from rowfate.engines.sqltext import all_of, indent, insert, nested, select
 from rowfate.engines.tables import TableSpec
 
 
 class ClickHousePublisher(Publisher):
     def __init__(self, dialect: ClickHouseDialect, ddl: ClickHouseDdl) -> None:
         self._sql, self._ddl = dialect, ddl
+
+    def rehearse(self, spec: TableSpec, rows: str) -> list[str]:
+        """The user's expression may raise on a row, and an intent that cannot be carried out would never end."""
+        partitions = f"uniq(({spec.partition_by})) AS partition_by"
+        return [select([partitions], nested(rows, "winners"))] if spec.partition_by else []
 
     def add(self, spec: TableSpec, rows: str) -> str:
         return insert(self._sql.relation(spec.relation), self._sql.names(spec.columns), rows)
@@ -37,9 +42,7 @@ class ClickHousePublisher(Publisher):
 
     def record(self, spec: TableSpec, records: Sequence[Record]) -> str:
         text = self._sql.literal
-        structure = ", ".join(
-            f"{self._sql.quote(name)} {self._sql.type_name(t)}" for name, t in spec.columns.items()
-        )
+        structure = ", ".join(f"{self._sql.quote(name)} {self._sql.type_name(t)}" for name, t in spec.columns.items())
         values = (f"({', '.join(text(record[name]) for name in spec.columns)})" for record in records)
         source = "values(\n" + indent(",\n".join([text(structure), *values])) + "\n)"
         same_key = all_of(f"{self._sql.quote(name)} = {text(records[0][name])}" for name in spec.key)

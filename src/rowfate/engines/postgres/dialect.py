@@ -83,14 +83,16 @@ class PostgresDialect(Dialect):
             return f"array_to_json({expression})::text"
         return expression if type_.kind == "text" else f"{expression}::text"
 
-    def staged_text(self, column: str, native_type: str) -> str:
+    def staged_text(self, column: str, native_type: str, *, as_instant: bool = False) -> str:
         if native_type == "bytea":
             return f"rowfate.decoded({column})"
         # The cast also drops a column's own collation, under which regexes may not run.
         return f'{column}::text COLLATE "default"'
 
-    def staged_instant(self, column: str, native_type: str) -> str:
-        return f"{column}::timestamptz"
+    def escaping(self, column: str, native_type: str) -> tuple[str, str] | None:
+        if native_type != "bytea":
+            return None
+        return f"{column} IS NOT NULL AND rowfate.decoded({column}) IS NULL", f"encode({column}, 'escape')"
 
     def absent(self, columns: Sequence[str], source: str, theirs: Sequence[str]) -> str:
         same = all_of(f"other.{their} = {ours}" for ours, their in zip(columns, theirs, strict=True))

@@ -36,14 +36,13 @@ FUNCTIONS = [
           RETURN deepest;
         END $$
     """),
-    # Bytes that are not UTF-8 come back as hex, which is no JSON document, so the row is rejected whole.
     block("""
         CREATE OR REPLACE FUNCTION rowfate.decoded(bytes bytea) RETURNS text
         LANGUAGE plpgsql STABLE STRICT AS $$
         BEGIN
           RETURN convert_from(bytes, 'UTF8');
         EXCEPTION WHEN data_exception THEN
-          RETURN bytes::text;
+          RETURN NULL;
         END $$
     """),
 ]

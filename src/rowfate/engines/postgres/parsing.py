@@ -132,8 +132,10 @@ class PostgresParser(Parser):
         rest = f"mod({micros}, {shapes.DAY_MICROS})::float8 * interval '1 microsecond'"
         return self._sql.cast(f"date '1970-01-01' + {days} + {rest}", type_)
 
-    def unstorable(self, text: str) -> str | None:
-        return None
+    def staged_instant(self, column: str, native_type: str) -> str:
+        if native_type.startswith(("timestamp", "date")):
+            return f"CASE WHEN isfinite({column}) THEN {column}::timestamptz END"
+        return self.timestamptz(lambda _, inline: inline, f"({self._sql.staged_text(column, native_type)})", "UTC")
 
     def _fits(self, text: str, shape: str) -> str:
         return f"octet_length({text}) <= {limits.SCALAR_BYTES} AND {self._sql.matches(text, shapes.padded(shape))}"

@@ -23,9 +23,7 @@ class Cursor:
     A position holds the value, and a fingerprint of its window as it was when the value was taken.
     """
 
-    def __init__(
-        self, table: SourceTable, name: str, lookback: timedelta | Decimal, last: Position | None
-    ) -> None:
+    def __init__(self, table: SourceTable, name: str, lookback: timedelta | Decimal, last: Position | None) -> None:
         self._table = table
         self._column = _find_column(table, name)
         self._lookback = self._spell_lookback(lookback)
@@ -112,13 +110,7 @@ class Cursor:
             return SQL(" - {}::int8").format(int(lookback))
         if isinstance(lookback, Decimal) and kind in _FRACTIONS:
             return SQL(" - {}").format(lookback)
-        fitting = (
-            "a duration such as 10m"
-            if kind in _TIMES
-            else "a number"
-            if kind in _INTEGERS + _FRACTIONS
-            else "0"
-        )
+        fitting = "a duration such as 10m" if kind in _TIMES else "a number" if kind in _INTEGERS + _FRACTIONS else "0"
         raise ContractError(
             f"The cursor {self._column.name!r} of the source table {self._table.name} is of type {kind}, "
             f"so its `lookback` must be {fitting}."

@@ -48,9 +48,7 @@ class Session:
         connection = self._connection
         connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
         connection.read_only = True
-        settings = (
-            SQL("SET LOCAL {} = {}").format(Identifier(name), value) for name, value in _SETTINGS.items()
-        )
+        settings = (SQL("SET LOCAL {} = {}").format(Identifier(name), value) for name, value in _SETTINGS.items())
         connection.execute(SQL("; ").join(settings))
         # A table that is truncated and filled again after the snapshot was taken reads as empty. So the
         # locks come before the first SELECT, which takes it. A table that is missing is reported when read.

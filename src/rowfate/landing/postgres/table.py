@@ -58,9 +58,7 @@ class SourceTable:
         self.session = session
         self.name = f"{schema}.{name}"
         self.sql = SQL("{} AS source").format(Identifier(schema, name))
-        self.columns = [
-            SourceColumn(*row) for row in session.query(_COLUMNS.format(schema=schema, name=name))
-        ]
+        self.columns = [SourceColumn(*row) for row in session.query(_COLUMNS.format(schema=schema, name=name))]
         if not self.columns:
             raise RefusedError(
                 f"The source {session.label} has no table {self.name}. Create it, or correct the source's "
@@ -93,9 +91,7 @@ class SourceTable:
         rows = pyarrow.csv.read_csv(
             pa.BufferReader(records),
             # In one piece: between two, pyarrow drops the LF of a quoted CRLF.
-            pyarrow.csv.ReadOptions(
-                column_names=self._fields, block_size=len(records) + 1, use_threads=False
-            ),
+            pyarrow.csv.ReadOptions(column_names=self._fields, block_size=len(records) + 1, use_threads=False),
             pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(self._fields, pa.binary()),

@@ -1,0 +1,169 @@
+"""A warehouse or a contract gets into an odd state, and nothing is lost or blanked on the way out."""
+
+import shlex
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+import rowfate
+from tests.support.project import counts
+
+STAGED = "{type: staged}"
+PLAIN = "t: {load: upsert, key: [id], columns: {id: int32}}"
+
+
+def test_a_renamed_field_blanks_no_row_that_came_under_its_old_name(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, name: text, n: int16}}")
+    project.write("t/1.csv", ["id,name,n", "1,stored,1", "2,parked,40000"])
+    project.fates()
+    project.write("t/2.csv", ["id,name,n", "3,pending,1"])
+    project.call("land")
+    project.edit("name: text, n: int16", "name: {type: text, field: full_name}, n: int32")
+    project.write("t/3.csv", ["id,name,full_name,n", "4,old,new,1", "5,old,,1"])
+    project.fates()
+    project.call("replay", "t")
+    expected = [(1, "stored"), (2, "parked"), (3, "pending"), (4, "new"), (5, None)]
+    assert project.table("t", "id, name") == expected
+    project.call("rebuild", "t")
+    assert project.table("t", "id, name") == expected
+
+
+def test_another_tools_bad_bytes_stay_rejected_and_its_instants_stay_put(project):
+    project.contract(
+        "t: {load: upsert, key: [id], columns: {id: int32, v: text, at: {type: timestamptz, timezone: Europe/Moscow}}}",
+        source=STAGED,
+    )
+    if project.is_clickhouse:
+        table = "(id String, v String, j String, at DateTime, _load_id String, _load_ts String) ENGINE = MergeTree ORDER BY id"
+        bad, good = r"'a\xffb'", "'é'"
+    else:
+        table = "(id text, v bytea, j bytea, at timestamptz, _load_id text, _load_ts text)"
+        bad, good = r"'\x61ff62'", r"'\xc3a9'"
+    project.engine.execute([project.engine.ddl.create_schema("stg"), f"CREATE TABLE stg.t {table}"])
+    stamps = "'2026-01-01 12:00:00', 'a', '2026-01-01 12:00:00'"
+    project.rows(f"INSERT INTO stg.t VALUES ('1', {bad}, '{{\"id\": 1}}', {stamps}), ('2', {good}, {bad}, {stamps})")
+    assert project.fates() == {"read": 2, "inserted": 1, "rejected": 1}
+    assert counts(project.call("replay", "t").tables["t"]) == {"read": 1, "rejected": 1}
+    assert project.table("t", "v, at") == [("é", datetime(2026, 1, 1, 12, tzinfo=UTC))]
+    project.rows("INSERT INTO stg.t (id, _load_id, _load_ts) VALUES ('3', 'b', ''), ('4', '', '2026-01-02')")
+    assert "has 2 rows without a _load_id or a readable _load_ts" in project.run().error
+
+
+def test_the_printed_command_keeps_skipping_and_backfill_needs_the_parents_contract_applied(project):
+    project.contract(
+        """
+        parent: {load: upsert, key: [id], columns: {id: int32, v: int16}}
+        t:
+          load: upsert
+          key: [id]
+          max_rejects: 0
+          columns: {id: int32}
+          references: [{columns: [id], table: parent, backfill: true}]
+        """,
+        source=STAGED,
+    )
+    project.stage("parent", "old", 0, [{"id": "1", "v": "1"}, {"id": "2", "v": "70000"}])
+    project.stage("t", "old", 0, [{"id": "9"}])
+    project.stage("t", "new", 1, [{"id": "1"}, {"id": "x"}])
+    assert project.cli(*shlex.split(project.run(skip_before="new").error.splitlines()[-1])[1:]).status == 0
+    assert project.table("t_errors", "_load_id") == [("new",)]
+    project.edit("v: int16", "v: int64")
+    project.stage("t", "newer", 2, [{"id": "2"}])
+    with pytest.raises(rowfate.ContractError, match="contract of parent has changed"):
+        project.call("load", table="t")
+    project.fates()
+    assert project.table("parent", "v") == [(1,), (70000,)]
+
+
+def test_snapshots_stay_on_one_batch_and_do_not_go_back_by_themselves(project):
+    project.contract(
+        "t: {load: snapshot, key: [id], columns: {id: int32}}\nu: {load: snapshot, allow_empty: true, key: [id], columns: {id: int32}}",
+        source=STAGED,
+    )
+    for table, batch, minute in [("t", "d1", 0), ("u", "d1", 0), ("t", "d2", 1), ("u", "d2", 1), ("t", "d1", 5)]:
+        project.stage(table, batch, minute, [{"id": str(minute)}])
+    assert project.run().stg_batch_id == "d2"
+    project.stage("t", "d3", 9, [{"id": "9"}])
+    project.fates(stg_batch_id="d3")
+    assert project.run().stg_batch_id == "d3"
+    assert project.call("rebuild", "t").status == project.call("rebuild", "u").status == "ok"
+    assert (project.table("t", "id"), project.table("u", "id")) == ([(9,)], [])
+
+
+def test_a_snapshot_child_that_keeps_a_rejected_orphan_fails_only_the_full_check(project):
+    project.contract("""
+        p: {load: snapshot, key: [id], columns: {id: int32}}
+        t: {load: snapshot, key: [id], max_rejects: 1, columns: {id: int32}, references: [{columns: [id], table: p, on_missing: reject}]}
+    """)
+    project.write("p.csv", ["id", "1", "2"])
+    project.write("t.csv", ["id", "1", "2"])
+    project.fates()
+    project.write("p.csv", ["id", "1"])
+    assert project.fates() == {"read": 2, "unchanged": 1, "rejected": 1}
+    assert project.call("check", full=True).status == "refused"
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_a_row_that_its_own_load_deletes_is_no_parent(project, is_stored):
+    project.contract(
+        "t: {load: upsert, key: [id], deleted_when: {field: op, values: [d]}, columns: {id: int32, boss: int32}, references: [{columns: [boss], table: t}]}"
+    )
+    project.write("t/1.csv", ["id,boss,op", "1,,"])
+    if is_stored:
+        project.fates()
+    project.write("t/2.csv", ["id,boss,op", "1,,d", "2,1,"])
+    assert "boss = '1' is not in t" in project.run().error
+    project.fates(accept_rejects=True)
+    assert project.table("t", "id") == []
+
+
+def test_a_new_table_on_pruned_stg_is_warned_and_a_dropped_one_holds_no_batch_back(project):
+    project.contract(PLAIN)
+    project.write("t/1.csv", ["id", "1"])
+    project.fates()
+    project.call("prune", older_than=timedelta(0))
+    project.edit("name: test", "name: test\nschemas: {ods: other}")
+    project.write("t/2.csv", ["id", "2"])
+    assert "was pruned before this first load" in project.run().warnings[0]
+    assert "STG was pruned" in project.call("rebuild", "t").error
+    assert project.call("prune", older_than=timedelta(0)).tables["t"].kept == {"pending for ods.t": 1}
+    project.rows("DROP DATABASE ods SYNC" if project.is_clickhouse else "DROP SCHEMA ods CASCADE")
+    assert project.call("prune", older_than=timedelta(0)).tables["t"].batches == 1
+
+
+def test_dropped_tables_are_made_again(project):
+    project.contract(PLAIN)
+    project.write("t/1.csv", ["id", "1"])
+    project.fates()
+    project.rows("DROP DATABASE ods SYNC" if project.is_clickhouse else "DROP SCHEMA ods CASCADE")
+    with pytest.raises(rowfate.ContractError, match=r"(?s)was dropped.*rowfate rebuild"):
+        project.run()
+    project.call("rebuild", "t")
+    project.rows("DROP TABLE stg.t")
+    project.write("t/2.csv", ["id", "2"])
+    assert project.call("land").status == "ok"
+    project.fates()
+    assert project.table("t", "id") == [(1,), (2,)]
+
+
+def test_a_rebuild_does_not_take_over_a_users_view(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, ver: int32}}")
+    project.write("t.csv", ["id,ver", "1,1"])
+    project.fates()
+    project.rows("CREATE VIEW ods.t_history AS SELECT 7 AS mine")
+    project.edit("load: upsert", "load: versions, version: ver")
+    with pytest.raises(rowfate.UsageError, match=r"ods\.t_history exists"):
+        project.call("rebuild", "t")
+    assert project.table("t_history", "mine") == [(7,)]
+
+
+def test_a_partition_expression_that_raises_leaves_a_way_out(project_on):
+    project = project_on("embedded")
+    project.contract(
+        "t: {load: upsert, key: [d], clickhouse: {partition_by: 'toYYYYMM(toDate(d))'}, columns: {d: text}}"
+    )
+    project.write("t.csv", ["d", "2026-01-01", "oops"])
+    with pytest.raises(rowfate.UsageError, match="Cannot parse date"):
+        project.run()
+    project.edit("toDate(d)", "toDateOrZero(d)")
+    assert project.fates() == {"read": 2, "inserted": 2}
