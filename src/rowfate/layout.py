@@ -61,6 +61,10 @@ _PARKED = {
 }
 
 
+def table_lock(table: Relation) -> str:
+    return f"table {table}"
+
+
 @dataclass(frozen=True)
 class Layout:
     contract: Contract
@@ -71,7 +75,7 @@ class Layout:
 
     @property
     def lock(self) -> str:
-        return f"table {self.ods()}"
+        return table_lock(self.ods())
 
     @property
     def types(self) -> dict[str, Type]:

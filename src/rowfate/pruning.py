@@ -9,7 +9,7 @@ from functools import partial
 from rowfate.context import Context
 from rowfate.engines.sqltext import select
 from rowfate.engines.tables import Relation
-from rowfate.layout import Layout
+from rowfate.layout import Layout, table_lock
 from rowfate.ledger.book import of_ods, of_stg
 from rowfate.ledger.migrations import stored_format
 from rowfate.ledger.records import PrunedPart, SealedPart, TakenBatch
@@ -29,6 +29,8 @@ def prune(context: Context, result: PruneResult, before: datetime) -> None:
 
 def _prune(context: Context, layout: Layout, before: datetime, dry_run: bool) -> TablePruning:
     engine, ledger, stg = context.engine, context.ledger, layout.stg
+    if not dry_run:
+        engine.settle([table_lock(ods) for ods in ledger.contracts()])  # A half-published load still reads STG.
     pruned = ledger.pruned_parts(stg.relation)
     parts = [part for part in ledger.parts(stg.relation) if part.part not in pruned]
     keep = _reasons_to_keep(context, layout, parts)

@@ -622,6 +622,8 @@ SELECT
 FROM pg_temp."decided_b92072c8"
 WHERE NOT _rf_stored AND _rf_fate IN ('inserted', 'updated', 'unchanged', 'deleted');
 
+SET LOCAL enable_nestloop = off;
+
 DELETE FROM "ods"."planes__parked"
 WHERE _rf_load < 2 AND (true);
 
@@ -641,8 +643,11 @@ SELECT
   CAST(NULL AS timestamptz) AS _rf_kafka_timestamp,
   CAST(NULL AS text) AS _rf_consumer_host,
   _rf_shape, "_escaped", _row
-FROM pg_temp."decided_b92072c8"
-WHERE _rf_fate IN ('held', 'rejected');
+FROM (
+  SELECT *
+  FROM pg_temp."decided_b92072c8"
+  WHERE _rf_fate IN ('held', 'rejected')
+) AS parked;
 
 DROP TABLE IF EXISTS pg_temp."typed_b92072c8";
 
@@ -687,7 +692,7 @@ SELECT
   END AS text) AS _rf_rule,
   CAST((false) AS boolean) AS _rf_fails,
   CASE
-    WHEN true THEN COALESCE(_rf_malformed, '{'
+    WHEN _rf_fault > 0 THEN COALESCE(_rf_malformed, '{'
     || '"ticket":' || COALESCE(to_json(_rf_cell0)::text, 'null')
     || ',"flight":' || COALESCE(to_json(_rf_cell1)::text, 'null')
     || ',"plane":' || COALESCE(to_json(_rf_cell2)::text, 'null')
@@ -944,6 +949,8 @@ SELECT
 FROM pg_temp."decided_7e4e15a2"
 WHERE NOT _rf_stored AND _rf_fate IN ('inserted', 'updated', 'unchanged', 'deleted');
 
+SET LOCAL enable_nestloop = off;
+
 INSERT INTO "ods"."legs__parked" (
   "ticket", "flight", "plane", "at", _load_id, _load_ts, _rf_fate, _rf_load, _rf_id, _rf_raw, _rf_class,
   _rf_field, _rf_reason, _rf_rule, _rf_origin, _rf_kafka_topic, _rf_kafka_partition, _rf_kafka_offset,
@@ -953,15 +960,36 @@ SELECT
   "ticket", "flight", "plane", "at", _load_id, _load_ts, _rf_fate,
   2 AS _rf_load,
   _rf_new_id AS _rf_id,
-  _rf_raw, _rf_class, _rf_field, _rf_reason, _rf_rule, _rf_origin,
+  COALESCE(_rf_raw, _rf_staged) AS _rf_raw,
+  _rf_class, _rf_field, _rf_reason, _rf_rule, _rf_origin,
   CAST(NULL AS text) AS _rf_kafka_topic,
   CAST(NULL AS integer) AS _rf_kafka_partition,
   CAST(NULL AS bigint) AS _rf_kafka_offset,
   CAST(NULL AS timestamptz) AS _rf_kafka_timestamp,
   CAST(NULL AS text) AS _rf_consumer_host,
   _rf_shape, "_escaped", _row
-FROM pg_temp."decided_7e4e15a2"
-WHERE _rf_fate IN ('held', 'rejected');
+FROM (
+  SELECT *
+  FROM pg_temp."decided_7e4e15a2"
+  WHERE _rf_fate IN ('held', 'rejected')
+) AS parked
+LEFT JOIN (
+  SELECT
+    _load_ts AS _rf_staged_ts,
+    _row AS _rf_staged_row,
+    '{'
+    || '"ticket":' || COALESCE(to_json("ticket")::text, 'null')
+    || ',"flight":' || COALESCE(to_json("flight")::text, 'null')
+    || ',"plane":' || COALESCE(to_json("plane")::text, 'null')
+    || ',"at":' || COALESCE(to_json("at")::text, 'null')
+    || '}' AS _rf_staged
+  FROM "stg"."legs"
+  WHERE _batch_part IN (…) AND (_load_ts, _row) IN (
+    SELECT _load_ts, _row
+    FROM pg_temp."decided_7e4e15a2"
+    WHERE _rf_fate IN ('held', 'rejected') AND _rf_raw IS NULL
+  )
+) AS staged ON _load_ts = _rf_staged_ts AND _row = _rf_staged_row;
 
 DROP TABLE IF EXISTS pg_temp."typed_7e4e15a2";
 

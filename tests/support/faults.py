@@ -57,7 +57,7 @@ class Scenario:
 
 SCENARIOS = {
     "create": Scenario(first_day, lambda project: project.call("apply")),
-    "run": Scenario(second_day, lambda project: project.run(load_id="day-2")),
+    "run": Scenario(second_day, lambda project: project.run(load_id="day-2", jobs=1)),
     "apply": Scenario(edited("v: int16", "v: int32, w: text"), lambda project: project.call("apply")),
     "replay": Scenario(widened, lambda project: project.call("replay", "t"), True),
     "rebuild": Scenario(edited("v: int16", "v: text"), lambda project: project.call("rebuild", "t"), True),

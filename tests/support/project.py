@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import textwrap
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -128,23 +128,17 @@ class Project:
 
     def cli(self, *arguments):
         """Run the command line in this process, in the project's folder."""
-        from rowfate.cli import main
+        from rowfate.cli import execute
 
         self.close()
-        out, err, before = io.StringIO(), io.StringIO(), Path.cwd()
+        out, err = io.StringIO(), io.StringIO()
         with (
             mock.patch.dict(os.environ, ROWFATE_WAREHOUSE=self.url),
-            mock.patch.object(sys, "argv", ["rowfate", *map(str, arguments)]),
+            chdir(self.folder),
             redirect_stdout(out),
             redirect_stderr(err),
         ):
-            os.chdir(self.folder)
-            try:
-                main()
-            except SystemExit as end:
-                return Done(end.code, out.getvalue(), err.getvalue())
-            finally:
-                os.chdir(before)
+            return Done(execute([str(argument) for argument in arguments]), out.getvalue(), err.getvalue())
 
     def spawn(self, *arguments, code=None, **environment):
         """Start the command line, or some Python code, as a process of its own."""

@@ -52,5 +52,18 @@ def _options(
     pass
 
 
+def execute(arguments: list[str]) -> int:
+    return terminal.exit_status(lambda: app(arguments, prog_name="rowfate", standalone_mode=False), arguments)
+
+
+class _WithoutPandas:
+    """pyarrow imports pandas wherever it is installed, which takes longer than a small run. No command uses it."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
 def main() -> None:
-    sys.exit(terminal.exit_status(lambda: app(prog_name="rowfate", standalone_mode=False), sys.argv[1:]))
+    sys.meta_path.insert(0, _WithoutPandas())  # type: ignore[arg-type]
+    sys.exit(execute(sys.argv[1:]))

@@ -42,8 +42,6 @@ class Engine(ABC):
     address: str
     #: How many seconds to wait for a lock.
     wait: float
-    #: Whether tables can load side by side, each on a connection of its own.
-    has_twins = False
     dialect: Dialect
     parser: Parser
     json: JsonParser
@@ -112,9 +110,9 @@ class Engine(ABC):
     def refresh_statistics(self, spec: TableSpec, *, changed: int) -> None:  # noqa: B027
         """Tell the planner, if it needs telling, that so many rows were written."""
 
+    @abstractmethod
     def twin(self) -> Engine:
-        """Another connection, for another thread. Only where `has_twins`."""
-        raise NotImplementedError
+        """Another connection, for another thread."""
 
     def interrupt(self) -> None:  # noqa: B027
         """From another thread, make the running statement fail."""

@@ -18,6 +18,10 @@ class Publisher(ABC):
         """Statements that change nothing, and fail if the table would not take these rows."""
         return []
 
+    def in_bulk(self, statements: list[str]) -> list[str]:
+        """Statements whose joins have no index to use, as the last ones on rows in a `publish`."""
+        return statements
+
     @abstractmethod
     def add(self, spec: TableSpec, rows: str) -> str:
         """Store rows whose keys are new."""

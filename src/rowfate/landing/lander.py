@@ -6,6 +6,7 @@ import logging
 import secrets
 from collections import Counter
 from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
 
@@ -125,12 +126,16 @@ class _Landing:
 
     def _stage(self, table: Table, items: _Items, one_part: bool) -> Iterator[SealedPart]:
         writer = self._writers[table.name]
-        for item in items:
-            if isinstance(item, Chunk):
-                writer.append(item, self._load_id, self._load_ts)
-            elif isinstance(item, Notice):
-                self._result.warnings.append(item.text)
-            else:
-                yield writer.close_part(item, self._load_id, self._load_ts)
-                if one_part:
-                    return
+        # A chunk is written while the next is read. Leaving the block waits for the write, also on a failure.
+        with ThreadPoolExecutor(1) as thread:
+            written = thread.submit(lambda: None)
+            for item in items:
+                written.result()
+                if isinstance(item, Chunk):
+                    written = thread.submit(writer.append, item, self._load_id, self._load_ts)
+                elif isinstance(item, Notice):
+                    self._result.warnings.append(item.text)
+                else:
+                    yield writer.close_part(item, self._load_id, self._load_ts)
+                    if one_part:
+                        return

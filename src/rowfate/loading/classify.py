@@ -48,7 +48,7 @@ def classify(engine: Engine, layout: Layout, inputs: Sequence[Input], *, accept_
 
     - `_rf_class`, `_rf_field`, `_rf_subject`, `_rf_rule`: why the row is rejected, or NULL;
     - `_rf_fails`: that refuses the load;
-    - `_rf_raw`, `_rf_shape`: the row whole, if it may yet be parked;
+    - `_rf_raw`, `_rf_shape`: the row whole, if it may yet be parked and cannot be fetched then;
     - `_rf_deleted`; `_rf_unknown`, a document's other keys; `_rf_check<n>` for each check that only warns.
     """
     sql = engine.dialect
@@ -128,7 +128,7 @@ class _Classifier:
                 "_rf_subject": f"COALESCE({quoted(sql, shown)}, {of_fault('subject', sql.literal('The value'))})",
                 "_rf_rule": of_fault("rule"),
                 "_rf_fails": sql.cast(any_of(refusing), BOOL),
-                "_rf_raw": when(may_be_parked, raw),
+                "_rf_raw": when(is_rejected if self._input.can_be_found_again else may_be_parked, raw),
                 "_rf_shape": when(may_be_parked, sql.cast(sql.literal(self._input.shape), TEXT)),
                 "_rf_unknown": document.others if document else sql.null(),
                 **{f"_rf_check{n}": failed[check] for n, check in enumerate(table.checks) if check.on_fail == "warn"},

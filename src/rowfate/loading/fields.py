@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from json import dumps
 
@@ -10,6 +11,7 @@ from rowfate.contract.names import find_field, staged_name
 from rowfate.contract.sources import FilesSource
 from rowfate.contract.types import Type
 from rowfate.engines.connection import Engine
+from rowfate.engines.dialect import Dialect
 from rowfate.engines.parsing import Members
 from rowfate.engines.sqltext import any_of, case, when
 from rowfate.engines.steps import Steps
@@ -51,7 +53,7 @@ class Fields:
         self.not_an_object: str | None = None
         if source.raw is None:
             self._cells = {name: steps.read(f"cell{n}", cell) for n, (name, cell) in enumerate(source.cells.items())}
-            self.raw = self._as_json(self._cells)
+            self.raw = as_json(self._sql, self._cells)
         else:
             self.raw = steps.read("staged", source.raw)
             if source.shape == "documents":
@@ -132,12 +134,12 @@ class Fields:
             return self._steps.scope("field")("not_null", when(f"NOT {self._sql.one_of(text, source.nulls)}", text))
         return text
 
-    def _as_json(self, cells: dict[str, str]) -> str:
-        """A row's fields, whole, for parking."""
-        sql = self._sql
-        pieces = [
-            f"{sql.literal((',' if number else '') + dumps(name, ensure_ascii=False) + ':')}"
-            f" || COALESCE({sql.json_string(cell)}, 'null')"
-            for number, (name, cell) in enumerate(cells.items())
-        ]
-        return "\n|| ".join(["'{'", *pieces, "'}'"])
+
+def as_json(sql: Dialect, cells: Mapping[str, str]) -> str:
+    """A row's fields, whole, for parking."""
+    pieces = [
+        f"{sql.literal((',' if number else '') + dumps(name, ensure_ascii=False) + ':')}"
+        f" || COALESCE({sql.json_string(cell)}, 'null')"
+        for number, (name, cell) in enumerate(cells.items())
+    ]
+    return "\n|| ".join(["'{'", *pieces, "'}'"])

@@ -35,6 +35,11 @@ class Input:
     #: Whether every row keeps its origin and its whole text, as only rows to be parked otherwise do.
     is_traced: bool = False
 
+    @property
+    def can_be_found_again(self) -> bool:
+        """Whether `_load_ts` and `_row` lead back to a row in STG, as they do where rowfate landed it."""
+        return "_row" in self.stamps and "_rf_id" not in self.stamps and not self.is_traced
+
 
 def parked_inputs(
     sql: Dialect,

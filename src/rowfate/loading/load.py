@@ -213,6 +213,7 @@ class Loader:
         self._report.warnings += [f"{self._table.name}: {warning}" for warning in detail["warnings"]]
         if not swap:
             engine.refresh_statistics(layout.rows, changed=result.inserted + result.updated + removed)
+            engine.refresh_statistics(layout.parked, changed=result.held + result.rejected)
         return result
 
     def _still_held(self, publication: Publication) -> int:

@@ -7,6 +7,7 @@ from rowfate.engines.connection import Engine
 from rowfate.engines.sqltext import all_of, any_of, bracketed, named, nested, row, select, when
 from rowfate.layout import Layout
 from rowfate.loading.decide import PARKED, WINNING
+from rowfate.loading.fields import as_json
 from rowfate.loading.pending import Work
 from rowfate.loading.tally import Tally
 
@@ -23,12 +24,12 @@ class Publication:
     def statements(self, tally: Tally | None, *, removes: bool = True) -> list[str]:
         """Those that the tally shows to have no rows are left out. Without a tally, none is."""
         parked = self._layout.parked
-        statements = self._ods(tally, removes)
+        statements = []
         if stale := self.stale_parked():
             statements.append(self._publisher.remove_parked(parked, stale))
         if tally is None or tally.fates["held"] or tally.fates["rejected"]:
             statements.append(self._publisher.add(parked, self.parked_rows()))
-        return statements
+        return [*self._ods(tally, removes), *self._publisher.in_bulk(statements)]
 
     def winners(self, where: str = WINNING) -> str:
         sql = self._sql
@@ -54,11 +55,23 @@ class Publication:
             if name not in self._stamps and name not in self._layout.types
         }
         own |= {"_rf_id": "_rf_new_id", "_rf_load": str(self._load_no)}
-        return select(
-            [named(own.get(name, sql.quote(name)), sql.quote(name)) for name in columns],
-            self._decided,
-            PARKED,
-        )
+        source = nested(select(["*"], self._decided, PARKED), "parked")
+        if orphans := self._orphans_in_stg():
+            own["_rf_raw"] = "COALESCE(_rf_raw, _rf_staged)"
+            source += f"\nLEFT JOIN {nested(orphans, 'staged')} ON _load_ts = _rf_staged_ts AND _row = _rf_staged_row"
+        return select([named(own.get(name, sql.quote(name)), sql.quote(name)) for name in columns], source)
+
+    def _orphans_in_stg(self) -> str:
+        """Their text is fetched now, so that every other row need not carry its own through the load."""
+        if all(reference.on_missing == "warn" for reference in self._layout.table.references):
+            return ""
+        wanted = bracketed(select(["_load_ts", "_row"], self._decided, f"{PARKED} AND _rf_raw IS NULL"))
+        selects = []
+        for source in (source for source in self._work.inputs if source.can_be_found_again):
+            raw = source.raw or as_json(self._sql, source.cells)
+            items = ["_load_ts AS _rf_staged_ts", "_row AS _rf_staged_row", f"{raw} AS _rf_staged"]
+            selects.append(select(items, source.source, f"{source.where} AND (_load_ts, _row) IN {wanted}"))
+        return "\nUNION ALL\n".join(selects)
 
     def gone(self) -> str:
         """Whether a snapshot lacks the row `stored`. A key whose row was rejected is still there."""

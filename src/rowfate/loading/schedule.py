@@ -1,4 +1,4 @@
-"""Gives each table its turn: parents first, and on a server several tables side by side."""
+"""Gives each table its turn: parents first, and several tables side by side."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def in_order(context: Context, tables: Sequence[Table], turn: Turn, jobs: int) -
 
     A spare connection starts a table before its parents have ended, since parsing does not need them.
     """
-    if jobs == 1 or len(tables) == 1 or not context.engine.has_twins:
+    if jobs == 1 or len(tables) == 1:
         for table in tables:
             turn(context, table, lambda: None)
         return

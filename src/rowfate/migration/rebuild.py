@@ -42,10 +42,8 @@ def rebuild(context: Context, layout: Layout, options: Options, report: Report) 
             return work
 
         def swap(publication: Publication) -> list[str]:
-            return [
-                *migration.create_stg(),
-                *migration.replace(publication.winners(), publication.parked_rows()),
-            ]
+            replacing = migration.replace(publication.winners(), publication.parked_rows())
+            return [*migration.create_stg(), *context.engine.publisher.in_bulk(replacing)]
 
         loader.run("rebuild", everything, swap)
 

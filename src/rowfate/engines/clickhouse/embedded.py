@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import fcntl
+import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import chdb
@@ -37,18 +40,26 @@ _SWEEP = "&".join(
 _SWEEP_SECONDS = 30
 
 
-class Embedded(ClickHouse):
-    """The folder belongs to one connection at a time, so no finer lock is needed."""
+@dataclass
+class _Folder:
+    """What the connections of this process to one folder share."""
 
-    def __init__(self, folder: str, *, create: bool, wait: float) -> None:
+    locks: defaultdict[str, threading.RLock] = field(default_factory=lambda: defaultdict(threading.RLock))
+    may_have_intents: bool = True
+
+
+class Embedded(ClickHouse):
+    """The folder belongs to one connection and its twins at a time, so finer locks are only between threads."""
+
+    def __init__(self, folder: str, *, create: bool, wait: float, shared: _Folder | None = None) -> None:
         path = Path(folder).expanduser().resolve()
         exists = create or (path / _LOCK_FILE).exists() or (path / "metadata").exists()
         super().__init__("embedded ClickHouse" if exists else "embedded ClickHouse, not created yet,", folder, wait)
-        self._may_have_intents = True
+        self._path, self._folder = path, shared or _Folder()
         if "?" in str(path):
             raise UsageError(f"The embedded engine cannot open {path}: use a folder with no ? in its path.")
         with ExitStack() as opening:
-            if exists:
+            if exists and not shared:
                 opening.enter_context(self._own(path))
             try:
                 self._connection = opening.enter_context(chdb.connect(f"{path}?{_SWEEP}" if exists else ":memory:"))
@@ -59,6 +70,9 @@ class Embedded(ClickHouse):
                 ) from None
             self._send("SET " + ", ".join(f"{name} = '{value}'" for name, value in {**SETTINGS, **_MEMORY}.items()))
             self._open = opening.pop_all()
+
+    def twin(self) -> Embedded:
+        return Embedded(str(self._path), create=False, wait=self.wait, shared=self._folder)
 
     @contextmanager
     def _own(self, path: Path) -> Iterator[None]:
@@ -91,16 +105,20 @@ class Embedded(ClickHouse):
             rows.finish()
 
     def _open_intents(self, names: Sequence[str]) -> list[tuple[str, list[str]]]:
-        """Nobody else can leave one while the folder is ours, so a table with none need not be asked again."""
-        if self._may_have_intents and self._keeps_intents():
-            pending = f"SELECT count() FROM {self.dialect.relation(INTENTS)} FINAL WHERE notEmpty(statements)"
-            self._may_have_intents = self.scalar(pending) > 0
-        return super()._open_intents(names) if self._may_have_intents else []
+        """Nobody else can leave one while the folder is ours, so once there are none it need not be asked again."""
+        with self._folder.locks[str(INTENTS)]:
+            if self._folder.may_have_intents and self._keeps_intents():
+                pending = f"SELECT count() FROM {self.dialect.relation(INTENTS)} FINAL WHERE notEmpty(statements)"
+                self._folder.may_have_intents = self.scalar(pending) > 0
+        return super()._open_intents(names) if self._folder.may_have_intents else []
 
     def publish(self, lock: str, statements: Sequence[str]) -> None:
-        before, self._may_have_intents = self._may_have_intents, True
-        super().publish(lock, statements)
-        self._may_have_intents = before
+        try:
+            super().publish(lock, statements)
+        except BaseException:
+            with self._folder.locks[str(INTENTS)]:
+                self._folder.may_have_intents = True
+            raise
 
     def reclaim(self, table: Relation) -> None:
         """Replaced parts go in the background, which ends with this process. So wait for that, a while."""
@@ -110,8 +128,10 @@ class Embedded(ClickHouse):
         while self.scalar(f"SELECT count() FROM system.parts WHERE {where}") and time.monotonic() < deadline:
             time.sleep(0.2)
 
-    def _hold(self, name: str) -> AbstractContextManager[None]:
-        return nullcontext()
+    @contextmanager
+    def _hold(self, name: str) -> Iterator[None]:
+        with self._folder.locks[name]:
+            yield
 
     def close(self) -> None:
         self._open.close()

@@ -55,7 +55,6 @@ _TICK_SECONDS = 0.2
 
 
 class Server(ClickHouse):
-    has_twins = True
     dialect: ClickHouseDialect
 
     def __init__(self, url: str, *, wait: float) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import io
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -50,7 +49,6 @@ _STALE_SHARE = 0.05
 
 
 class Postgres(Engine):
-    has_twins = True
     ddl: PostgresDdl
 
     def __init__(self, url: str, *, wait: float) -> None:
@@ -90,14 +88,11 @@ class Postgres(Engine):
             return Answer([column.name for column in cursor.description], cursor.fetchall())
 
     def append(self, table: Relation, rows: pa.Table) -> None:
-        import pyarrow.csv
-
-        text = io.BytesIO()
-        pyarrow.csv.write_csv(rows, text, pyarrow.csv.WriteOptions(include_header=False))
         columns = ", ".join(self.dialect.names(rows.column_names))
         statement = f"COPY {self.dialect.relation(table)} ({columns}) FROM STDIN WITH CSV"
         with self._translating(), self._connection.cursor().copy(statement.encode()) as copy:
-            copy.write(text.getbuffer())
+            for text in _as_csv(rows):
+                copy.write(text)
 
     def tables(self, schema: str) -> list[str] | None:
         rows = self.query(
@@ -171,3 +166,19 @@ class Postgres(Engine):
                     f"{self.label} failed: {cause}. Nothing is lost; run again when it is back."
                 ) from None
             raise StatementError(f"{self.label} refused a statement: {cause}.") from None
+
+
+def _as_csv(rows: pa.Table) -> Iterator[memoryview]:
+    """In small pieces, so that the server reads one while the next is spelled."""
+    import pyarrow as pa
+    import pyarrow.csv
+
+    for number, field in enumerate(rows.schema):
+        if pa.types.is_timestamp(field.type):
+            # Spelling an instant is slow, and a batch's rows share a few.
+            few = rows.column(number).combine_chunks().dictionary_encode()
+            rows = rows.set_column(number, field.name, few.dictionary.cast(pa.string()).take(few.indices))
+    for batch in rows.to_batches(max_chunksize=2000):
+        text = pa.BufferOutputStream()
+        pyarrow.csv.write_csv(batch, text, pyarrow.csv.WriteOptions(include_header=False))
+        yield memoryview(text.getvalue())

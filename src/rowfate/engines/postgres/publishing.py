@@ -14,6 +14,10 @@ class PostgresPublisher(Publisher):
     def __init__(self, dialect: PostgresDialect) -> None:
         self._sql = dialect
 
+    def in_bulk(self, statements: list[str]) -> list[str]:
+        # Parked rows are few, so estimates of them are poor, and a nested loop over a poor one is quadratic.
+        return ["SET LOCAL enable_nestloop = off", *statements] if statements else []
+
     def add(self, spec: TableSpec, rows: str) -> str:
         return insert(self._sql.relation(spec.relation), self._sql.names(spec.columns), rows)
 
