@@ -49,12 +49,7 @@ def follow(
     The last four options hold for the first round only: nobody can accept a fault that has yet to happen.
     Failing services and refusals are logged and outlived. A refusal that stands at the end is raised.
     """
-    once = {
-        "accept_gap": accept_gap,
-        "accept_rejects": accept_rejects,
-        "skip_before": skip_before,
-        "full": full,
-    }
+    once = {"accept_gap": accept_gap, "accept_rejects": accept_rejects, "skip_before": skip_before, "full": full}
     totals = _Totals(pipeline.name)
     with closing(Watch(pipeline._contract)) as watch:
         follower = _Follower(pipeline, warehouse, watch, totals, {"table": table, "jobs": jobs}, once)
@@ -205,10 +200,7 @@ class _Totals:
             tables[name] = replace(tables[name], status=table.status, error=table.error)
         result = LoadResult(self._pipeline, warnings=self._warnings, stg_batch_id=self._batch_id, tables=tables)
         if error:
-            result.status, result.error = (
-                "refused" if isinstance(error, RefusedError) else "error",
-                str(error),
-            )
+            result.status, result.error = ("refused" if isinstance(error, RefusedError) else "error", str(error))
         return result
 
 

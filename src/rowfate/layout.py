@@ -108,11 +108,7 @@ class Layout:
         """Held and rejected rows: whole, with their arrival, and typed as far as they could be."""
         columns = {**self.types, **LINEAGE, **_PARKED}
         return TableSpec(
-            self.ods("__parked"),
-            "parked",
-            columns,
-            ("_rf_fate", "_rf_load", "_rf_id"),
-            distributed_by=("_rf_id",),
+            self.ods("__parked"), "parked", columns, ("_rf_fate", "_rf_load", "_rf_id"), distributed_by=("_rf_id",)
         )
 
     def views(self, sql: Dialect) -> dict[Relation, str]:

@@ -101,10 +101,7 @@ class Pipeline:
     ) -> LoadResult:
         """STG → ODS. Loads of single tables lock only their own table, so that they can run side by side."""
         context = self._on(warehouse)
-        with (
-            _outcome(LoadResult(self.name)) as result,
-            nullcontext() if table else context.engine.lock(context.lock),
-        ):
+        with _outcome(LoadResult(self.name)) as result, nullcontext() if table else context.engine.lock(context.lock):
             run = Run(context, result, table, jobs)
             create_missing(context)
             run.load(Options(stg_batch_id, go_back=True, accept_rejects=accept_rejects), skip_before)

@@ -17,6 +17,7 @@ from rowfate.ledger.book import of_ods
 from rowfate.ledger.migrations import stored_format
 from rowfate.ledger.records import ClearedRefusal, Load
 from rowfate.loading import snapshots
+from rowfate.loading.journal import Journal
 from rowfate.loading.load import BlockedError, Loader, Report
 from rowfate.loading.pending import Options, stamp_of
 from rowfate.loading.schedule import in_order
@@ -45,7 +46,7 @@ def _record_refusals(context: Context, result: LandResult) -> None:
         layout = context.layout(name)
         if landing.error:
             with context.engine.lock(layout.lock):
-                Loader(context, layout, Options(), Report()).refuse("land", RefusedError(landing.error))
+                Journal(context, layout).refuse("land", RefusedError(landing.error))
         elif name in last_refusals and not context.ledger.is_cleared(last_refusals[name]):
             cleared = ClearedRefusal(**of_ods(layout.ods()), load_no=last_refusals[name].load_no)
             context.engine.publish(context.lock, context.ledger.recording([cleared]))
@@ -101,11 +102,7 @@ class Run:
         self._refusals = {name: table.error for name, table in landed.tables.items() if table.error}
 
     def load(
-        self,
-        options: Options,
-        skip_before: str | None = None,
-        *,
-        check: Literal["last", "full"] | None = None,
+        self, options: Options, skip_before: str | None = None, *, check: Literal["last", "full"] | None = None
     ) -> None:
         """`options.go_back` counts only for a batch that was asked for."""
         context, no_batch = self._context, None
@@ -115,9 +112,7 @@ class Run:
             try:
                 choice = snapshots.choose(context, options.stg_batch_id, go_back=options.go_back)
                 options = replace(
-                    options,
-                    stg_batch_id=choice.batch_id,
-                    go_back=options.go_back and options.stg_batch_id is not None,
+                    options, stg_batch_id=choice.batch_id, go_back=options.go_back and options.stg_batch_id is not None
                 )
                 self._result.stg_batch_id = choice.batch_id
                 self._result.warnings += choice.warnings
@@ -131,9 +126,9 @@ class Run:
                     require_applied(on, written)
                 loader = Loader(on, layout, options, report, await_parents)
                 if no_batch and layout.table.is_snapshot:
-                    report.results.append((name, loader.refuse("load", no_batch)))
+                    report.results.append((name, loader.journal.refuse("load", no_batch)))
                     return
-                result = loader.run("load", lambda: loader.planner.load(options, loader.last))
+                result = loader.run("load", lambda: loader.planner.load(options, loader.journal.last))
                 if check and not result.error:
                     findings = check_table(on, layout, full=check == "full", unless_passed=check != "full")
                     if failure := _failure(on, name, findings):

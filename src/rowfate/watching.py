@@ -57,9 +57,7 @@ class Watch:
             )
 
     def source_has_news(self, table: Table) -> bool:
-        from rowfate.landing.lander import (
-            reader_type,
-        )  # A pipeline that only reads STG need not import Arrow.
+        from rowfate.landing.lander import reader_type  # A pipeline that only reads STG need not import Arrow.
 
         kind = table.source.type
         if kind not in self._readers:

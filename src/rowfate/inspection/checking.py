@@ -91,10 +91,7 @@ class Audit:
             f"{name} ({counted(count, 'row')})" for name, count in zip(required, nulls, strict=True) if count
         )
         yield Finding(
-            "required columns",
-            "failed" if broken else "passed",
-            sum(nulls),
-            f"NULL in {broken}." if broken else None,
+            "required columns", "failed" if broken else "passed", sum(nulls), f"NULL in {broken}." if broken else None
         )
 
     def references(self, references: Sequence[Reference]) -> Iterator[Finding]:

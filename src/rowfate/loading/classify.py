@@ -168,8 +168,7 @@ class _Classifier:
     def _keyset_faults(self, document: Members) -> Iterator[Fault]:
         sql, applies = self._sql, f"NOT {self._deleted} AND " if self._deleted else ""
         lacking = case(
-            [(f"{document.values[name]} IS NULL", sql.literal(name)) for name in self._table.needed_fields],
-            sql.null(),
+            [(f"{document.values[name]} IS NULL", sql.literal(name)) for name in self._table.needed_fields], sql.null()
         )
         lacking = self._steps.let("lacking", lacking)
         other = self._steps.let("other", sql.substitute(document.others, r"\n.*", ""))

@@ -82,10 +82,7 @@ def _wrong_json(sql: Dialect, column: Column, json: str, text: str) -> Iterator[
             f"is not a JSON {column.json}, as `json` demands",
         )
     elif column.type.kind not in ("json", "array"):
-        yield (
-            sql.starts_with(json, "[{"),
-            "is a JSON array or object; use the type json, or a `field` path into it",
-        )
+        yield (sql.starts_with(json, "[{"), "is a JSON array or object; use the type json, or a `field` path into it")
 
 
 def _limits(sql: Dialect, table: Table, column: Column, text: str, value: str) -> Iterator[tuple[str, str]]:
@@ -111,7 +108,4 @@ def _limits(sql: Dialect, table: Table, column: Column, text: str, value: str) -
         )
     if column.name in table.identity and column.type.kind == "text":
         share = limits.KEY_BYTES // sum(table.column(name).type.kind == "text" for name in table.identity)
-        yield (
-            f"octet_length({value}) > {share}",
-            f"is over the limit of {share} bytes for this part of the key",
-        )
+        yield (f"octet_length({value}) > {share}", f"is over the limit of {share} bytes for this part of the key")

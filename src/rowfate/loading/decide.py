@@ -103,8 +103,7 @@ class Decider:
             "_rf_field": verdict("_rf_field", [sql.literal(", ".join(ref.columns)) for _, ref in orphans]),
             "_rf_rule": verdict("_rf_rule", rules),
             "_rf_reason": verdict(
-                "_rf_subject || ' ' || _rf_rule",
-                [f"{s} || ' ' || {r}" for s, r in zip(subjects, rules, strict=True)],
+                "_rf_subject || ' ' || _rf_rule", [f"{s} || ' ' || {r}" for s, r in zip(subjects, rules, strict=True)]
             ),
         }
         return select([named(expression, name) for name, expression in outputs.items()], source)
@@ -158,10 +157,7 @@ class Decider:
         if self._is_first:
             nulls = {"_rf_old_id": TEXT, "_rf_old_ts": LINEAGE["_load_ts"], "_rf_old_load": INT64}
             return nested(
-                select(
-                    ["*", *(f"{sql.null(t)} AS {name}" for name, t in nulls.items())],
-                    nested(ranked, "ranked"),
-                ),
+                select(["*", *(f"{sql.null(t)} AS {name}" for name, t in nulls.items())], nested(ranked, "ranked")),
                 "alone",
             )
         identity = sql.names(self._table.identity)
@@ -196,10 +192,7 @@ class Decider:
         branches = [("_rf_class IS NOT NULL", "'rejected'"), (f"_rf_rank > {self._competes}", "'superseded'")]
         if not self._is_whole and not self._is_first:
             is_older = [
-                (
-                    sql.differs(new, old, t),
-                    f"COALESCE({sql.ordered(new, t)} < {sql.ordered(old, t)}, {new} IS NULL)",
-                )
+                (sql.differs(new, old, t), f"COALESCE({sql.ordered(new, t)} < {sql.ordered(old, t)}, {new} IS NULL)")
                 for new, old, t in self._newness()
             ]
             branches.append((f"_rf_old_load IS NOT NULL AND {case(is_older, 'false')}", "'superseded'"))
@@ -210,8 +203,5 @@ class Decider:
             return case(branches, "'inserted'")
         compared = [name for name in types if name not in self._table.identity]
         changed = "\nOR ".join(sql.differs(sql.quote(name), self._old(name), types[name]) for name in compared)
-        branches += [
-            ("_rf_old_load IS NULL OR _rf_old_deleted", "'inserted'"),
-            (changed or "false", "'updated'"),
-        ]
+        branches += [("_rf_old_load IS NULL OR _rf_old_deleted", "'inserted'"), (changed or "false", "'updated'")]
         return case(branches, "'unchanged'")

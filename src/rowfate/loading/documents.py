@@ -30,10 +30,7 @@ def flaws(engine: Engine, text: str) -> list[tuple[str, str]]:
     too_deep = f"octet_length({text}) > {deep} AND {brackets} > {deep} AND {engine.json.depth(text)} > {deep}"
     return [
         (f"octet_length({text}) > {limits.ROW_BYTES}", TOO_LARGE),
-        (
-            has_bad_escape(engine.dialect, text),
-            r"holds \u0000 or half a surrogate pair, which no text can store",
-        ),
+        (has_bad_escape(engine.dialect, text), r"holds \u0000 or half a surrogate pair, which no text can store"),
         (too_deep, f"nests deeper than the limit of {deep} levels"),
     ]
 

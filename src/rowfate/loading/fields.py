@@ -35,13 +35,7 @@ class Field:
 
 class Fields:
     def __init__(self, engine: Engine, table: Table, source: Input, steps: Steps, escaped: str | None) -> None:
-        self._engine, self._sql, self._table, self._input, self._steps = (
-            engine,
-            engine.dialect,
-            table,
-            source,
-            steps,
-        )
+        self._engine, self._sql, self._table, self._input, self._steps = (engine, engine.dialect, table, source, steps)
         self._escaped = escaped
         self._paths = [column.field for column in table.columns]
         self._paths += [table.deleted_when.field] if table.deleted_when else []

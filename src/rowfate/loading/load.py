@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import logging
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -15,15 +13,14 @@ from rowfate.context import Context
 from rowfate.engines.sqltext import all_of, select
 from rowfate.errors import RefusedError, ServiceError, StatementError
 from rowfate.layout import Layout
-from rowfate.ledger.book import of_ods, of_stg
-from rowfate.ledger.records import Load, ReportedField, TakenBatch
 from rowfate.loading import gate, warnings
-from rowfate.loading.pending import Options, Planner, Work, stamp_of
+from rowfate.loading.journal import Journal
+from rowfate.loading.pending import Options, Planner, Work
 from rowfate.loading.publish import Publication
 from rowfate.loading.references import look_up
 from rowfate.loading.statements import LoadStatements
 from rowfate.loading.tally import Tally, count
-from rowfate.results import COUNTS, FATES, TableResult
+from rowfate.results import FATES, TableResult
 from rowfate.wording import counted
 
 log = logging.getLogger(__name__)
@@ -55,58 +52,40 @@ class Loader:
         """`await_parents` returns once they have loaded, or raises BlockedError."""
         self._await_parents = await_parents
         self._context, self._layout, self._options, self._report = context, layout, options, report
-        self._engine, self._ledger, self._table = context.engine, context.ledger, layout.table
+        self._engine, self._table = context.engine, layout.table
         self.planner = Planner(context, layout)
-        self._latest = self._ledger.last(Load, **of_ods(layout.ods()))
-        is_published = self._latest is None or self._latest.status == "loaded"
-        self.last = self._latest if is_published else self._ledger.last_load(layout.ods())
-        self.load_no = self._latest.load_no + 1 if self._latest else 1
-        self._started, self._clock = datetime.now(UTC), time.monotonic()
-
-    def statements(self, work: Work) -> LoadStatements:
-        is_first = self.last is None or work.kind == "rebuild"
-        accept = self._options.accept_rejects
-        return LoadStatements(self._engine, self._layout, work, self.load_no, accept_rejects=accept, is_first=is_first)
+        self.journal = Journal(context, layout, accept_rejects=options.accept_rejects)
 
     def run(
-        self,
-        kind: str,
-        find_work: Callable[[], Work | None],
-        swap: Callable[[Publication], list[str]] | None = None,
+        self, kind: str, find_work: Callable[[], Work | None], swap: Callable[[Publication], list[str]] | None = None
     ) -> TableResult:
         """Load, or record why not. A rebuild gives `swap`, to publish into new tables."""
         try:
-            if self._waiting:
+            if self.journal.waiting:
                 self._meet_parents()
             work = find_work()
-            result = (self._load(work, swap) if work else None) or TableResult("idle", waiting=self._waiting)
+            result = (self._load(work, swap) if work else None) or TableResult("idle", waiting=self.journal.waiting)
         except RefusedError as refusal:
             self._await_parents()
-            result = self.refuse(kind, refusal)
+            result = self.journal.refuse(kind, refusal)
         self._await_parents()
         self._report.results.append((self._table.name, result))
         return result
-
-    def refuse(self, kind: str, refusal: RefusedError) -> TableResult:
-        """Keep the refusal for `status`, unless it is the same as the last."""
-        latest = self._latest
-        if not latest or latest.error != str(refusal) or self._ledger.is_cleared(latest):
-            reasons = refusal.reasons if isinstance(refusal, gate.LoadRefusedError) else []
-            detail = {"reasons": [asdict(reason) for reason in reasons]}
-            entry = self._entry(kind, "refused", error=str(refusal), waiting=self._waiting, detail=detail)
-            self._engine.publish(self._layout.lock, self._ledger.recording([entry]))
-        return TableResult("refused", waiting=self._waiting, error=str(refusal))
 
     def _meet_parents(self) -> None:
         self._await_parents()
         self._engine.settle([self._context.layout(parent).lock for parent in self._table.parents])
 
-    @property
-    def _waiting(self) -> int:
-        return self.last.waiting if self.last else 0
-
     def _load(self, work: Work, swap: Callable[[Publication], list[str]] | None) -> TableResult | None:
-        steps = self.statements(work)
+        is_first = self.journal.last is None or work.kind == "rebuild"
+        steps = LoadStatements(
+            self._engine,
+            self._layout,
+            work,
+            self.journal.load_no,
+            accept_rejects=self._options.accept_rejects,
+            is_first=is_first,
+        )
         rows = sum(batch.rows for batch in work.batches) + work.parked
         log.info(
             "%s: %s of %s", self._table.name, work.kind, "skipped rows" if work.picked_by else counted(rows, "row")
@@ -183,7 +162,7 @@ class Loader:
         removed = 0
         if work.snapshot_id:
             before = 0
-            if self.last and not swap:
+            if self.journal.last and not swap:
                 before, removed = (
                     engine.scalar(select(["count(*)"], publication.stored_rows(), where))
                     for where in (None, publication.gone())
@@ -194,20 +173,12 @@ class Loader:
         detail["warnings"] = [
             *warnings.about_rows(self._context, layout, work, tally, steps),
             *warnings.about_fields(fields),
-            *warnings.about_history(self.planner.stg, work, is_first=self.last is None),
+            *warnings.about_history(self.planner.stg, work, is_first=self.journal.last is None),
         ]
         fates: dict[str, Any] = {fate: tally.fates[fate] for fate in FATES}
         result = TableResult("loaded", read=tally.read, **fates, removed=removed, waiting=waiting)
         statements = swap(publication) if swap else publication.statements(tally, removes=removed > 0)
-        own = {**of_ods(layout.ods()), "load_no": self.load_no}
-        counts = {name: getattr(result, name) for name in COUNTS}
-        statements += [
-            *self._ledger.recording(self._taken(work, tally, own)),
-            *self._ledger.recording([ReportedField(**own, field=name) for name in fields]),
-            *self._ledger.recording(
-                [self._entry(work.kind, "loaded", stg_batch_id=work.snapshot_id, detail=detail, **counts)]
-            ),
-        ]
+        statements += self.journal.recording(work, tally, result, fields, detail)
         engine.execute(engine.publisher.rehearse(layout.rows, publication.winners()))
         engine.publish(layout.lock, statements)
         self._report.warnings += [f"{self._table.name}: {warning}" for warning in detail["warnings"]]
@@ -217,7 +188,7 @@ class Loader:
         return result
 
     def _still_held(self, publication: Publication) -> int:
-        if not self._waiting:
+        if not self.journal.waiting:
             return 0
         parked = self._engine.dialect.stored(self._layout.parked)
         stale = publication.stale_parked()
@@ -226,39 +197,3 @@ class Loader:
             for where in ("true", stale or "false")
         )
         return int(held - leaving)
-
-    def _taken(self, work: Work, tally: Tally, own: dict[str, Any]) -> Sequence[TakenBatch]:
-        """Another tool's batch is recorded as it was read, which may be later than it was listed."""
-        own = {**own, **of_stg(self._layout.stg.relation)}
-        taken = [
-            TakenBatch(
-                **own,
-                load_id=batch.load_id,
-                load_ts=batch.load_ts if batch.part or is_skipped else tally.stamps[batch.load_id],
-                part=batch.part,
-                row_count=batch.rows if batch.part or is_skipped else tally.staged[batch.load_id],
-                is_skipped=is_skipped,
-            )
-            for batches, is_skipped in ((work.batches, False), (work.skipped, True))
-            for batch in batches
-        ]
-        if work.snapshot_id and not taken:
-            # An empty snapshot in another tool's STG has no stamp of its own.
-            stamp = stamp_of(self._context, work.snapshot_id)
-            taken.append(
-                TakenBatch(**own, load_id=work.snapshot_id, load_ts=stamp, part=None, row_count=0, is_skipped=False)
-            )
-        return taken
-
-    def _entry(self, kind: str, status: str, **fields: Any) -> Load:
-        return Load(
-            pipeline=self._context.contract.name,
-            **of_ods(self._layout.ods()),
-            load_no=self.load_no,
-            kind=kind,
-            status=status,
-            started_at=self._started,
-            seconds=round(time.monotonic() - self._clock, 3),
-            accept_rejects=self._options.accept_rejects,
-            **fields,
-        )

@@ -109,9 +109,7 @@ class Publication:
             return changes
         key = self._layout.table.key
         lost = sql.absent(
-            sql.names(key, "stored"),
-            bracketed(select(sql.names(key), self._decided, WINNING)),
-            sql.names(key),
+            sql.names(key, "stored"), bracketed(select(sql.names(key), self._decided, WINNING)), sql.names(key)
         )
         kept = select(sql.names(rows.columns), self.stored_rows(), f"NOT ({self.gone()}) AND {lost}")
         whole = f"{self.winners()}\nUNION ALL\n{kept}" if remembers else self.winners()

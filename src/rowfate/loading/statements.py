@@ -13,14 +13,7 @@ from rowfate.loading.publish import Publication
 
 class LoadStatements:
     def __init__(
-        self,
-        engine: Engine,
-        layout: Layout,
-        work: Work,
-        load_no: int,
-        *,
-        accept_rejects: bool,
-        is_first: bool,
+        self, engine: Engine, layout: Layout, work: Work, load_no: int, *, accept_rejects: bool, is_first: bool
     ) -> None:
         self._ddl, self._table = engine.ddl, layout.table
         self._sql = sql = engine.dialect
@@ -30,13 +23,7 @@ class LoadStatements:
         stamps = self._classified.stamps
         is_whole = work.snapshot_id is not None or work.kind == "rebuild"
         self.decider = Decider(
-            sql,
-            layout,
-            self.typed,
-            stamps,
-            accept_rejects=accept_rejects,
-            is_whole=is_whole,
-            is_first=is_first,
+            sql, layout, self.typed, stamps, accept_rejects=accept_rejects, is_whole=is_whole, is_first=is_first
         )
         self.publication = Publication(engine, layout, work, self.decided, stamps, load_no)
         self._is_first, self._used = is_first, ["typed", "decided"]
@@ -55,10 +42,7 @@ class LoadStatements:
         columns = [*self._sql.names(column.name for column in self._table.columns), "_rf_deleted"]
         winners = select(columns, self.decided, WINNING)
         decided = self.decider.select(peers=self._sql.relation(self._tables["peers"]))
-        return [
-            *self._create("peers", winners, []),
-            *self._create("decided", decided, ["_rf_fate", "_rf_stored"]),
-        ]
+        return [*self._create("peers", winners, []), *self._create("decided", decided, ["_rf_fate", "_rf_stored"])]
 
     def clean_up(self) -> list[str]:
         return [self._ddl.drop_work_table(self._tables[step]) for step in self._used]

@@ -80,10 +80,7 @@ class Stg(ABC):
             is_documents = (
                 source.type == "kafka" or getattr(source, "format", None) == "jsonl" or self.fields == ["raw"]
             )
-            expected = [
-                *self._layout.stg.columns,
-                *(["raw"] if is_documents else map(staged_name, table.fields)),
-            ]
+            expected = [*self._layout.stg.columns, *(["raw"] if is_documents else map(staged_name, table.fields))]
         if not self.fields and not (is_documents and self.columns):
             self.columns = dict.fromkeys(expected, "text")
         return Batch(
@@ -237,10 +234,7 @@ class _Staged(Stg):
                 f"The STG table {self.relation} does not exist. Have the tool that fills STG make it, or correct "
                 "`schemas.stg` or `stg_table`. For rowfate to fill it, give the table a `source`."
             )
-        needed = {
-            source.load_id_column: "set `load_id_column`",
-            source.load_ts_column: "set `load_ts_column`",
-        }
+        needed = {source.load_id_column: "set `load_id_column`", source.load_ts_column: "set `load_ts_column`"}
         if source.payload:
             needed[source.payload] = "correct `payload`"
         else:

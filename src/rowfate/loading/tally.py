@@ -47,13 +47,7 @@ class Reason:
 
 
 def count(engine: Engine, decided: str, flags: Sequence[str], *, reads_parked: bool) -> Tally:
-    groups = [
-        "_rf_fate",
-        "_rf_stored",
-        "_rf_fails",
-        "_load_id",
-        "_rf_id IS NULL" if reads_parked else "1 = 1",
-    ]
+    groups = ["_rf_fate", "_rf_stored", "_rf_fails", "_load_id", "_rf_id IS NULL" if reads_parked else "1 = 1"]
     sums = [f"sum({case([(flag, '1')], '0')})" for flag in flags]
     rows = select([*groups, "count(*)", "max(_load_ts)", *sums], decided, None, "GROUP BY 1, 2, 3, 4, 5")
     tally = Tally()
@@ -75,11 +69,7 @@ def leading_reasons(
     sql, parts = engine.dialect, ["_rf_class", "_rf_field", "_rf_rule"]
     groups = engine.query(
         select(
-            ["count(*)", *parts],
-            source,
-            where,
-            f"GROUP BY {', '.join(parts)}",
-            f"ORDER BY 1 DESC LIMIT {most * 20}",
+            ["count(*)", *parts], source, where, f"GROUP BY {', '.join(parts)}", f"ORDER BY 1 DESC LIMIT {most * 20}"
         )
     )
     reasons = []

@@ -74,12 +74,7 @@ def _plan_load(context: Context, found: Standing, result: PlanResult, *, has_led
             is_first=last is None,
         )
         title = f"load {table.name}" + ("" if work else " (nothing is pending: as for a batch to come)")
-        result.sql[title] = [
-            *steps.classify(),
-            *steps.decide(),
-            *steps.publication.statements(None),
-            *steps.clean_up(),
-        ]
+        result.sql[title] = [*steps.classify(), *steps.decide(), *steps.publication.statements(None), *steps.clean_up()]
 
 
 def _work(stg: Stg, found: Standing, batches: list[Batch]) -> Work:

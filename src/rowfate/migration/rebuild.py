@@ -34,7 +34,7 @@ def rebuild(context: Context, layout: Layout, options: Options, report: Report) 
             has_moved = found.applied and any(
                 getattr(found.applied, k) != v for k, v in of_stg(layout.stg.relation).items()
             )
-            if has_moved and loader.last and not work.batches:
+            if has_moved and loader.journal.last and not work.batches:
                 raise RefusedError(
                     f"{layout.stg.relation} has no batches, so a rebuild would empty {layout.ods()}. Nothing was "
                     "changed. Undo the change of STG table, or load into another `schemas.ods`, compare, and switch."

@@ -63,16 +63,7 @@ class TableMigration:
         ]
         before, after = self._engine.around_replacing([*(spec.relation for spec in self._specs), *views], obsolete)
         (fill_rows, swap_rows), (fill_parked, swap_parked) = map(self._ddl.replace_table, self._specs, (rows, parked))
-        return [
-            *fill_rows,
-            *fill_parked,
-            *before,
-            *swap_rows,
-            *swap_parked,
-            *self._views(),
-            *after,
-            *self._record(),
-        ]
+        return [*fill_rows, *fill_parked, *before, *swap_rows, *swap_parked, *self._views(), *after, *self._record()]
 
     def _copy(self, spec: TableSpec, added: list[str]) -> str:
         return select(self._items(spec, added), self._sql.stored(spec))

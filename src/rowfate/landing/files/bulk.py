@@ -77,16 +77,10 @@ def _parse(data: bytes, header: Header) -> tuple[list[pa.Array], dict[int, str]]
         # In one piece: between two, pyarrow drops the LF of a quoted CRLF.
         pyarrow.csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
         pyarrow.csv.ParseOptions(
-            delimiter=header.delimiter,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
+            delimiter=header.delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
         ),
         pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()),
-            null_values=[""],
-            strings_can_be_null=True,
-            check_utf8=False,
+            column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True, check_utf8=False
         ),
     )
     return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table], misfits
@@ -100,10 +94,7 @@ def _with_malformed(columns: list[pa.Array], misfits: dict[int, str]) -> list[pa
     places = pa.arange(0, records)
     misfit_at = pc.index_in(places, pa.array(list(misfits), pa.int64()))
     fitting_at = pc.index_in(places, places.filter(misfit_at.is_null()))
-    return [
-        *(values.take(fitting_at) for values in columns),
-        pa.array(list(misfits.values())).take(misfit_at),
-    ]
+    return [*(values.take(fitting_at) for values in columns), pa.array(list(misfits.values())).take(misfit_at)]
 
 
 def _quotes_are_sound(data: bytes, delimiter: str) -> bool:

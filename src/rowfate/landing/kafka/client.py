@@ -32,11 +32,7 @@ REQUEST_SECONDS = 10.0
 _SILENCE_SECONDS = 300.0
 _NO_TOPIC_ID = "AAAAAAAAAAAAAAAAAAAAAA"
 #: What a partition's leader says while it takes over, as after a restart or when the topic is new.
-_SETTLING = (
-    KafkaError.LEADER_NOT_AVAILABLE,
-    KafkaError.NOT_LEADER_FOR_PARTITION,
-    KafkaError.OFFSET_NOT_AVAILABLE,
-)
+_SETTLING = (KafkaError.LEADER_NOT_AVAILABLE, KafkaError.NOT_LEADER_FOR_PARTITION, KafkaError.OFFSET_NOT_AVAILABLE)
 
 
 class TopicClient:

@@ -15,12 +15,7 @@ from rowfate.errors import ContractError, RefusedError, ServiceError
 
 #: These hold for the transaction only, so nothing stays behind in a connection pooler. lc_monetary is left
 #: alone: it says how many of a money value's digits are the fraction, and money is read as numeric.
-_SETTINGS = {
-    "client_encoding": "UTF8",
-    **libpq.TEXT_SETTINGS,
-    "statement_timeout": "0",
-    "lock_timeout": "30s",
-}
+_SETTINGS = {"client_encoding": "UTF8", **libpq.TEXT_SETTINGS, "statement_timeout": "0", "lock_timeout": "30s"}
 #: The transaction idles while its rows are written to the warehouse. Older servers lack these settings.
 _NO_IDLE_LIMIT = SQL(
     "SELECT set_config(name, '0', true) FROM pg_catalog.pg_settings"
