@@ -65,5 +65,5 @@ class _WithoutPandas:
 
 
 def main() -> None:
-    sys.meta_path.insert(0, _WithoutPandas())  # type: ignore[arg-type]
+    sys.meta_path.insert(0, _WithoutPandas())
     sys.exit(execute(sys.argv[1:]))
