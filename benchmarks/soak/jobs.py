@@ -64,7 +64,7 @@ def _as_in_the_tests(name: str, *arguments: str) -> Command:
 
 
 COMMANDS = {
-    "first run": _as_in_the_tests("create", "run", "pipeline.yml", "--load-id", "day-1"),
+    "first run": Command(("run", "pipeline.yml", "--load-id", "day-1"), lambda project, _: faults.first_day(project)),
     "run": Command(("run", "pipeline.yml", "--load-id", "day-2"), _second_day),
     "land": Command(("land", "pipeline.yml", "--load-id", "day-2"), _second_day),
     "load": Command(("load", "pipeline.yml"), _landed),

@@ -1,6 +1,7 @@
 """Cut off at any statement and run again, a command loses nothing and repeats nothing."""
 
 import itertools
+import re
 import shutil
 
 import pytest
@@ -13,9 +14,9 @@ from tests.support.faults import SCENARIOS, first_day, state
 class Cut:
     """Drops the connection at one point, and keeps it dropped, so that no handler can tidy up.
 
-    The points lie before and after each statement that writes. A cut at a statement that only reads
-    leaves what a cut at the next point does. On ClickHouse, where no commit lies between two statements,
-    so does a cut after a write, but for the last.
+    The points lie before and after each statement that writes. A cut at one that only reads, or whose work
+    ends with the session, leaves what a cut at the next point does. On ClickHouse, where no commit lies
+    between two statements, so does a cut after a write, but for the last.
     """
 
     def __init__(self, project, point):
@@ -25,7 +26,7 @@ class Cut:
 
     def _guard(self, call):
         def guarded(subject, *arguments):
-            writes = not str(subject).startswith("SELECT")
+            writes = not re.match("SELECT|SET |ANALYZE|CREATE TEMPORARY|DROP TABLE IF EXISTS pg_temp", str(subject))
             self._point(writes)
             answer = call(subject, *arguments)
             self._point(writes and not self._project.is_clickhouse)

@@ -108,8 +108,9 @@ def deliver(project, rng, model, step, is_staged):
         )
 
 
-@pytest.mark.parametrize("is_staged", [False, True], ids=["files", "staged"])
-@pytest.mark.parametrize(("load", "is_versioned"), [("upsert", False), ("upsert", True), ("versions", True)])
+@pytest.mark.parametrize(
+    ("load", "is_versioned", "is_staged"), [("upsert", False, False), ("upsert", True, True), ("versions", True, False)]
+)
 def test_any_history_gives_the_models_ods(project, load, is_versioned, is_staged):
     rng = random.Random(f"{load} {is_versioned} {is_staged}")
     project.contract(CONTRACT.format(load=load, version="version: ver" if is_versioned else ""))

@@ -42,6 +42,17 @@ def edited(old, new):
     return prepare
 
 
+def half_applied(project):
+    project.contract(CONTRACT.partition("    t:")[0])
+    project.call("apply")
+    first_day(project)
+
+
+def landed(project):
+    second_day(project)
+    project.call("land", load_id="day-2")
+
+
 def widened(project):
     edited("v: int16", "v: int32")(project)
     project.call("apply")
@@ -56,8 +67,9 @@ class Scenario:
 
 
 SCENARIOS = {
-    "create": Scenario(first_day, lambda project: project.call("apply")),
-    "run": Scenario(second_day, lambda project: project.run(load_id="day-2", jobs=1)),
+    "create": Scenario(half_applied, lambda project: project.call("apply")),
+    "land": Scenario(second_day, lambda project: project.call("land", load_id="day-2")),
+    "load": Scenario(landed, lambda project: project.call("load", jobs=1)),
     "apply": Scenario(edited("v: int16", "v: int32, w: text"), lambda project: project.call("apply")),
     "replay": Scenario(widened, lambda project: project.call("replay", "t"), True),
     "rebuild": Scenario(edited("v: int16", "v: text"), lambda project: project.call("rebuild", "t"), True),
