@@ -20,8 +20,11 @@ class ClickHousePublisher(Publisher):
 
     def rehearse(self, spec: TableSpec, rows: str) -> list[str]:
         """The user's expression may raise on a row, and an intent that cannot be carried out would never end."""
-        partitions = f"uniq(({spec.partition_by})) AS partition_by"
-        return [select([partitions], nested(rows, "winners"))] if spec.partition_by else []
+        if not spec.partition_by:
+            return []
+        # As the table has them: given a Nullable, a conversion that would raise gives NULL.
+        key = [f"assumeNotNull({name}) AS {name}" for name in self._sql.names(spec.key)]
+        return [select([f"uniq(({spec.partition_by}))"], nested(select(key, nested(rows, "winners")), "stored"))]
 
     def add(self, spec: TableSpec, rows: str) -> str:
         return insert(self._sql.relation(spec.relation), self._sql.names(spec.columns), rows)
