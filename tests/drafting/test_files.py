@@ -83,7 +83,7 @@ def test_names_that_a_contract_cannot_hold_are_mended_and_still_read_their_field
 
 
 def test_a_file_with_too_many_fields_gives_the_first(draft):
-    drafted = draft(",".join(f"c{n}" for n in range(350)) + "\n" + "1," * 349 + "1\n")
+    drafted = draft(",".join(f"c{n}" for n in range(310)) + "\n" + "1," * 309 + "1\n")
     assert len(drafted.types) == limits.COLUMNS
     assert "later fields are left out" in drafted.doubts[0]
 
