@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
+# The tests start hundreds of processes, and each would compile what it imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo example test lint bench soak stand stand-down
 
 demo: .venv/.core  ## Load a few days of sample data on the embedded engine, and write the report.
@@ -40,7 +43,7 @@ pipelines/data: | .venv/.core
 	touch $@
 
 .venv/.dev: .venv/.core
-	$(PIP) --editable '.[kafka,airflow,dev]'
+	$(PIP) --no-compile --editable '.[kafka,airflow,dev]'
 	touch $@
 
 .venv/.bench: .venv/.dev
