@@ -17,6 +17,7 @@ from rowfate.landing.source import Chunk, GapError, Notice, NotReadyError, Reade
 from rowfate.landing.writer import StgWriter
 from rowfate.ledger.records import SealedPart
 from rowfate.results import LandResult, TableLanding
+from rowfate.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +94,7 @@ class _Landing:
             if notes is not None:
                 self._engine.refresh_statistics(self._context.layout(table).stg, changed=self._rows[table.name])
                 passed_over = "".join(f", {name.replace('_', ' ')}: {count:,}" for name, count in notes.items())
-                log.info("%s: %s rows landed%s", table.name, f"{self._rows[table.name]:,}", passed_over)
+                log.info("%s: %s landed%s", table.name, counted(self._rows[table.name], "row"), passed_over)
             status = "refused" if error else "idle" if notes is None else "landed"
             self._result.tables[table.name] = TableLanding(status, self._rows[table.name], dict(notes or {}), error)  # type: ignore[arg-type]
 
