@@ -178,7 +178,7 @@ def test_other_commands_work_meanwhile_and_a_signal_ends_it_with_the_totals(proj
             assert any("t: 1 inserted" in line for line in follower.stderr)
             assert project.cli("sql", "SELECT id FROM ods.t", "--json").json == [{"id": 1}]
             project.write("t/2.csv", ["id", "2"])
-            assert any("t: 1 rows landed" in line for line in follower.stderr)
+            assert any("t: 1 row landed" in line for line in follower.stderr)
             follower.send_signal(ending)
             wait_until(lambda: follower.poll() is not None, "the follower's end")
         finally:
