@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from datetime import UTC, datetime
-from functools import partial
 
 from rowfate.context import Context
 from rowfate.engines.sqltext import select
@@ -54,10 +53,10 @@ def _reasons_to_keep(context: Context, layout: Layout, parts: list[SealedPart]) 
     stg, applied = layout.stg.relation, context.ledger.contracts()
     keep: dict[str, str] = {}
     for ods, contract in applied.items():
-        # An ODS table that was dropped has given up its say.
-        is_there = partial(context.engine.columns, Relation(ods.schema, f"{ods.name}__rows"))
-        if Relation(contract.stg_schema, contract.stg_table) != stg or not is_there():
+        if Relation(contract.stg_schema, contract.stg_table) != stg:
             continue
+        if not context.engine.columns(Relation(ods.schema, f"{ods.name}__rows")):
+            continue  # An ODS table that was dropped has given up its say.
         pending = "pending" if ods == layout.ods() else f"pending for {ods}"
         taken = context.ledger.find(TakenBatch, **of_ods(ods), **of_stg(stg))
         if contract.definition["load"] == "snapshot":

@@ -13,6 +13,7 @@ import typer
 from rowfate.cli import options as o
 from rowfate.cli import terminal
 from rowfate.errors import UsageError
+from rowfate.wording import counted
 
 if TYPE_CHECKING:
     from rowfate.inspection.answers import RejectsResult, StatusResult, TableStatus, TraceResult
@@ -145,7 +146,7 @@ def _troubles(table: TableStatus) -> list[str]:
 
 
 def _show_rejects(result: RejectsResult) -> None:
-    from rowfate.inspection.answers import counted, culprit
+    from rowfate.inspection.answers import culprit
 
     waiting = f", and {counted(result.waiting, 'row')} waiting for a parent" if result.waiting else ""
     terminal.say(
@@ -163,7 +164,6 @@ def _show_rejects(result: RejectsResult) -> None:
 
 
 def _show_trace(result: TraceResult) -> None:
-    from rowfate.inspection.answers import counted
 
     key = ", ".join(f"{name} = {_value(value)}" for name, value in result.key.items())
     terminal.say(f"{result.table}, {key}: {counted(len(result.rows), 'row') if result.rows else 'no staged row'}.")

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 
 from rowfate.contract.model import Value
 from rowfate.contract.types import TEXT, Type
 from rowfate.engines.tables import Relation, TableSpec
+
+#: rowfate's own columns, which need no quotes on any engine.
+OWN_NAME = re.compile(r"_rf_[a-z0-9_]+|_load_id|_load_ts|_row|_batch_part")
 
 
 class Dialect(ABC):

@@ -26,10 +26,6 @@ Standing = Literal[
 ]
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def culprit(sample: Sample, reason: Reason) -> str:
     """What a sample adds to its reason's rule: the value that broke it."""
     subject = sample.reason.removesuffix(f" {reason.rule}")

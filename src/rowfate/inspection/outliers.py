@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from math import sqrt
 from statistics import median
 
-from rowfate.inspection.answers import PastLoad, counted
+from rowfate.inspection.answers import PastLoad
+from rowfate.wording import counted
 
 #: How many earlier loads a load is compared with, at least and at most.
 _FEWEST, MEMORY = 3, 30

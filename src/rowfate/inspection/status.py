@@ -18,7 +18,6 @@ from rowfate.inspection.answers import (
     State,
     StatusResult,
     TableStatus,
-    counted,
 )
 from rowfate.layout import Layout
 from rowfate.ledger.book import of_ods, of_stg
@@ -29,6 +28,7 @@ from rowfate.loading.pending import Options, Planner
 from rowfate.loading.tally import Reason, Sample
 from rowfate.migration.survey import Standing, survey
 from rowfate.results import COUNTS
+from rowfate.wording import counted
 
 #: More than one audit of a table records.
 _MOST_FINDINGS = 200

@@ -12,9 +12,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from rowfate.errors import UsageError
-from rowfate.inspection.answers import HistoryResult, TableHistory, counted, culprit
+from rowfate.inspection.answers import HistoryResult, TableHistory, culprit
 from rowfate.report import charts, graph
 from rowfate.results import FATES
+from rowfate.wording import counted
 
 _STATES = {
     "refused": ("problem", "refused"),

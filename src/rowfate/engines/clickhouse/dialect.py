@@ -10,7 +10,7 @@ from uuid import UUID
 
 from rowfate.contract.model import Value
 from rowfate.contract.types import Type
-from rowfate.engines.dialect import Dialect
+from rowfate.engines.dialect import OWN_NAME, Dialect
 from rowfate.engines.sqltext import all_of, bracketed, nested, row, select
 from rowfate.engines.tables import TableSpec
 
@@ -42,7 +42,7 @@ class ClickHouseDialect(Dialect):
     narrows_joins = True
 
     def quote(self, name: str) -> str:
-        if re.fullmatch(r"_rf_[a-z0-9_]+|_load_id|_load_ts|_row|_batch_part", name):
+        if OWN_NAME.fullmatch(name):
             return name
         return f'"{_escaped(name, chr(34))}"'
 
