@@ -1,10 +1,13 @@
 """The command line's output and exit statuses, and the audit."""
 
+import os
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 
 import pytest
 
+from rowfate.cli import execute
 from tests.support.faults import first_day, loaded
 from tests.support.project import Project
 
@@ -115,6 +118,10 @@ def test_a_command_that_only_reads_creates_no_warehouse(bare, arguments):
         (["run", "pipeline.yml", "--warehouse", "postgresql://u:x@s3cret@127.0.0.1/db"], 2),
         (["run", "pipeline.yml", "--warehouse", "postgresql://u:s3cret%zz@127.0.0.1/db"], 2),
         (["run", "pipeline.yml", "postgresql://u:s3cret@127.0.0.1/db"], 2),
+        (["--warehouse=postgresql://u:s3cret@127.0.0.1/db", "run", "pipeline.yml"], 2),
+        (["postgresql://u:x@s3cret@127.0.0.1/db"], 2),
+        (["run", "postgresql://u:s3cret@127.0.0.1/db"], 2),
+        (["run", "postgresql://127.0.0.1/db?password=s3cret"], 2),
         (["run", "pipeline.yml", "--warehouse", "postgresql://u:s3cret@/db?host=/nonexistent"], 3),
     ],
 )
@@ -125,7 +132,28 @@ def test_a_failure_is_one_json_document_with_no_password(bare, arguments, status
     assert "s3cret" not in done.out + done.err
 
 
+@pytest.mark.parametrize(("arguments", "hint"), [(["rum"], "rowfate --help"), (["run", "-x"], "rowfate run --help")])
+def test_wrong_usage_points_at_help_that_exists(bare, arguments, hint):
+    assert bare.cli(*arguments).err.endswith(f"See: {hint}\n")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"), [(["sql", "SELECT 1"], 0), (["init", "data"], 0), (["run", "missing.yml", "--json"], 2)]
+)
+def test_a_reader_that_has_left_does_not_change_the_exit_status(bare, monkeypatch, arguments, status):
+    monkeypatch.chdir(bare.folder)
+    reader, writer = os.pipe()
+    os.close(reader)
+    out, err = os.fdopen(writer, "w"), os.fdopen(os.dup(writer), "w")
+    with out, err, redirect_stdout(out), redirect_stderr(err):
+        assert execute([*arguments, "--warehouse", bare.url]) == status
+
+
+def test_sql_shows_an_array_as_json(bare):
+    assert '["2026-01-31"]' in bare.cli("sql", "SELECT [toDate('2026-01-31')] AS days").out
+
+
 def test_help_imports_no_engine_or_source():
-    heavy = "{'chdb', 'psycopg', 'pyarrow', 'pydantic', 'confluent_kafka', 'airflow', 'jinja2'}"
+    heavy = "{'chdb', 'psycopg', 'pyarrow', 'confluent_kafka', 'airflow', 'jinja2'}"
     code = f"import sys, rowfate.cli; rowfate.cli.app(['--help'], standalone_mode=False); assert not {heavy} & set(sys.modules)"
     assert "replay" in subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout

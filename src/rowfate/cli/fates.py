@@ -9,11 +9,12 @@ from rowfate.cli import terminal
 if TYPE_CHECKING:
     from rowfate.results import LoadResult
 
-STATUS_STYLES = {
+_STATUS_STYLES = {
     "loaded": "green",
     "landed": "green",
     "passed": "green",
     "idle": "dim",
+    "new": "dim",
     "refused": "bold red",
     "failed": "bold red",
 }
@@ -22,7 +23,11 @@ _COUNT_STYLES = {"rejected": "red", "held": "yellow", "waiting": "yellow"}
 
 
 def status_cell(status: str) -> terminal.Cell:
-    return status, STATUS_STYLES.get(status, "yellow")
+    return status, _STATUS_STYLES.get(status, "yellow")
+
+
+def count_cell(number: int | None, style: str = "") -> terminal.Cell:
+    return ("-", "dim") if number is None else (number, style if number else "dim")
 
 
 def show_fates(result: LoadResult) -> None:
@@ -31,19 +36,12 @@ def show_fates(result: LoadResult) -> None:
 
     if not result.tables:
         return
-    names = [
-        name for name in COUNTS if name in _ALWAYS or any(getattr(table, name) for table in result.tables.values())
-    ]
+    tables = result.tables.values()
+    shown = [count for count in COUNTS if count in _ALWAYS or any(getattr(table, count) for table in tables)]
     rows = []
     for name, table in result.tables.items():
-        counts = ((getattr(table, count), count) for count in names)
-        rows.append(
-            [
-                name,
-                status_cell(table.status),
-                *((n, _COUNT_STYLES.get(count, "") if n else "dim") for n, count in counts),
-            ]
-        )
-    terminal.table([result.pipeline, "status", *names], rows)
+        counts = (count_cell(getattr(table, count), _COUNT_STYLES.get(count, "")) for count in shown)
+        rows.append([name, status_cell(table.status), *counts])
+    terminal.table([result.pipeline, "status", *shown], rows)
     if result.stg_batch_id:
         terminal.say(f"Snapshot batch: {result.stg_batch_id}")

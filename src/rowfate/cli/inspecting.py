@@ -12,6 +12,7 @@ import typer
 
 from rowfate.cli import options as o
 from rowfate.cli import terminal
+from rowfate.cli.fates import count_cell, status_cell
 from rowfate.errors import UsageError
 from rowfate.wording import counted
 
@@ -32,12 +33,6 @@ Limit = Annotated[
 Key = Annotated[list[str], typer.Argument(metavar="KEY...", help="A value for each column of the key, in order.")]
 Output = Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The page to write.")]
 NoSamples = Annotated[bool, typer.Option("--no-samples", help="Leave every staged value out.")]
-
-_STYLES = {
-    **dict.fromkeys(("loaded", "current"), "green"),
-    **dict.fromkeys(("refused", "failed", "rejected", "missing"), "bold red"),
-    **dict.fromkeys(("blocked", "pending", "held"), "yellow"),
-}
 
 
 def status(
@@ -97,8 +92,7 @@ def report(
         terminal.emit({"pipeline": pipeline.name, "status": "ok", "warnings": history.warnings, "report": str(output)})
         return
     terminal.say(f"Wrote {output}")
-    for warning in history.warnings:
-        terminal.note(f"Warning: {warning}")
+    terminal.warn(history.warnings)
 
 
 def _show_status(result: StatusResult) -> None:
@@ -107,14 +101,14 @@ def _show_status(result: StatusResult) -> None:
     rows = [
         [
             name,
-            (table.state, _STYLES.get(table.state, "dim")),
+            status_cell(table.state),
             _when(table.last_load.at) if table.last_load else ("never", "dim"),
-            _count(table.last_load.read if table.last_load else None),
-            _count(len(table.pending.batches) if table.pending else None, "yellow"),
-            _count(table.pending.rows if table.pending else None, "yellow"),
-            _count(table.rejects, "red"),
-            _count(table.waiting, "yellow"),
-            *([_count(table.kafka_lag)] if has_lag else []),
+            count_cell(table.last_load.read if table.last_load else None),
+            count_cell(len(table.pending.batches) if table.pending else None, "yellow"),
+            count_cell(table.pending.rows if table.pending else None, "yellow"),
+            count_cell(table.rejects, "red"),
+            count_cell(table.waiting, "yellow"),
+            *([count_cell(table.kafka_lag)] if has_lag else []),
         ]
         for name, table in result.tables.items()
     ]
@@ -164,12 +158,9 @@ def _show_rejects(result: RejectsResult) -> None:
 
 
 def _show_trace(result: TraceResult) -> None:
-
     key = ", ".join(f"{name} = {_value(value)}" for name, value in result.key.items())
     terminal.say(f"{result.table}, {key}: {counted(len(result.rows), 'row') if result.rows else 'no staged row'}.")
-    # What all the rows agree on is said once, so that what changed stands out.
-    first, *others = [row.values for row in result.rows] + result.ods if result.rows[1:] else [result.key]
-    shared = {name: value for name, value in first.items() if all(other[name] == value for other in others)}
+    shared = _shared_values(result)
     if shared.keys() - result.key:
         terminal.say(f"All have {_values(shared, result.key)}")
     for number, row in enumerate(result.rows, start=1):
@@ -188,6 +179,14 @@ def _show_trace(result: TraceResult) -> None:
         terminal.say(f"   {_line(row.origin)}: {_line(row.why)}")
 
 
+def _shared_values(result: TraceResult) -> dict[str, object]:
+    """What all the rows agree on. It is said once, so that what changed stands out."""
+    if len(result.rows) < 2:
+        return result.key
+    first, *others = [row.values for row in result.rows] + result.ods
+    return {name: value for name, value in first.items() if all(other[name] == value for other in others)}
+
+
 def _values(values: dict[str, object], said: dict[str, object]) -> str:
     return ", ".join(f"{name} = {_value(value)}" for name, value in values.items() if name not in said)
 
@@ -201,10 +200,6 @@ def _value(value: object) -> str:
 def _line(text: object) -> str:
     """Staged text must not pass for a line of rowfate's own."""
     return str(text).replace("\n", "\\n")
-
-
-def _count(number: int | None, style: str = "") -> terminal.Cell:
-    return ("-", "dim") if number is None else (number, style if number else "dim")
 
 
 def _when(moment: datetime) -> str:

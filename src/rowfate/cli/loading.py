@@ -141,9 +141,5 @@ def rebuild(
 ) -> None:
     """Build a table again from STG, and swap it in."""
     terminal.perform(
-        file,
-        warehouse,
-        as_json,
-        lambda p, on: p.rebuild(on, table, accept_rejects=accept_rejects),
-        show_fates,
+        file, warehouse, as_json, lambda p, on: p.rebuild(on, table, accept_rejects=accept_rejects), show_fates
     )

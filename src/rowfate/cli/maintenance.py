@@ -63,23 +63,13 @@ def prune(
 
     def show(result: PruneResult) -> None:
         rows = [
-            [
-                name,
-                table.batches,
-                table.rows,
-                ", ".join(f"{count} {why}" for why, count in table.kept.items()),
-            ]
+            [name, table.batches, table.rows, ", ".join(f"{count} {why}" for why, count in table.kept.items())]
             for name, table in result.tables.items()
         ]
         terminal.table(["would drop" if dry_run else "dropped", "batches", "rows", "old batches kept"], rows)
 
     terminal.perform(
-        file,
-        warehouse,
-        as_json,
-        lambda p, on: p.prune(on, older_than=age, dry_run=dry_run),
-        show,
-        create=False,
+        file, warehouse, as_json, lambda p, on: p.prune(on, older_than=age, dry_run=dry_run), show, create=False
     )
 
 

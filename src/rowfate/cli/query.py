@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
 from typing import Annotated
@@ -22,9 +23,16 @@ def sql(query: Query, warehouse: o.WarehouseUrl = None, as_json: o.Json = False)
     if as_json:
         terminal.emit([{name: _finite(value) for name, value in record.items()} for record in answer.records()])
     elif answer.columns:
-        # As text, so that a year or an id gets no thousands separator.
-        rows = [[("NULL", "dim") if value is None else terminal.spelled(value) for value in row] for row in answer.rows]
-        terminal.table(answer.columns, rows)
+        terminal.table(answer.columns, ([_cell(value) for value in row] for row in answer.rows))
+
+
+def _cell(value: object) -> terminal.Cell:
+    """As text, so that a year or an id gets no thousands separator."""
+    if value is None:
+        return "NULL", "dim"
+    if isinstance(value, list | tuple | dict):
+        return json.dumps(value, default=terminal.spelled, ensure_ascii=False)
+    return terminal.spelled(value)
 
 
 def _finite(value: object) -> object:

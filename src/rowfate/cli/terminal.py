@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
 import typer
 
@@ -38,13 +38,25 @@ def plain(text: object) -> str:
 
 
 def say(text: object = "") -> None:
-    print(plain(text))
+    _write(sys.stdout, f"{plain(text)}\n")
 
 
 def note(text: object) -> None:
     """To standard error."""
-    sys.stdout.flush()
-    print(plain(text), file=sys.stderr)
+    _write(sys.stderr, f"{plain(text)}\n")
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        note(f"Warning: {warning}")
+
+
+def _write(stream: TextIO, text: str) -> None:
+    """A reader that has left, such as `head`, neither stops the command nor changes its exit status."""
+    try:
+        print(text, end="", file=stream, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
@@ -62,12 +74,15 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     for row in cells:
         texts = (f"{value:,}" if type(value) is int else plain(value).translate(_ONE_LINE) for value, _ in row)
         grid.add_row(*(Text(text, style) for text, (_, style) in zip(texts, row, strict=True)))
-    Console(width=100_000, highlight=False).print(grid)
+    console = Console(width=100_000, highlight=False)
+    with console.capture() as drawn:
+        console.print(grid)
+    _write(sys.stdout, drawn.get())
 
 
 def emit(document: object) -> None:
     """The one JSON document of `--json`."""
-    print(json.dumps(document, default=spelled))
+    _write(sys.stdout, f"{json.dumps(document, default=spelled)}\n")
 
 
 def spelled(value: object) -> str:
@@ -75,15 +90,19 @@ def spelled(value: object) -> str:
     if isinstance(value, datetime | date | time):
         return value.isoformat().replace("+00:00", "Z")
     if isinstance(value, timedelta):
-        size = abs(value)
-        seconds = f"{size.seconds % 60}.{size.microseconds:06}".rstrip("0").rstrip(".")
-        parts = ((size.seconds // 3600, "H"), (size.seconds // 60 % 60, "M"), (seconds, "S"))
-        clock = "".join(f"{amount}{unit}" for amount, unit in parts if str(amount) != "0")
-        days = f"{size.days}D" if size.days else ""
-        return f"{'-' if value < timedelta(0) else ''}P{days}{f'T{clock}' if clock else '' if days else 'T0S'}"
+        return f"-{_duration(-value)}" if value < timedelta(0) else _duration(value)
     if isinstance(value, bytes):
         return f"\\x{value.hex()}"
     return f"{value:f}" if isinstance(value, Decimal) else str(value)
+
+
+def _duration(span: timedelta) -> str:
+    seconds = f"{span.seconds % 60}.{span.microseconds:06}".rstrip("0").rstrip(".")
+    parts = ((span.seconds // 3600, "H"), (span.seconds // 60 % 60, "M"), (seconds, "S"))
+    clock = "".join(f"{amount}{unit}" for amount, unit in parts if str(amount) != "0")
+    if not span.days:
+        return f"PT{clock or '0S'}"
+    return f"P{span.days}DT{clock}" if clock else f"P{span.days}D"
 
 
 @contextmanager
@@ -104,14 +123,13 @@ def perform(
     *,
     create: bool = True,
 ) -> None:
-    """Run one method of a pipeline, and print what it came to, also when it fails part of the way."""
+    """Run one method of a pipeline, and print what it came to, also when it ends in a refusal."""
     from rowfate.pipeline import Pipeline
 
     def present(result: Any) -> None:
         if not as_json:
             show(result)
-            for warning in result.warnings:
-                note(f"Warning: {warning}")
+            warn(result.warnings)
 
     pipeline = Pipeline.from_file(file)
     with connected(url, create=create) as warehouse:
@@ -133,25 +151,33 @@ def exit_status(command: Callable[[], object], arguments: Sequence[str]) -> int:
         if any(re.search("[\ud800-\udfff]", argument) for argument in arguments):
             raise UsageError("An argument is not valid UTF-8. Check the terminal's encoding.")
         status = command()
-        sys.stdout.flush()
         return status if isinstance(status, int) else 0
     except RowfateError as error:
         failure = error
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except OSError as error:
         failure = ServiceError(f"{error}. Nothing is lost; run again when that is mended.")
     except typer.TyperException as error:
-        # A URL in the wrong place would be repeated with its password.
-        message = re.sub(r"://\S*@", "://…@", error.format_message())
-        failure = UsageError(f"{message} See: rowfate {' '.join(arguments[:1])} --help" if arguments else message)
-    is_refusal = isinstance(failure, RefusedError)
-    note(f"{'Refused: ' if is_refusal else 'Error: ' if arguments else ''}{failure}")
+        if not arguments:  # The message is the help.
+            note(error.format_message())
+            return UsageError.exit_status
+        context = getattr(error, "ctx", None)
+        failure = UsageError(f"{error.format_message()} See: {context.command_path if context else 'rowfate'} --help")
+    verdict = "refused" if isinstance(failure, RefusedError) else "error"
+    message = _without_passwords(str(failure), arguments)
+    note(f"{verdict.capitalize()}: {message}")
     if "--json" in arguments:
-        bare = {"status": "refused" if is_refusal else "error", "error": str(failure)}
-        emit(failure.result.to_json() if failure.result else bare)
+        emit((failure.result.to_json() if failure.result else {"status": verdict}) | {"error": message})
     return failure.exit_status
+
+
+def _without_passwords(message: str, arguments: Sequence[str]) -> str:
+    """A URL in the wrong place is repeated as the name of a command, a file or a table."""
+    for argument in arguments:
+        if login := re.search(r"://([^/:]*):.*@", argument):
+            message = re.sub(rf"(/{re.escape(login[1])}:).*?@(?!\S*@)", r"\1…@", message)
+        for option in re.findall(r"password=[^&\s]+", argument):
+            message = message.replace(option, "password=…")
+    return message
 
 
 class _Handler(logging.Handler):
