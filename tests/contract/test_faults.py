@@ -62,6 +62,7 @@ def test_all_faults_come_at_once_in_line_order(faults):
     ("column", "words"),
     [
         ("c: decimal(39,2)", "p from 1 to 38"),
+        ("c: int8", "did you mean 'int64'?"),
         ("c: array(date)", "an array holds one of"),
         ("c:", "has no value"),
         ("c: {required: true}", "'type' is missing"),

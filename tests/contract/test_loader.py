@@ -129,6 +129,13 @@ def test_a_variable_in_an_option_that_is_not_text_expands_at_once(load, monkeypa
     assert load(one_table(source)).table("t").source == FilesSource(format="csv", last_by_name=True)
 
 
+def test_a_variable_in_an_option_that_a_load_reads_expands_at_once(load, monkeypatch):
+    monkeypatch.setenv("WORD", "w")
+    staged = 'source: {payload: "${WORD}", load_id_column: "${WORD}_id", load_ts_column: "${NO_SUCH_NAME:-at}"}'
+    assert load(one_table(staged)).table("t").source == StagedSource("w", "w_id", "at")
+    assert load(one_table('source: {type: files, nulls: ["${WORD}", ""]}')).table("t").source.nulls == ("w", "")
+
+
 def test_own_keys_beat_merged_ones_and_earlier_merges_beat_later(load):
     table = load("""
         tables:
@@ -158,12 +165,7 @@ def test_a_function_or_a_literal_in_partition_by_is_not_a_column(load):
 
 
 def test_durations():
-    assert [parse_duration(text).total_seconds() for text in ("30s", "10m", "2h", "7d")] == [
-        30,
-        600,
-        7200,
-        604800,
-    ]
+    assert [parse_duration(text).total_seconds() for text in ("30s", "10m", "2h", "7d")] == [30, 600, 7200, 604800]
     for text in ("", "30", "-1d", "1w", "1.5h", "９d", "9" * 18 + "d"):
         with pytest.raises(ValueError, match="a duration is"):
             parse_duration(text)

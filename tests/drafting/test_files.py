@@ -82,6 +82,10 @@ def test_names_that_a_contract_cannot_hold_are_mended_and_still_read_their_field
     assert drafted.text.replace("\n", "").isprintable()
 
 
+def test_a_footer_that_looks_like_a_variable_leaves_the_draft_valid(draft):
+    assert draft("id,a,b\nx,1,2\ny,2,3\nPrinted: ${NO_SUCH_DATE},,\n").table.source.nulls == ()
+
+
 def test_a_file_with_too_many_fields_gives_the_first(draft):
     drafted = draft(",".join(f"c{n}" for n in range(310)) + "\n" + "1," * 309 + "1\n")
     assert len(drafted.types) == limits.COLUMNS

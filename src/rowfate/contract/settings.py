@@ -19,9 +19,10 @@ _NUMBER = r"[0-9]{1,38}(?:\.[0-9]{1,38})?"
 #: What other systems call the types.
 _TYPE_SYNONYMS = {
     "text": ("string", "str", "varchar", "char"),
-    "int16": ("smallint", "int8"),
-    "int32": ("int", "integer"),
-    "int64": ("bigint", "long", "uint32"),
+    "int16": ("smallint", "int2"),
+    "int32": ("int", "integer", "int4"),
+    # int8 has eight bits in ClickHouse, but eight bytes in PostgreSQL.
+    "int64": ("bigint", "long", "int8", "uint32"),
     "float64": ("float", "double", "double precision", "real"),
     "decimal(p,s)": ("decimal", "numeric", "number", "money"),
     "timestamp": ("datetime",),

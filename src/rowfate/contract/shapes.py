@@ -129,7 +129,7 @@ class Choice(Shape):
 
 
 class Expanded(Shape):
-    """A source option that is not text. The model cannot hold its `${VAR}`, so that expands at once."""
+    """A source option whose `${VAR}` expands at once: it is not text, or it goes into a load's SQL."""
 
     def __init__(self, shape: Shape) -> None:
         self._shape = shape

@@ -1,6 +1,6 @@
 """Where a table's rows come from, as the pipeline file says it.
 
-Texts may still hold `${VAR}`: they expand when the source is used, so that a command which does not
+The texts that a landing reads may still hold `${VAR}`. They expand then, so that a command which does not
 land needs no secret.
 """
 

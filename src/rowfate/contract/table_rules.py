@@ -67,7 +67,7 @@ def comparable_columns(
         elif declared and name not in declared:
             hint = suggest(name, declared, "its columns")
             section.complain(key, f"{quoted(table.name)} has no column {quoted(name)}; {hint}")
-        elif name in sound and sound[name].type.kind in ("json", "array"):
+        elif name in sound and not sound[name].type.is_comparable:
             what = f"{quoted(name)} is {sound[name].type}, which engines do not compare alike"
             section.complain(key, f"{what}; use a column of another type")
         elif name in sound:

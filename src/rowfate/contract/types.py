@@ -60,6 +60,11 @@ class Type:
     def is_number(self) -> bool:
         return self.is_integer or self.kind in ("decimal", "float64")
 
+    @property
+    def is_comparable(self) -> bool:
+        """Whether the engines agree on which values are equal, as a key or a reference needs."""
+        return self.kind not in ("json", "array")
+
     def widens_to(self, other: Type) -> bool:
         """Whether `other` is a different type that holds each of this type's values exactly."""
         if self == other:

@@ -27,10 +27,6 @@ class DraftColumn:
     options: dict[str, Any] = field(default_factory=dict)
     notes: Notes = field(default_factory=Notes)
 
-    @property
-    def is_comparable(self) -> bool:
-        return self.type.kind not in ("json", "array")
-
 
 @dataclass
 class DraftTable:

@@ -16,21 +16,7 @@ from rowfate.drafting.sample import Sample
 from rowfate.drafting.writing import inline
 from rowfate.wording import counted
 
-_ID_WORDS = {
-    "id",
-    "uuid",
-    "guid",
-    "key",
-    "code",
-    "no",
-    "number",
-    "ref",
-    "sku",
-    "№",
-    "номер",
-    "код",
-    "артикул",
-}
+_ID_WORDS = {"id", "uuid", "guid", "key", "code", "no", "number", "ref", "sku", "№", "номер", "код", "артикул"}
 #: Each column tried costs a pass over the sample.
 _MOST_CANDIDATES = 24
 #: An id that is distinct in this share of the rows is probably the key of a table with repeats.
@@ -95,7 +81,7 @@ def _fewest(candidates: list[str], distinct: Callable[[Sequence[str]], int]) -> 
 
 def _ranked(table: DraftTable) -> list[str]:
     """Measures come last: they are often unique, but only by chance."""
-    names = [name for name, column in table.columns.items() if column.is_comparable]
+    names = [name for name, column in table.columns.items() if column.type.is_comparable]
     measures = {name for name in names if table.columns[name].type.kind in ("decimal", "float64", "bool")}
     return sorted(names, key=lambda name: (name in measures, name != names[0] and not _is_id(name)))
 
@@ -112,6 +98,6 @@ def _can_be_key(values: pa.Array) -> bool:
 
 def _fall_back(table: DraftTable, reason: str) -> None:
     table.key = (_ranked(table) or list(table.columns))[:1]
-    if not (column := table.columns[table.key[0]]).is_comparable:
+    if not (column := table.columns[table.key[0]]).type.is_comparable:
         column.type = TEXT
     table.key_notes.doubts.append(f"choose the key: {reason}. A row with an empty key is rejected.")

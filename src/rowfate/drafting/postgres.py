@@ -115,7 +115,7 @@ class _Table:
     def comparable(self, numbers: list[int]) -> list[str]:
         """The draft's names for these columns, or nothing unless a key can hold them all."""
         names = [name for number in numbers if (name := self._names.get(number))]
-        is_sound = len(set(names)) == len(numbers) and all(self.draft.columns[n].is_comparable for n in names)
+        is_sound = len(set(names)) == len(numbers) and all(self.draft.columns[n].type.is_comparable for n in names)
         return names if is_sound else []
 
     def add_references(self, tables: dict[int, _Table], draft: Draft) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
 from typing import Any, Literal
@@ -11,16 +11,7 @@ from typing import Any, Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rowfate.contract.types import (
-    BOOL,
-    FALSE_WORDS,
-    FLOAT64,
-    INT64,
-    INTEGER_RANGES,
-    MAX_PRECISION,
-    TRUE_WORDS,
-    Type,
-)
+from rowfate.contract.types import BOOL, FALSE_WORDS, FLOAT64, INT64, INTEGER_RANGES, MAX_PRECISION, TRUE_WORDS, Type
 from rowfate.drafting.sample import parse_json
 from rowfate.engines import shapes
 
@@ -97,13 +88,10 @@ def _words(values: pa.Array) -> list[Reading]:
 def _numbers(values: pa.Array) -> list[Reading]:
     if not _all_match(values, "[0-9eE+.,' \u00a0\u202f-]{1,100}") or is_code(values):
         return []
-    has_mark = matching(values, ".*[.,].*").true_count
-    readings = (_number(values, mark) for mark in (_MARKS if has_mark else "."))
-    return [
-        Reading(found.type, found.options, found.convention if has_mark else None, found.remark)
-        for found in readings
-        if found
-    ]
+    if matching(values, ".*[.,].*").true_count:
+        return [found for mark in _MARKS if (found := _number(values, mark))]
+    # With no mark in them, the values say nothing about the export's convention.
+    return [replace(found, convention=None)] if (found := _number(values, ".")) else []
 
 
 def _number(values: pa.Array, mark: str) -> Reading | None:
@@ -116,7 +104,7 @@ def _number(values: pa.Array, mark: str) -> Reading | None:
     else:
         return None
     plain = pc.replace_substring_regex(values, _THOUSANDS[thousands], "") if thousands else values
-    type_ = number_type(pc.replace_substring(plain, mark, "."))
+    type_ = _number_type(pc.replace_substring(plain, mark, "."))
     if type_ is None:
         return None
     options = ({"decimal_mark": mark} if mark != "." else {}) | ({"thousands": thousands} if thousands else {})
@@ -124,7 +112,7 @@ def _number(values: pa.Array, mark: str) -> Reading | None:
     return Reading(type_, options, _MARKS[mark], remark)
 
 
-def number_type(numbers: pa.Array) -> Type | None:
+def _number_type(numbers: pa.Array) -> Type | None:
     """A type with room to spare for numbers in the standard spelling, if there is one that holds them."""
     if matching(numbers, ".*[eE].*").true_count:
         is_finite = pc.all(pc.is_finite(numbers.cast(pa.float64()))).as_py()

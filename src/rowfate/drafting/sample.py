@@ -12,8 +12,6 @@ import pyarrow as pa
 
 from rowfate.contract.types import Type
 from rowfate.drafting.draft import Notes
-from rowfate.engines.connection import Engine
-from rowfate.engines.tables import Relation
 from rowfate.wording import counted
 
 #: Rows that pass through Python one by one: JSON documents, and a database's rows.
@@ -55,14 +53,6 @@ class _Number(str):
 def as_strings(values: Sequence[Any]) -> pa.Array:
     texts = (value.decode(errors="replace") if isinstance(value, bytes) else value for value in values)
     return pa.array([None if text is None else str(text) for text in texts], pa.string())
-
-
-def sample_relation(engine: Engine, relation: Relation, names: Sequence[str]) -> dict[str, pa.Array]:
-    """Some columns of a database table, from its first rows."""
-    sql, types = engine.dialect, engine.columns(relation)
-    texts = ", ".join(f"{sql.staged_text(sql.quote(name), types[name])} AS _rf_{at}" for at, name in enumerate(names))
-    rows = engine.query(f"SELECT {texts} FROM {sql.relation(relation)} LIMIT {SLOW_ROWS}")
-    return {name: as_strings([row[at] for row in rows]) for at, name in enumerate(names)}
 
 
 def parse_json(text: str | bytes | None) -> Any:

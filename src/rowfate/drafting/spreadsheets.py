@@ -84,6 +84,8 @@ def take_footers(sample: Sample) -> list[dict[str, str]]:
 def _is_footer(cells: dict[str, str], fields: list[Field], first_row: int) -> bool:
     usual = sum(field.values[first_row].is_valid for field in fields)
     label = next(iter(cells.values()), "").strip()
+    if "${" in label:  # Among the source's nulls, it would name a variable.
+        return False
     if found := re.match(_TOTALS, label):
         return len(cells) < usual or not label[found.end() :].strip(": ")
     return len(cells) == 1 and usual > 2 and bool(re.search(r"[^\W\d].*:", label))

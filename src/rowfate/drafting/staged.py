@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from rowfate.contract.names import KAFKA_COLUMNS, LEDGER_SCHEMA, is_reserved
 from rowfate.drafting.draft import Draft, DraftTable
-from rowfate.drafting.sample import SLOW_ROWS, Field, Sample, parse_json, sample_documents, sample_relation
+from rowfate.drafting.sample import SLOW_ROWS, Field, Sample, as_strings, parse_json, sample_documents
 from rowfate.drafting.tables import draft_table
 from rowfate.engines.connection import Engine
 from rowfate.engines.tables import Relation
@@ -53,15 +53,14 @@ def draft_from_staged(engine: Engine, schema: str) -> Draft:
 
 
 def _table(engine: Engine, relation: Relation) -> DraftTable:
-    names = list(engine.columns(relation))
-    stamps = {option: _first_of(usual, names) for option, usual in _STAMPS.items()}
-    values = sample_relation(engine, relation, names) if names else {}
+    values = _first_rows(engine, relation)
+    stamps = {option: _first_of(usual, values) for option, usual in _STAMPS.items()}
     rows = len(next(iter(values.values()), ()))
     load_ids = values.get(stamps["load_id_column"] or "", pa.nulls(rows, pa.string()))
     batches = pc.dictionary_encode(load_ids, null_encoding="encode").indices
     fields = [
-        Field(name, values[name])
-        for name in names
+        Field(name, texts)
+        for name, texts in values.items()
         if not (is_reserved(name) or name in KAFKA_COLUMNS or name in stamps.values())
     ]
     source = {option: name for option, name in stamps.items() if name and name != _STAMPS[option][0]}
@@ -80,6 +79,16 @@ def _table(engine: Engine, relation: Relation) -> DraftTable:
     table = draft_table(sample, str(relation), "upsert", "a decimal point" if payload else None)
     table.options["source"] = source
     return table
+
+
+def _first_rows(engine: Engine, relation: Relation) -> dict[str, pa.Array]:
+    """Each column, as the text that a load would see."""
+    sql, types = engine.dialect, engine.columns(relation)
+    if not types:
+        return {}
+    texts = ", ".join(f"{sql.staged_text(sql.quote(name), types[name])} AS _rf_{at}" for at, name in enumerate(types))
+    rows = engine.query(f"SELECT {texts} FROM {sql.relation(relation)} LIMIT {SLOW_ROWS}")
+    return {name: as_strings([row[at] for row in rows]) for at, name in enumerate(types)}
 
 
 def _first_of(wanted: tuple[str, ...], names: Collection[str]) -> str | None:
