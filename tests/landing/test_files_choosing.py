@@ -130,6 +130,8 @@ def test_a_wrong_root_or_glob_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("DROP", "nowhere")
     with pytest.raises(UsageError, match=r"nowhere.*`root`"):
         files(tmp_path, root="${DROP}").land()
+    with pytest.raises(UsageError, match=r"~no-such-user.*`root`"):
+        files(tmp_path, root="~no-such-user").land()
     with pytest.raises(ContractError, match="relative to `root`"):
         files(tmp_path, path=f"{tmp_path}/*.csv").land()
 

@@ -7,7 +7,6 @@ import os
 from collections import Counter
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from rowfate.contract.model import Table
@@ -42,9 +41,10 @@ class FilesReader(Reader):
         if table.is_snapshot:
             last = history.last() or {}
             landed = last.get("files", {})
-            names = [sorted(landed), last.get("unknown", [])]
+            if not listing.files or _names(listing.files) != sorted(landed):
+                return True
             # A snapshot is read only when it has news, and only reading it warns of an unknown file.
-            if not listing.files or names != [_names(listing.files), _names(listing.unknown)]:
+            if _names(listing.unknown) != last.get("unknown", []):
                 return True
         else:
             landed = _last_landed(history)
@@ -63,7 +63,8 @@ class FilesReader(Reader):
 
     def _list(self, table: Table) -> _Listing:
         source = _source(table)
-        root = self.contract.folder / Path(expand(source.root)).expanduser()
+        # Path.expanduser raises where `~name` is nobody's home.
+        root = self.contract.folder / os.path.expanduser(expand(source.root))  # noqa: PTH111
         if not (os.access(root, os.R_OK | os.X_OK) and root.is_dir()):
             raise UsageError(
                 f"The files of {table.name} are looked for in {root}, which is not a readable folder. "

@@ -55,7 +55,7 @@ class PostgresReader(Reader):
     @contextmanager
     def _open(self, table: Table) -> Iterator[SourceTable]:
         session = self._session(_source(table).url)
-        schema, name = _place(table)
+        schema, name = _schema_and_name(table)
         with session.reading(f"{schema}.{name}"):
             yield SourceTable(session, schema, name, table)
 
@@ -63,7 +63,7 @@ class PostgresReader(Reader):
         address = expand(url)
         if address not in self._sessions:
             tables = [
-                Identifier(*_place(table))
+                Identifier(*_schema_and_name(table))
                 for table in self.contract.tables.values()
                 if isinstance(table.source, PostgresSource) and table.source.url == url
             ]
@@ -97,7 +97,7 @@ def _cursor(source_table: SourceTable, table: Table, history: History) -> Cursor
     return cursor
 
 
-def _place(table: Table) -> tuple[str, str]:
+def _schema_and_name(table: Table) -> tuple[str, str]:
     source = _source(table)
     return expand(source.schema), expand(source.table) if source.table else table.name
 
