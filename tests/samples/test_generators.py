@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from rowfate.errors import UsageError
-from rowfate.samples import Bookings, Orders, files
+from rowfate.samples import Bookings, Orders, files, postgres
 from rowfate.samples.schema import TABLES
 
 
@@ -96,6 +96,11 @@ def test_orders_have_faults_of_each_class():
 def test_impossible_settings_are_refused(settings):
     with pytest.raises(UsageError, match=next(iter(settings))):
         Bookings(**settings)
+
+
+def test_a_password_with_a_bare_at_sign_is_not_taken_for_the_host():
+    with pytest.raises(UsageError, match=r"^(?!.*s3cret).*Percent-encode"):
+        postgres.write_bookings(Bookings(), 1, "postgresql://u:x@s3cret@127.0.0.1/db?hostaddr=127.0.0.1&port=0")
 
 
 def test_the_command_says_what_is_wrong_without_a_traceback(tmp_path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
 from collections.abc import Callable
 from contextlib import closing
@@ -111,7 +112,7 @@ def _leave_contract(path: Path, text: str) -> None:
     """Write the pipeline file, unless there is one: the user may have edited it."""
     if not path.exists():
         path.write_text(text, encoding="utf-8")
-    print(f"Load them with: rowfate run {path}")
+    print(f"Load them with: rowfate run {shlex.quote(str(path))}")
 
 
 def main() -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import psycopg
 from psycopg import sql
 
+from rowfate import libpq
 from rowfate.errors import ServiceError, UsageError
 from rowfate.samples.bookings import Bookings
 from rowfate.samples.plan import Tally
@@ -13,13 +14,9 @@ from rowfate.samples.schema import TABLES, SourceTable
 
 def write_bookings(sample: Bookings, day: int, url: str, schema: str = "bookings") -> Tally:
     """Bring the tables to a day's state in one transaction. Day 1 creates them; the rest follow in order."""
+    options = libpq.connection_options(url, "The source's address")
     try:
-        psycopg.conninfo.conninfo_to_dict(url)
-    except psycopg.ProgrammingError:
-        # The driver's own message quotes the URL, password and all.
-        raise UsageError("The source's address is not of the form postgresql://user@host/database.") from None
-    try:
-        with psycopg.connect(url, client_encoding="UTF8", connect_timeout=10) as connection:
+        with psycopg.connect(**options) as connection:
             name = sql.Identifier(schema)
             connection.execute(sql.SQL("CREATE SCHEMA IF NOT EXISTS {0}; SET search_path = {0}").format(name))
             return _create(connection, sample) if day == 1 else _advance(connection, sample, day)
