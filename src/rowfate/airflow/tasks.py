@@ -129,8 +129,7 @@ class LoadTable(_Step):
             if result.tables:
                 self.log.info("%s", _fates(result.pipeline, result.tables))
                 self._warn(result.warnings)
-                counts = {name: _counts(table) | {"status": table.status} for name, table in result.tables.items()}
-                context["ti"].xcom_push("return_value", counts)
+                context["ti"].xcom_push("return_value", _as_xcom(result.tables))
 
 
 class CheckTable(_Step):
@@ -201,7 +200,7 @@ class Summary(BaseOperator):
         self.log.info("%s", _fates(self.pipeline, tables, stopped))
         if stopped:
             raise AirflowFailException(f"Not done: {', '.join(stopped)}. The failed tasks' logs say why.")
-        return {name: _counts(table) | {"status": table.status} for name, table in tables.items()}
+        return _as_xcom(tables)
 
 
 def _asked(context: TaskContext, name: str) -> Any:
@@ -211,12 +210,17 @@ def _asked(context: TaskContext, name: str) -> Any:
 
 def _written_with(contract: Contract, table: str) -> list[str]:
     """A table, and those that loading it can backfill."""
-    parents = [ref.table for ref in contract.tables[table].references if ref.backfill and ref.table != table]
+    parents = [ref.table for ref in contract.tables[table].references if ref.backfill]
     return list(dict.fromkeys([table, *(name for parent in parents for name in _written_with(contract, parent))]))
 
 
 def _counts(load: TableResult | Load) -> dict[str, Any]:
     return {name: getattr(load, name) for name in COUNTS}
+
+
+def _as_xcom(tables: Mapping[str, TableResult]) -> dict[str, Any]:
+    """Without the errors, which quote staged values."""
+    return {name: _counts(table) | {"status": table.status} for name, table in tables.items()}
 
 
 def _fates(pipeline: str, tables: Mapping[str, TableResult], statuses: Mapping[str, str] | None = None) -> str:

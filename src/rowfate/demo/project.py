@@ -54,26 +54,29 @@ class Project:
 
     def new_days(self) -> Iterator[int]:
         """Deliver the files of each day that is still to come. A day is done once the caller asks for the next."""
-        days = range(len(self._progress.read_bytes().splitlines()) + 1, DAYS + 1)
+        done = len(self._progress.read_bytes().splitlines())
+        if done >= DAYS:
+            return
         with TemporaryDirectory() as scratch:
-            for day in range(1, DAYS + 1) if days else ():
+            for day in range(1, DAYS + 1):
                 _write_day(day, Path(scratch))
-            for today in days:
-                for file in Path(scratch).glob("*/*"):
-                    target = self._folder / "data" / file.relative_to(scratch)
-                    if (
-                        _delivery(file.parent.name, int(file.stem.removeprefix("day-"))) == today
-                        and not target.exists()
-                    ):
-                        target.parent.mkdir(parents=True, exist_ok=True)
-                        shutil.move(file, target)
+            for today in range(done + 1, DAYS + 1):
+                self._deliver(Path(scratch), today)
                 yield today
                 with self._progress.open("a") as progress:
                     progress.write(f"day {today}\n")
 
+    def _deliver(self, scratch: Path, today: int) -> None:
+        for file in scratch.glob("*/*"):
+            target = self._folder / "data" / file.relative_to(scratch)
+            if _delivery_day(file) == today and not target.exists():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(file, target)
 
-def _delivery(table: str, day: int) -> int | None:
-    """When a day's file comes. A load takes its time however few its rows, so only one table has one daily."""
+
+def _delivery_day(file: Path) -> int | None:
+    """None for a file that never comes. A load takes its time however few its rows, so only one table has one daily."""
+    table, day = file.parent.name, int(file.stem.removeprefix("day-"))
     if table in TABLES and TABLES[table].is_snapshot:
         return 1 if day == DAYS else None
     return day if table == DAILY else DAYS

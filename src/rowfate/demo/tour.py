@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import shlex
 from contextlib import chdir
 from dataclasses import dataclass, replace
@@ -40,12 +41,13 @@ class Demo:
 def run_demo(folder: Path, url: str | None = None) -> Demo:
     """ROWFATE_WAREHOUSE does not count here: it may name a real warehouse, which sample tables must stay out of."""
     Project(folder).create()
-    address = DEFAULT if not url else url if "://" in url else str(Path(url).expanduser().resolve())
+    if url and "://" not in url:
+        url = str(Path(os.path.expanduser(url)).resolve())  # noqa: PTH111 (Path's own raises on an unknown `~name`)
     # From inside the folder, so that the commands which the ledger and the reports suggest work there.
-    with chdir(folder), connect(address) as warehouse:
+    with chdir(folder), connect(url or DEFAULT) as warehouse:
         log.info("Warehouse: %s%s", warehouse, "" if url else f", in {folder}")
         pipelines = {name: Pipeline.from_file(name) for name in PIPELINES}
-        totals = _load(Project(Path()), list(pipelines.values()), warehouse)
+        totals = _totals(_run_days(*pipelines.values(), warehouse=warehouse))
         for name, report in PIPELINES.items():
             write_report(pipelines[name].history(warehouse), Path(report))
         steps = [(purpose, shlex.join(["rowfate", *words, *warehouse._options])) for purpose, words in _STEPS]
@@ -53,16 +55,22 @@ def run_demo(folder: Path, url: str | None = None) -> Demo:
     return Demo(folder, totals, [folder / report for report in PIPELINES.values()], [*enter, *steps])
 
 
-def _load(project: Project, pipelines: list[Pipeline], warehouse: Warehouse) -> list[LoadResult]:
-    (bookings, _), runs = pipelines, []
-    for day in project.new_days():
+def _run_days(bookings: Pipeline, orders: Pipeline, *, warehouse: Warehouse) -> list[LoadResult]:
+    """With no day left to deliver, one run of each pipeline loads whatever the user has added."""
+    runs = []
+    for day in Project(Path()).new_days():
         log.info("Loading day %d of %d", day, DAYS)
         if day == DAYS:
-            runs += [pipeline.run(warehouse, load_id=f"day-{day}") for pipeline in pipelines]
+            runs += [pipeline.run(warehouse, load_id=f"day-{day}") for pipeline in (bookings, orders)]
         else:
             runs.append(bookings.run(warehouse, load_id=f"day-{day}", table=DAILY))
+    return runs or [bookings.run(warehouse), orders.run(warehouse)]
+
+
+def _totals(runs: list[LoadResult]) -> list[LoadResult]:
+    """One result for each pipeline."""
     totals: dict[str, LoadResult] = {}
-    for run in runs or [pipeline.run(warehouse) for pipeline in pipelines]:
+    for run in runs:
         before = totals[run.pipeline].tables if run.pipeline in totals else {}
         added = {name: before[name].then(table) if name in before else table for name, table in run.tables.items()}
         totals[run.pipeline] = replace(run, tables=added, stg_batch_id=None)

@@ -67,13 +67,9 @@ def short(number: float) -> str:
 
 
 def seconds(duration: float) -> str:
-    return (
-        f"{duration:.3g} s"
-        if duration < 1
-        else f"{round(duration, 1):g} s"
-        if duration < 600
-        else f"{duration / 60:.0f} min"
-    )
+    if duration < 1:
+        return f"{duration:.3g} s"
+    return f"{round(duration, 1):g} s" if duration < 600 else f"{duration / 60:.0f} min"
 
 
 def _columns(loads: Sequence[PastLoad], stacks: Sequence[list[Slice]]) -> list[Column]:
@@ -93,5 +89,10 @@ def _columns(loads: Sequence[PastLoad], stacks: Sequence[list[Slice]]) -> list[C
 def _round_up(number: float) -> float:
     """To a number whose half is as easy to read."""
     unit: float = 10 ** floor(log10(number))
-    step = unit / 2.5 if number < 2 * unit else unit if number < 4 * unit and unit != 1 else 2 * unit
+    if number < 2 * unit:
+        step = unit / 2.5
+    elif number < 4 * unit and unit != 1:  # Half of 3 is no count of rows.
+        step = unit
+    else:
+        step = 2 * unit
     return ceil(number / step) * step

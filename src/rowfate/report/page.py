@@ -17,13 +17,13 @@ from rowfate.report import charts, graph
 from rowfate.results import FATES
 from rowfate.wording import counted
 
-_STATES = {
-    "refused": ("problem", "refused"),
-    "failed": ("problem", "failed"),
-    "blocked": ("notice", "blocked"),
-    "pending": ("busy", "pending"),
-    "loaded": ("fine", "loaded"),
-    "new": ("quiet", "new"),
+_TONES = {
+    "refused": "problem",
+    "failed": "problem",
+    "blocked": "notice",
+    "pending": "busy",
+    "loaded": "fine",
+    "new": "quiet",
 }
 
 
@@ -66,13 +66,13 @@ def render(history: HistoryResult) -> str:
 
 def _look(table: TableHistory) -> tuple[str, str]:
     """A table's colour, and its state in words."""
-    tone, words = _STATES[table.status.state]
-    concerns = table.status.concerns
+    state, concerns = table.status.state, table.status.concerns
+    tone = _TONES[state]
     if tone != "problem" and (problem := next((c for c in concerns if c.level == "problem"), None)):
         return "problem", "changed" if problem.topic == "contract" else "not ready"
     if tone == "fine" and any(concern.topic == "unusual" for concern in concerns):
         return "notice", "unusual"
-    return tone, words
+    return tone, state
 
 
 def _caption(table: TableHistory) -> str:
