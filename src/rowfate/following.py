@@ -77,19 +77,20 @@ class _Follower:
     ) -> None:
         self._pipeline, self._url, self._watch, self._totals = pipeline, url, watch, totals
         self._always, self._once = always, once
-        self._label: str | None = None
-        #: When the next round is due whatever the input, as after a failure.
-        self._due = math.inf
+        self._has_connected = self._has_run = False
+        #: When the next round is due whatever the input: at first, and after a failure.
+        self._due = 0.0
         self._outage: ServiceError | None = None
         self._refusal: RefusedError | None = None
-        self._failures = self._refusals = 0
+        #: How many in a row.
+        self._outages = self._refusals = 0
 
     def step(self) -> float:
         """Run a round if one is called for, and return how many seconds to rest."""
         started = time.monotonic()
         try:
             # Sources are asked even if a round is due, so that the warehouse is not held while one times out.
-            if self._label is None or self._has_news() or started >= self._due:
+            if not self._has_connected or self._has_news() or started >= self._due:
                 rest = self._round()
             else:
                 # Looking through a large STG must not keep the warehouse busy.
@@ -99,15 +100,15 @@ class _Follower:
                 log.warning("Warning: %s Trying again until it works.", error)
             self._watch.close()
             self._outage, self._due = error, 0
-            self._failures += 1
-            return _nth(_OUTAGE_SECONDS, self._failures)
+            self._outages += 1
+            return _nth(_OUTAGE_SECONDS, self._outages)
         if self._outage:
             log.info("It works again.")
-        self._outage, self._failures = None, 0
+        self._outage, self._outages = None, 0
         return rest
 
     def finish(self) -> None:
-        if self._outage and self._once:
+        if self._outage and not self._has_run:
             raise self._outage
         if self._outage:
             self._totals.warn(f"It was stopped while a service was failing: {self._outage}")
@@ -123,14 +124,16 @@ class _Follower:
         if not staged:
             return False
         with self._connected() as (_, context):
+            # Each is asked, so that one round answers for all that changed.
             changed = [table for table in staged if watch.stg_has_changed(context, table)]
         return bool(changed)
 
     def _round(self) -> float:
         started = time.monotonic()
+        once = {} if self._has_run else self._once
         with self._connected() as (warehouse, context):
             try:
-                result = self._pipeline.run(warehouse, **self._always, **self._once)
+                result = self._pipeline.run(warehouse, **self._always, **once)
                 self._refusal = None
             except RowfateError as error:
                 assert isinstance(error.result, LoadResult)
@@ -140,21 +143,23 @@ class _Follower:
                     raise
                 self._refusal = error
             self._totals.add(result)
-            self._once = {}
+            self._has_run = True
             self._watch.remember(context)
-        self._due, self._refusals = math.inf, self._refusals + 1 if self._refusal else 0
         if self._refusal:
+            self._refusals += 1
             now = time.monotonic()
             self._due = now + max(_nth(_REFUSAL_SECONDS, self._refusals), _REFUSAL_RATIO * (now - started))
+        else:
+            self._refusals, self._due = 0, math.inf
         is_idle = all(table.status != "loaded" for table in result.tables.values())
         return _IDLE_REST_SECONDS if is_idle else _REST_SECONDS
 
     @contextmanager
     def _connected(self) -> Iterator[tuple[Warehouse, Context]]:
         with connect(self._url) as warehouse:
-            if self._label is None:
-                self._label = str(warehouse)
-                log.info("Warehouse: %s", self._label)
+            if not self._has_connected:
+                self._has_connected = True
+                log.info("Warehouse: %s", warehouse)
             yield warehouse, self._pipeline._on(warehouse)
 
 

@@ -10,6 +10,9 @@ from rowfate.errors import RefusedError
 from rowfate.ledger.migrations import stored_format
 from rowfate.loading.stg import Stg
 
+#: Of the batches that some table lacks.
+_MOST_NAMED = 3
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -24,42 +27,28 @@ def choose(context: Context, wanted: str | None = None, *, go_back: bool = True)
     A batch that is older than the loaded one gives way to that, unless it is wanted and may `go_back`.
     """
     offer = _Offer(context)
-    if wanted is not None and go_back:
-        return offer.require(wanted)
-    newest = next((name for name in offer.newest_first if not offer.lacking(name)), None)
-    candidate = newest if wanted is None else wanted
-    if offer.loaded and candidate is not None and offer.is_older(candidate, offer.loaded):
+    candidate = offer.complete if wanted is None else wanted
+    may_be_older = wanted is not None and go_back
+    if candidate is not None and not may_be_older and offer.is_behind(candidate):
         return Choice(offer.loaded, [])
-    if wanted is not None:
-        return offer.require(wanted)
-    if newest is None:
-        if not offer.tables or (not offer.newest_first and offer.tables[0].is_landed):
-            return Choice(None, [])
-        found = "; ".join(f"{name!r} lacks {', '.join(offer.lacking(name))}" for name in offer.newest_first[:3])
-        raise RefusedError(
-            f"No STG batch has all of the snapshot tables {', '.join(table.name for table in offer.tables)}: "
-            f"{found or 'they are empty'}. Stage them under one _load_id, then run: {context.command('run')}"
-        )
-    warnings = [
-        f"The batch {name!r} has no rows for {', '.join(offer.lacking(name))}, so snapshots come from {newest!r}."
-        for name in offer.newest_first[: offer.newest_first.index(newest)][:3]
-    ]
-    return Choice(newest, warnings)
+    return offer.newest() if wanted is None else offer.require(wanted)
 
 
 class _Offer:
     """The snapshot tables' batches. Each has one stamp, its earliest, so that all tables agree on their order."""
 
     def __init__(self, context: Context) -> None:
-        self._context, self.tables = context, context.contract.snapshots
+        self._context, self._tables = context, context.contract.snapshots
         self._stamps: dict[str, datetime] = {}
         self._holders: dict[str, set[str]] = {}
-        stgs = [Stg.of(context, context.layout(table)) for table in self.tables]
-        for table, stg in zip(self.tables, stgs, strict=True):
+        stgs = [Stg.of(context, context.layout(table)) for table in self._tables]
+        for table, stg in zip(self._tables, stgs, strict=True):
             for batch in stg.batches():
                 self._stamps[batch.load_id] = min(batch.load_ts, self._stamps.get(batch.load_id, batch.load_ts))
                 self._holders.setdefault(batch.load_id, set()).add(table.name)
-        self.newest_first = sorted(self._stamps, key=lambda name: (self._stamps[name], name), reverse=True)
+        self._newest_first = sorted(self._stamps, key=lambda name: (self._stamps[name], name), reverse=True)
+        #: The newest batch that every table has.
+        self.complete = next((name for name in self._newest_first if not self._lacking(name)), None)
         current = (
             [entry for stg in stgs for entry in stg.last_taken()] if stgs and stored_format(context.engine) else []
         )
@@ -67,22 +56,39 @@ class _Offer:
         #: The newest batch that some table holds in ODS.
         self.loaded = max((entry.load_id for entry in current), key=self._stamps.__getitem__, default=None)
 
-    def is_older(self, batch_id: str, other: str) -> bool:
-        """A batch that STG no longer has counts as old."""
-        return batch_id not in self._stamps or self._stamps[batch_id] < self._stamps[other]
+    def is_behind(self, batch_id: str) -> bool:
+        """Whether it is older than the loaded batch. One that STG no longer has is."""
+        if self.loaded is None:
+            return False
+        return batch_id not in self._stamps or self._stamps[batch_id] < self._stamps[self.loaded]
 
-    def lacking(self, batch_id: str) -> list[str]:
-        return [table.name for table in self.tables if table.name not in self._holders.get(batch_id, ())]
+    def newest(self) -> Choice:
+        batch_id, names = self.complete, self._newest_first
+        if batch_id is not None:
+            warnings = [
+                f"The batch {name!r} has no rows for {', '.join(self._lacking(name))}, "
+                f"so snapshots come from {batch_id!r}."
+                for name in names[: names.index(batch_id)][:_MOST_NAMED]
+            ]
+            return Choice(batch_id, warnings)
+        if not names and all(table.is_landed for table in self._tables):
+            return Choice(None, [])
+        found = "; ".join(f"{name!r} lacks {', '.join(self._lacking(name))}" for name in names[:_MOST_NAMED])
+        raise RefusedError(
+            f"No STG batch has all of the snapshot tables {', '.join(table.name for table in self._tables)}: "
+            f"{found or 'they are empty'}. Stage them under one _load_id, then run: {self._context.command('run')}"
+        )
 
     def require(self, batch_id: str) -> Choice:
         # In another tool's STG an empty snapshot looks like one still on its way, so it must be asked for.
-        may_be_empty = [table.name for table in self.tables if table.allow_empty and batch_id in self._holders]
-        if lacking := [name for name in self.lacking(batch_id) if name not in may_be_empty]:
-            complete = next((name for name in self.newest_first if not self.lacking(name)), None)
-            way_out = (
-                f"Load the newest complete one instead: {self._context.command('load', '--stg-batch-id', complete)}"
-                if complete
-                else "No batch is complete: stage all snapshot tables under one _load_id, and run again."
-            )
+        may_be_empty = [table.name for table in self._tables if table.allow_empty and batch_id in self._holders]
+        if lacking := [name for name in self._lacking(batch_id) if name not in may_be_empty]:
+            way_out = "No batch is complete: stage all snapshot tables under one _load_id, and run again."
+            if self.complete:
+                command = self._context.command("load", "--stg-batch-id", self.complete)
+                way_out = f"Load the newest complete one instead: {command}"
             raise RefusedError(f"The batch {batch_id!r} has no rows for {', '.join(lacking)}. {way_out}")
         return Choice(batch_id, [])
+
+    def _lacking(self, batch_id: str) -> list[str]:
+        return [table.name for table in self._tables if table.name not in self._holders.get(batch_id, ())]

@@ -23,7 +23,7 @@ class OneServer:
         """Let every reader see what a dead process wrote."""
 
     def is_running(self, marks: Sequence[str]) -> bool:
-        """Whether a statement whose query id holds one of these is."""
+        """Whether any running statement has one of these in its query id."""
         return bool(self._transport.query(f"SELECT 1 FROM {self._system('processes')} WHERE {self._marked(marks)}"))
 
     def kill(self, marks: Sequence[str]) -> None:
