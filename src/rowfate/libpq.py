@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
+from itertools import cycle
 from typing import Any
 
 import psycopg
@@ -46,10 +47,18 @@ def connection_options(url: str, whose: str, error: type[UsageError] = UsageErro
 
 
 def address(options: dict[str, Any]) -> str:
-    """The URL without its password and options."""
-    user = f"{options['user']}@" if "user" in options else ""
-    port = f":{options['port']}" if "port" in options else ""
-    return f"postgresql://{user}{options.get('host', '').replace('/', '%2F')}{port}/{options.get('dbname', '')}"
+    """The URL without its password and options. Suggested commands hold it, so libpq must read it back."""
+    user = f"{_encoded(options['user'])}@" if "user" in options else ""
+    places = [
+        (f"[{host}]" if ":" in host else _encoded(host)) + (f":{port}" if port else "")
+        for host, port in zip(options.get("host", "").split(","), cycle(options.get("port", "").split(",")))
+    ]
+    return f"postgresql://{user}{','.join(places)}/{_encoded(options.get('dbname', ''))}"
+
+
+def _encoded(part: str) -> str:
+    """Other letters than ASCII stay readable."""
+    return re.sub(r"[%@/?#: ]", lambda found: f"%{ord(found[0]):02X}", part)
 
 
 def is_passing(error: psycopg.Error) -> bool:

@@ -6,6 +6,7 @@ import psycopg
 import pytest
 
 import rowfate
+from rowfate import libpq
 from tests.conftest import ENGINES
 from tests.support.faults import first_day, loaded
 
@@ -58,6 +59,16 @@ def test_a_rebuild_that_would_break_a_users_view_changes_nothing(project):
     with pytest.raises(rowfate.UsageError, match=r"ods\.mine"):
         project.call("rebuild", "t")
     assert project.table("mine", "v") == [(1,), (2,), (3,)]
+
+
+def test_a_dropped_column_takes_its_comment_and_grants_with_it(project):
+    loaded(project)
+    project.rows(
+        "COMMENT ON VIEW ods.t IS 'ours'; COMMENT ON COLUMN ods.t.v IS 'v'; GRANT SELECT (v) ON ods.t TO PUBLIC"
+    )
+    project.edit("v: int16, ", "")
+    assert project.call("rebuild", "t").status == "ok"
+    assert project.rows("SELECT obj_description('ods.t'::regclass, 'pg_class')") == [("ours",)]
 
 
 def test_a_reader_sees_the_old_snapshot_until_the_new_one_is_whole(project):
@@ -120,3 +131,11 @@ def test_a_password_is_in_no_output_or_ledger(project):
     assert "--warehouse postgresql://" in done.err or user.count(":") > 1
     ledger = [project.rows(f"SELECT * FROM rowfate.{table}") for table in project.engine.tables("rowfate")]
     assert "s3cret" not in f"{done}{ledger}"
+
+
+@pytest.mark.parametrize(
+    "place", ["@[::1]:5433/db", "@a:1,b:2/db", "%40team@a/50%25%20off%3F", "@%2Frun%2Fpostgresql/склад", "@:5433/db"]
+)
+def test_the_url_in_a_suggested_command_names_the_same_database(place):
+    options = libpq.connection_options(f"postgresql://me{place}", "It")
+    assert libpq.connection_options(libpq.address(options), "It") == options

@@ -24,24 +24,29 @@ _USES = """c.oid <> {oid} AND c.oid IN (
   WHERE d.classid = 'pg_rewrite'::regclass AND d.refclassid = 'pg_class'::regclass AND d.refobjid = {oid}
 )"""
 
-_GRANT = """'GRANT ' || (acl).privilege_type || {columns} || ' ON ' || {oid}::regclass || ' TO '
-  || CASE WHEN (acl).grantee = 0 THEN 'PUBLIC' ELSE quote_ident(pg_get_userbyid((acl).grantee)) END
+_GRANTEE = """CASE WHEN (acl).grantee = 0 THEN 'PUBLIC' ELSE quote_ident(pg_get_userbyid((acl).grantee)) END
   || CASE WHEN (acl).is_grantable THEN ' WITH GRANT OPTION' ELSE '' END"""
 
-_TRAPPINGS = [
-    "SELECT 'ALTER TABLE ' || oid::regclass || ' OWNER TO ' || quote_ident(pg_get_userbyid(relowner))"
-    " FROM pg_class WHERE oid = {oid} AND pg_get_userbyid(relowner) <> current_user",
-    f"SELECT {_GRANT.replace('{columns}', chr(39) * 2)}"
-    " FROM (SELECT aclexplode(relacl) AS acl FROM pg_class WHERE oid = {oid}) AS granted",
-    f"""SELECT {_GRANT.replace("{columns}", "' (' || quote_ident(attname) || ')'")}"""
-    " FROM (SELECT attname, aclexplode(attacl) AS acl FROM pg_attribute WHERE attrelid = {oid}) AS granted",
-    "SELECT 'COMMENT ON ' || CASE WHEN objsubid = 0 THEN '{kind} ' || objoid::regclass"
-    " ELSE 'COLUMN ' || objoid::regclass || '.' || quote_ident(attname) END || ' IS ' || quote_literal(description)"
-    " FROM pg_description LEFT JOIN pg_attribute ON attrelid = objoid AND attnum = objsubid"
-    " WHERE objoid = {oid} AND classoid = 'pg_class'::regclass",
-    "SELECT pg_get_indexdef(indexrelid) FROM pg_index JOIN pg_class ON pg_class.oid = indexrelid"
-    f" WHERE indrelid = {{oid}} AND strpos(relname, '{INDEX_PREFIX}') <> 1",
+#: Each gives the statements that bring back one kind of thing.
+_OF_THE_OBJECT = [
+    """SELECT 'ALTER TABLE ' || oid::regclass || ' OWNER TO ' || quote_ident(pg_get_userbyid(relowner))
+    FROM pg_class WHERE oid = {oid} AND pg_get_userbyid(relowner) <> current_user""",
+    """SELECT 'GRANT ' || (acl).privilege_type || ' ON ' || {oid}::regclass || ' TO ' || {grantee}
+    FROM (SELECT aclexplode(relacl) AS acl FROM pg_class WHERE oid = {oid}) AS granted""",
+    """SELECT 'COMMENT ON {kind} ' || objoid::regclass || ' IS ' || quote_literal(description)
+    FROM pg_description WHERE objoid = {oid} AND classoid = 'pg_class'::regclass AND objsubid = 0""",
+    """SELECT pg_get_indexdef(indexrelid) FROM pg_index JOIN pg_class ON pg_class.oid = indexrelid
+    WHERE indrelid = {oid} AND strpos(relname, '{own_indexes}') <> 1""",
     "SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = {oid} AND NOT tgisinternal",
+]
+_OF_ITS_COLUMNS = [
+    """SELECT 'GRANT ' || (acl).privilege_type || ' (' || quote_ident(attname) || ') ON ' || {oid}::regclass
+      || ' TO ' || {grantee}
+    FROM (SELECT attname, aclexplode(attacl) AS acl FROM pg_attribute WHERE attrelid = {oid}) AS granted""",
+    """SELECT 'COMMENT ON COLUMN ' || objoid::regclass || '.' || quote_ident(attname)
+      || ' IS ' || quote_literal(description)
+    FROM pg_description JOIN pg_attribute ON attrelid = objoid AND attnum = objsubid
+    WHERE objoid = {oid} AND classoid = 'pg_class'::regclass""",
 ]
 
 
@@ -79,9 +84,18 @@ def around_replacing(
     for found in (found for found in reversed(users_first) if found not in gone):
         if found not in roots:
             restores.append(_recreation(engine, found))
-        for trappings in _TRAPPINGS:
-            restores += [row[0] for row in engine.query(trappings.format(oid=found.oid, kind=found.kind))]
+        restores += _statements(engine, _OF_THE_OBJECT, found)
+        # A column that a rebuild drops takes its grants and its comment with it.
+        restores += [
+            _catching(engine, statement, "undefined_column THEN NULL")
+            for statement in _statements(engine, _OF_ITS_COLUMNS, found)
+        ]
     return drops, restores
+
+
+def _statements(engine: Engine, queries: Sequence[str], found: _Object) -> list[str]:
+    blanks = {"oid": found.oid, "kind": found.kind, "grantee": _GRANTEE, "own_indexes": INDEX_PREFIX}
+    return [statement for query in queries for (statement,) in engine.query(query.format(**blanks))]
 
 
 def _recreation(engine: Engine, view: _Object) -> str:
@@ -90,8 +104,13 @@ def _recreation(engine: Engine, view: _Object) -> str:
     options = f" WITH ({view.options})" if view.options else ""
     create = f"CREATE {view.kind} {view.name}{options} AS\n{(view.query or '').rstrip(';')}"
     advice = f"nothing was changed, as your view {view.name} does not fit the new table; drop or alter it first: "
-    on_error = f"WHEN syntax_error_or_access_rule_violation THEN RAISE USING MESSAGE = {text(advice)} || SQLERRM"
-    return f"DO {text(f'BEGIN EXECUTE {text(create)}; EXCEPTION {on_error}; END')}"
+    handler = f"syntax_error_or_access_rule_violation THEN RAISE USING MESSAGE = {text(advice)} || SQLERRM"
+    return _catching(engine, create, handler)
+
+
+def _catching(engine: Engine, statement: str, handler: str) -> str:
+    text = engine.dialect.literal
+    return f"DO {text(f'BEGIN EXECUTE {text(statement)}; EXCEPTION WHEN {handler}; END')}"
 
 
 def _named(engine: Engine, relations: Sequence[Relation]) -> list[_Object]:
