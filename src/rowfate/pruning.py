@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
 from rowfate.context import Context
@@ -10,19 +11,19 @@ from rowfate.engines.sqltext import select
 from rowfate.engines.tables import Relation
 from rowfate.layout import Layout, table_lock
 from rowfate.ledger.book import of_ods, of_stg
-from rowfate.ledger.migrations import stored_format
-from rowfate.ledger.records import PrunedPart, SealedPart, TakenBatch
+from rowfate.ledger.records import AppliedContract, PrunedPart, SealedPart, TakenBatch
+from rowfate.migration.survey import other_filler
 from rowfate.results import PruneResult, TablePruning
 
 
 def prune(context: Context, result: PruneResult, before: datetime) -> None:
     """The caller holds the pipeline's lock, unless this is a dry run."""
-    has_ledger = stored_format(context.engine) > 0
     for table in context.contract.tables.values():
         layout = context.layout(table)
-        if not table.is_landed:
-            result.warnings.append(f"{table.name}: another tool fills {layout.stg.relation}, so it is not pruned.")
-        elif has_ledger and context.engine.columns(layout.stg.relation):
+        stg = layout.stg.relation
+        if filler := other_filler(context, layout):
+            result.warnings.append(f"{table.name}: {filler} fills {stg}, so it is not pruned.")
+        elif context.engine.columns(stg):
             result.tables[table.name] = _prune(context, layout, before, result.dry_run)
 
 
@@ -32,9 +33,10 @@ def _prune(context: Context, layout: Layout, before: datetime, dry_run: bool) ->
         engine.settle([table_lock(ods) for ods in ledger.contracts()])  # A half-published load still reads STG.
     pruned = ledger.pruned_parts(stg.relation)
     parts = [part for part in ledger.parts(stg.relation) if part.part not in pruned]
-    keep = _reasons_to_keep(context, layout, parts)
-    keep |= {part.load_id: "" for part in parts if part.load_ts >= before}
-    going = [part for part in parts if part.load_id not in keep]
+    recent = {part.load_id for part in parts if part.load_ts >= before}
+    old = [part for part in parts if part.load_id not in recent]
+    keep = _reasons_to_keep(context, layout, old)
+    going = [part for part in old if part.load_id not in keep]
     if not dry_run:
         # The record comes first: rows that outlive it are only waste, which the next prune finds.
         entries = [PrunedPart(**of_stg(stg.relation), part=part.part, pruned_at=datetime.now(UTC)) for part in going]
@@ -44,7 +46,7 @@ def _prune(context: Context, layout: Layout, before: datetime, dry_run: bool) ->
         if dropping := sorted(numbers.intersection(number for (number,) in present)):
             engine.ask(engine.ddl.delete_staged(stg, engine.dialect.one_of("_batch_part", dropping)))
             engine.reclaim(stg.relation)
-    kept = Counter(filter(None, keep.values()))
+    kept = Counter(keep.values())
     return TablePruning(len({part.load_id for part in going}), sum(part.row_count for part in going), dict(kept))
 
 
@@ -60,18 +62,36 @@ def _reasons_to_keep(context: Context, layout: Layout, parts: list[SealedPart]) 
         pending = "pending" if ods == layout.ods() else f"pending for {ods}"
         taken = context.ledger.find(TakenBatch, **of_ods(ods), **of_stg(stg))
         if contract.definition["load"] == "snapshot":
-            current = [entry for entry in taken if entry.load_no == taken[-1].load_no]
-            keep |= {part.load_id: pending for part in parts if not current or part.load_ts > current[0].load_ts}
-            keep |= {
-                part.load_id: "current snapshot" for part in parts if current and part.load_id == current[0].load_id
-            }
+            for part in parts:
+                if taken and part.load_id == taken[-1].load_id:
+                    keep[part.load_id] = "current snapshot"
+                elif not taken or part.load_ts > taken[-1].load_ts:
+                    keep[part.load_id] = pending
             continue
-        read = {entry.part or entry.load_id for entry in taken}
-        keep |= {part.load_id: pending for part in parts if read.isdisjoint((part.part, part.load_id))}
-        children = (other.definition for other in applied.values() if other.ods_schema == ods.schema)
-        references = [(ref["table"], ref["backfill"]) for child in children for ref in child["references"]]
-        references += [(ref.table, ref.backfill) for _, ref in context.contract.references_to(layout.table)]
-        if (ods.name, True) in references:
+        keep |= dict.fromkeys(_unread(parts, taken), pending)
+        if _is_backfilled(context, layout, ods, applied.values()):
             skipped = {entry.load_id for entry in taken if entry.is_skipped}
             keep |= {part.load_id: "backfill" for part in parts if part.load_id in skipped}
     return keep
+
+
+def _unread(parts: list[SealedPart], taken: list[TakenBatch]) -> Iterator[str]:
+    """The load ids of these parts that a table has yet to read."""
+    numbers = {entry.part for entry in taken}
+    # A table that reads this STG as `staged` knows no parts, and may have read a batch before its last one came.
+    whole = {entry.load_id: entry for entry in taken if entry.part is None}
+    landed: Counter[str] = Counter()
+    for part in parts:
+        landed[part.load_id] += part.row_count
+        entry = whole.get(part.load_id)
+        is_read_whole = entry and (entry.is_skipped or entry.row_count >= landed[part.load_id])
+        if part.part not in numbers and not is_read_whole:
+            yield part.load_id
+
+
+def _is_backfilled(context: Context, layout: Layout, ods: Relation, applied: Iterable[AppliedContract]) -> bool:
+    """Whether a child may fetch rows of `ods` from skipped batches, under its applied contract or today's."""
+    children = (child.definition for child in applied if child.ods_schema == ods.schema)
+    references = [(ref["table"], ref["backfill"]) for child in children for ref in child["references"]]
+    references += [(ref.table, ref.backfill) for _, ref in context.contract.references_to(layout.table)]
+    return (ods.name, True) in references

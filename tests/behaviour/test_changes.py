@@ -78,6 +78,7 @@ def test_a_refused_rebuild_leaves_the_old_table(loaded):
     loaded.edit("key:", "max_rejects: 1, key:")
     assert "rowfate rebuild" in loaded.call("rebuild", "t").error
     assert loaded.table("t", "day") == [(date(1, 1, 1),)]
+    assert loaded.call("status").tables["t"].concerns[0].command.startswith("rowfate rebuild")
 
 
 def test_a_table_that_never_loaded_takes_any_change(project):
@@ -110,6 +111,8 @@ def test_tables_of_others_are_left_alone(project):
     project.edit("name: second", "name: second\nschemas: {ods: other}")
     with pytest.raises(rowfate.UsageError, match="is filled by the pipeline 'test'"):
         project.call("apply")
+    pruned = project.call("prune", older_than=NOW)
+    assert (pruned.tables, pruned.warnings) == ({}, ["t: the pipeline 'test' fills stg.t, so it is not pruned."])
     project.rows("CREATE VIEW ods.mine AS SELECT 1 AS one")
     project.contract(BASE.replace("t:", "mine:", 1))
     with pytest.raises(rowfate.UsageError, match="rowfate did not create it"):

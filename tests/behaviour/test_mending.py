@@ -131,6 +131,22 @@ def test_a_new_table_on_pruned_stg_is_warned_and_a_dropped_one_holds_no_batch_ba
     assert project.call("prune", older_than=timedelta(0)).tables["t"].batches == 1
 
 
+def test_prune_keeps_the_rest_of_a_batch_that_another_pipeline_read_in_part(project_on):
+    project = project_on("postgres")
+    reader = project.folder / "reader.yml"
+    reader.write_text(f"rowfate: 1\nname: reader\nschemas: {{ods: other}}\ntables: {{{PLAIN}}}")
+    project.contract(PLAIN)
+    project.write("t/1.csv", ["id", "1"])
+    project.write("t/2.csv", ["wrong", "2"])
+    project.run(load_id="day")
+    rowfate.Pipeline.from_file(reader).run(project.warehouse)
+    project.write("t/2.csv", ["id", "2"])
+    project.fates(load_id="day")
+    assert project.call("prune", older_than=timedelta(0)).tables["t"].kept == {"pending for other.t": 1}
+    rowfate.Pipeline.from_file(reader).run(project.warehouse)
+    assert project.call("prune", older_than=timedelta(0)).tables["t"].rows == 2
+
+
 def test_dropped_tables_are_made_again(project):
     project.contract(PLAIN)
     project.write("t/1.csv", ["id", "1"])
@@ -138,10 +154,16 @@ def test_dropped_tables_are_made_again(project):
     project.rows("DROP DATABASE ods SYNC" if project.is_clickhouse else "DROP SCHEMA ods CASCADE")
     with pytest.raises(rowfate.ContractError, match=r"(?s)was dropped.*rowfate rebuild"):
         project.run()
+    assert project.call("history").tables["t"].status.concerns[0].command.startswith("rowfate rebuild")
+    assert project.call("rejected_rows", "t") == []
+    assert [row.standing for row in project.call("trace", "t", 1).rows] == ["missing"]
     project.call("rebuild", "t")
     project.rows("DROP TABLE stg.t")
+    assert len(project.call("trace", "t", 1).ods) == 1
     project.write("t/2.csv", ["id", "2"])
     assert project.call("land").status == "ok"
+    # Only a view, which needs no rebuild. That would be refused now.
+    project.rows("DROP VIEW ods.t")
     project.fates()
     assert project.table("t", "id") == [(1,), (2,)]
 

@@ -53,6 +53,10 @@ def test_a_failed_night_run_from_its_refusal_to_its_replay(project):
     now = tables(project)
     assert (now["p"].rejects, now["t"].state, now["t"].pending.released) == (1, "pending", 1)
 
+    project.edit("table: p,", "table: q,")
+    project.edit("  t:", "  q: {load: upsert, key: [id], columns: {id: int32}}\n  t:")
+    assert project.call("plan").tables["t"].released == tables(project)["t"].pending.released == 0
+
 
 def test_a_refused_landing_stands_though_earlier_files_load(project):
     project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")

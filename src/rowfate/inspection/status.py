@@ -21,22 +21,23 @@ from rowfate.inspection.answers import (
 )
 from rowfate.layout import Layout
 from rowfate.ledger.book import of_ods, of_stg
-from rowfate.ledger.migrations import stored_format
 from rowfate.ledger.records import CheckRun, Load, SealedPart
-from rowfate.loading import snapshots
-from rowfate.loading.pending import Options, Planner
+from rowfate.loading.pending import Planner
 from rowfate.loading.tally import Reason, Sample
-from rowfate.migration.survey import Standing, survey
+from rowfate.migration.plan import Outlook
+from rowfate.migration.survey import Standing
 from rowfate.results import COUNTS
 from rowfate.wording import counted
 
-#: More than one audit of a table records.
+#: More findings than any one audit of a table has.
 _MOST_FINDINGS = 200
 
 
 def status(context: Context, result: StatusResult) -> None:
-    inquiry = _Inquiry(context, result.warnings)
-    for found in inquiry.standings:
+    outlook = Outlook(context)
+    result.warnings += outlook.choice.warnings
+    inquiry = _Inquiry(context, outlook, result.warnings)
+    for found in outlook.standings:
         result.tables[found.layout.table.name] = inquiry.table(found, result.tables)
     result.warnings[:] = dict.fromkeys(result.warnings)
 
@@ -63,27 +64,15 @@ def parked_counts(context: Context, layout: Layout) -> tuple[int, int]:
 
 
 class _Inquiry:
-    def __init__(self, context: Context, warnings: list[str]) -> None:
-        self._context, self._ledger, self._warnings = context, context.ledger, warnings
-        self._has_ledger = stored_format(context.engine) > 0
-        self.standings = survey(context)
-        self._is_applied = all(found.applied and not found.difference.alters_tables for found in self.standings)
-        self._snapshot_id: str | None = None
-        self._has_no_snapshot = False
-        if self._has_ledger or not any(table.is_landed for table in context.contract.snapshots):
-            try:
-                choice = snapshots.choose(context)
-                self._snapshot_id = choice.batch_id
-                warnings += choice.warnings
-            except RefusedError as refusal:
-                self._has_no_snapshot = True
-                warnings.append(str(refusal))
+    def __init__(self, context: Context, outlook: Outlook, warnings: list[str]) -> None:
+        self._context, self._ledger = context, context.ledger
+        self._outlook, self._warnings = outlook, warnings
 
     def table(self, found: Standing, parents: dict[str, TableStatus]) -> TableStatus:
         layout = found.layout
         last = self._ledger.last_load(layout.ods()) if found.applied else None
-        pending = self._pending(layout, last)
-        rejects, waiting = parked_counts(self._context, layout) if found.applied else (0, 0)
+        pending = self._pending(found, last)
+        rejects, waiting = parked_counts(self._context, layout) if found.has_tables else (0, 0)
         refusal = self._refusal(layout, pending) if found.applied else None
         checks = self._checks(layout) if found.applied else []
         blocked_by = [name for name in layout.table.parents if parents[name].state in ("refused", "blocked")]
@@ -107,22 +96,16 @@ class _Inquiry:
         )
         return replace(table, concerns=list(self._concerns(found, table)))
 
-    def _pending(self, layout: Layout, last: Load | None) -> PendingWork | None:
+    def _pending(self, found: Standing, last: Load | None) -> PendingWork | None:
         """None if STG is in no state to tell."""
-        table, planner = layout.table, Planner(self._context, layout)
-        if table.is_snapshot and self._has_no_snapshot:
+        if found.layout.table.is_snapshot and self._outlook.refuses_snapshots:
             return None
         try:
-            if self._has_ledger:
-                # Held rows cannot be matched with their parents until all have the contract's columns.
-                work = planner.load(Options(self._snapshot_id), last if self._is_applied else None)
-                batches, released = (work.batches, work.parked) if work else ([], 0)
-            else:
-                staged = [] if table.is_landed else planner.stg.batches()
-                batches, released = [b for b in staged if not table.is_snapshot or b.load_id == self._snapshot_id], 0
+            work = self._outlook.work(found, Planner(self._context, found.layout), last)
         except RefusedError as refusal:
             self._warnings.append(str(refusal))
             return None
+        batches, released = (work.batches, work.parked) if work else ([], 0)
         return PendingWork(
             list(dict.fromkeys(batch.load_id for batch in batches)),
             sum(batch.rows for batch in batches),
@@ -138,10 +121,7 @@ class _Inquiry:
                 entry.started_at,
                 not self._is_past(layout, entry, pending),
                 entry.error or "",
-                [
-                    Reason(**{**reason, "samples": [Sample(**sample) for sample in reason["samples"]]})
-                    for reason in entry.detail.get("reasons", [])
-                ],
+                _reasons(entry),
             )
             for step in ("kind = 'land'", "kind <> 'land'")
             for entry in self._ledger.find(Load, where=step, newest=1, **of_ods(layout.ods()), status="refused")
@@ -179,7 +159,7 @@ class _Inquiry:
         source = layout.table.source
         if not isinstance(source, KafkaSource):
             return None
-        sealed = self._ledger.last(SealedPart, **of_stg(layout.stg.relation)) if self._has_ledger else None
+        sealed = self._ledger.last(SealedPart, **of_stg(layout.stg.relation)) if self._outlook.has_ledger else None
         try:
             from rowfate.landing.kafka import lag
 
@@ -191,8 +171,9 @@ class _Inquiry:
     def _concerns(self, found: Standing, table: TableStatus) -> Iterator[Concern]:
         command, name = self._context.command, found.layout.table.name
         if table.last_refusal and table.last_refusal.is_open:
-            step = "landing" if table.last_refusal.kind == "land" else table.last_refusal.kind
-            yield Concern("problem", "refusal", f"Its last {step} was refused.", command("run"))
+            kind = table.last_refusal.kind
+            again = command(kind, name) if kind in ("rebuild", "replay") else command("run")
+            yield Concern("problem", "refusal", f"Its last {'landing' if kind == 'land' else kind} was refused.", again)
         for check in table.checks:
             if check.status == "failed":
                 text = f"The check of {check.name} failed on {counted(check.failures, 'row')}."
@@ -216,3 +197,10 @@ class _Inquiry:
         if table.waiting:
             text = f"{counted(table.waiting, 'row')} waiting for a parent."
             yield Concern("notice", "waiting", text, None)
+
+
+def _reasons(refusal: Load) -> list[Reason]:
+    return [
+        Reason(**{**reason, "samples": [Sample(**sample) for sample in reason["samples"]]})
+        for reason in refusal.detail.get("reasons", [])
+    ]

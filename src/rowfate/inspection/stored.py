@@ -18,11 +18,11 @@ _SPELLING = ("format", "timezone", "decimal_mark", "thousands", "drop_extra_digi
 
 
 def applied_contract(context: Context, layout: Layout) -> AppliedContract | None:
-    """None if the table was never made. Raises if it is another pipeline's."""
+    """None if the table was never made, or was dropped. Raises if it is another pipeline's."""
     if not stored_format(context.engine):
         return None
     applied = context.ledger.last(AppliedContract, **of_ods(layout.ods()))
-    return standing(context, layout, {layout.ods(): applied}).applied if applied else None
+    return applied if applied and standing(context, layout, {layout.ods(): applied}).has_tables else None
 
 
 def as_applied(layout: Layout, applied: AppliedContract) -> Layout:

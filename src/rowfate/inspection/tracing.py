@@ -40,14 +40,15 @@ def trace(context: Context, result: TraceResult, texts: Sequence[str]) -> None:
     layout = replace(layout, table=replace(layout.table, checks=(), references=(), strict_fields=False))
     result.key = key = read_key(context.engine, layout.table, texts)
     search, stg = _Search(context, layout, key), Stg.of(context, layout)
+    has_ledger = stored_format(context.engine) > 0
     try:
-        batches = stg.batches() if stored_format(context.engine) or not layout.table.is_landed else []
+        batches = stg.batches() if not layout.table.is_landed or (has_ledger and stg.columns) else []
     except RefusedError as refusal:
         batches = []
         result.warnings.append(f"STG could not be searched. {refusal}")
     staged = search.staged(stg, batches)
     parked, stored = (search.parked(staged), search.stored()) if applied else ([], [])
-    known = Batches(layout.table, batches, stg.taken() if applied else [])
+    known = Batches(layout.table, batches, stg.taken() if has_ledger else [])
     result.rows = Standings(context, layout.table, known, staged, parked, stored).rows()
     result.ods = [
         {**row.values, "_load_id": row.load_id, "_load_ts": row.load_ts} for row in stored if not row.is_deleted
@@ -60,13 +61,8 @@ def trace(context: Context, result: TraceResult, texts: Sequence[str]) -> None:
 
 class _Search:
     def __init__(self, context: Context, layout: Layout, key: dict[str, Value]) -> None:
-        self._engine, self._sql, self._layout, self._table = (
-            context.engine,
-            context.engine.dialect,
-            layout,
-            layout.table,
-        )
-        self._key = key
+        self._engine, self._sql = context.engine, context.engine.dialect
+        self._layout, self._table, self._key = layout, layout.table, key
         self._has_key = all_of(f"{self._sql.quote(name)} = {self._sql.literal(value)}" for name, value in key.items())
         self._is_keyless = any_of(f"{name} IS NULL" for name in self._sql.names(key))
 

@@ -31,7 +31,8 @@ class Difference:
     changes: list[Change] = field(default_factory=list)
     added: list[str] = field(default_factory=list)
     is_widened: bool = False
-    is_reordered: bool = False
+    #: Its views must be made again, even if its tables stay as they are.
+    renews_views: bool = False
 
     @property
     def is_safe(self) -> bool:
@@ -75,7 +76,7 @@ def compare(layout: Layout, old: Json) -> Difference:
                 note(f"{name}: {change}", safe=not (key == "required" and column["required"]))
     if [name for name in before if name in after] != [name for name in after if name in before]:
         note("reorder the columns", safe=True)
-        difference.is_reordered = True
+        difference.renews_views = True
     for _, change in _changed(old, new, _RULES):
         note(change, safe=True)
     return difference

@@ -16,9 +16,38 @@ from rowfate.migration.survey import Standing, survey, vet
 from rowfate.results import Pending, PlanResult
 
 
+class Outlook:
+    """What the next load would read, in a warehouse that may not have today's contract yet, or even a ledger."""
+
+    def __init__(self, context: Context) -> None:
+        self.standings = survey(context)
+        self.has_ledger = migrations.stored_format(context.engine) > 0
+        self._up_to_date = {
+            found.layout.table.name for found in self.standings if found.applied and not found.difference.alters_tables
+        }
+        self.choice = snapshots.Choice(None, [])
+        #: No batch will do for the snapshots. The choice's warning says why.
+        self.refuses_snapshots = False
+        if self.has_ledger or not any(table.is_landed for table in context.contract.snapshots):
+            try:
+                self.choice = snapshots.choose(context)
+            except RefusedError as refusal:
+                self.choice, self.refuses_snapshots = snapshots.Choice(None, [str(refusal)]), True
+
+    def work(self, found: Standing, planner: Planner, last: Load | None) -> Work | None:
+        table, snapshot_id = found.layout.table, self.choice.batch_id
+        if self.has_ledger:
+            # Held rows cannot be matched with their parents until both have the contract's columns.
+            can_release = self._up_to_date >= {table.name, *table.parents}
+            return planner.load(Options(snapshot_id), last if can_release else None)
+        batches = [] if table.is_landed else planner.stg.batches()
+        batches = [batch for batch in batches if not table.is_snapshot or batch.load_id == snapshot_id]
+        return _work(planner.stg, found, batches) if batches else None
+
+
 def plan(context: Context, result: PlanResult, *, with_sql: bool) -> None:
-    standings = survey(context)
-    changed = [found for found in standings if found.changes]
+    outlook = Outlook(context)
+    changed = [found for found in outlook.standings if found.changes]
     for found in changed:
         vet(context, found)
         result.changes += found.changes
@@ -32,33 +61,21 @@ def plan(context: Context, result: PlanResult, *, with_sql: bool) -> None:
         statements = [*migrations.upgrade_statements(context.engine), *schema_statements(context, layouts)]
         if all(found.is_safe for found in changed):
             result.sql["apply"] = statements + [sql for found in changed for sql in found.statements(context)]
-    has_ledger = migrations.stored_format(context.engine) > 0
-    if has_ledger or not any(table.is_landed for table in context.contract.snapshots):
+    result.stg_batch_id = outlook.choice.batch_id
+    result.warnings += outlook.choice.warnings
+    for found in outlook.standings:
         try:
-            choice = snapshots.choose(context)
-            result.stg_batch_id = choice.batch_id
-            result.warnings += choice.warnings
-        except RefusedError as refusal:
-            result.warnings.append(str(refusal))
-    for found in standings:
-        try:
-            _plan_load(context, found, result, has_ledger=has_ledger, with_sql=with_sql)
+            _plan_load(context, outlook, found, result, with_sql=with_sql)
         except RefusedError as refusal:
             result.warnings.append(f"{found.layout.table.name}: {refusal}")
     result.warnings = list(dict.fromkeys(result.warnings))
 
 
-def _plan_load(context: Context, found: Standing, result: PlanResult, *, has_ledger: bool, with_sql: bool) -> None:
+def _plan_load(context: Context, outlook: Outlook, found: Standing, result: PlanResult, *, with_sql: bool) -> None:
     layout, table = found.layout, found.layout.table
     last = context.ledger.last_load(layout.ods()) if found.applied else None
     planner = Planner(context, layout)
-    if has_ledger:
-        # Held rows cannot be looked at until their table has the contract's columns.
-        work = planner.load(Options(result.stg_batch_id), None if found.difference.alters_tables else last)
-    else:
-        batches = [] if table.is_landed else planner.stg.batches()
-        batches = [batch for batch in batches if not table.is_snapshot or batch.load_id == result.stg_batch_id]
-        work = _work(planner.stg, found, batches) if batches else None
+    work = outlook.work(found, planner, last)
     batches = work.batches if work else []
     names = list(dict.fromkeys(batch.load_id for batch in batches))
     result.tables[table.name] = Pending(names, sum(batch.rows for batch in batches), work.parked if work else 0)

@@ -7,9 +7,9 @@ from dataclasses import replace
 from rowfate.context import Context
 from rowfate.contract.model import Reference
 from rowfate.engines.sqltext import select
+from rowfate.engines.tables import Relation
 from rowfate.errors import RefusedError
 from rowfate.layout import Layout
-from rowfate.ledger.book import of_stg
 from rowfate.loading import snapshots
 from rowfate.loading.load import Loader, Report
 from rowfate.loading.pending import Options, Work
@@ -26,14 +26,12 @@ def rebuild(context: Context, layout: Layout, options: Options, report: Report) 
         found = standing(context, layout, context.ledger.contracts())
         prepare(context, [found])
         migration = TableMigration(context, layout, found.applied)
+        has_moved = found.applied and Relation(found.applied.stg_schema, found.applied.stg_table) != layout.stg.relation
         loader = Loader(context, layout, options, report)
 
         def everything() -> Work:
             batch_id = snapshots.choose(context).batch_id if layout.table.is_snapshot else None
-            work = loader.planner.rebuild(replace(options, stg_batch_id=batch_id), _backfilled(context, layout))
-            has_moved = found.applied and any(
-                getattr(found.applied, k) != v for k, v in of_stg(layout.stg.relation).items()
-            )
+            work = loader.planner.rebuild(replace(options, stg_batch_id=batch_id), _wanted_by_children(context, layout))
             if has_moved and loader.journal.last and not work.batches:
                 raise RefusedError(
                     f"{layout.stg.relation} has no batches, so a rebuild would empty {layout.ods()}. Nothing was "
@@ -48,16 +46,12 @@ def rebuild(context: Context, layout: Layout, options: Options, report: Report) 
         loader.run("rebuild", everything, swap)
 
 
-def _backfilled(context: Context, layout: Layout) -> list[tuple[Reference, str]]:
+def _wanted_by_children(context: Context, layout: Layout) -> list[tuple[Reference, str]]:
     """Each reference that may have fetched rows from skipped batches, with a SELECT of what it names now."""
     sql, wanted = context.engine.dialect, []
     for child, reference in context.contract.references_to(layout.table):
         specs = (context.layout(child).rows, context.layout(child).parked)
         if reference.backfill and set(reference.columns) <= context.engine.columns(specs[0].relation).keys():
-            wanted.append(
-                (
-                    reference,
-                    "\nUNION ALL\n".join(select(sql.names(reference.columns), sql.stored(spec)) for spec in specs),
-                )
-            )
+            named = (select(sql.names(reference.columns), sql.stored(spec)) for spec in specs)
+            wanted.append((reference, "\nUNION ALL\n".join(named)))
     return wanted

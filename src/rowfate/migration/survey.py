@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from rowfate.context import Context
@@ -13,6 +13,7 @@ from rowfate.engines.sqltext import case, named, nested, select
 from rowfate.engines.tables import Relation
 from rowfate.errors import ContractError, StatementError, UsageError
 from rowfate.layout import Layout
+from rowfate.ledger.book import of_stg
 from rowfate.ledger.migrations import stored_format
 from rowfate.ledger.records import AppliedContract
 from rowfate.loading.classify import is_broken
@@ -30,15 +31,16 @@ class Standing:
     starts_over: bool = False
     #: Its STG table is rowfate's to make, and was dropped.
     lacks_stg: bool = False
+    #: Its rows and its parked rows can be read: their tables were made, and not dropped since.
+    has_tables: bool = False
 
     @property
     def changes(self) -> list[Change]:
+        name = self.layout.table.name
         if self.applied is None:
-            return [Change(self.layout.table.name, f"create {self.layout.ods()}", safe=True)]
-        stg = (
-            [Change(self.layout.table.name, f"create {self.layout.stg.relation}", safe=True)] if self.lacks_stg else []
-        )
-        return [*stg, *(Change(c.table, c.change, c.safe or self.starts_over) for c in self.difference.changes)]
+            return [Change(name, f"create {self.layout.ods()}", safe=True)]
+        stg = [Change(name, f"create {self.layout.stg.relation}", safe=True)] if self.lacks_stg else []
+        return [*stg, *(replace(change, safe=change.safe or self.starts_over) for change in self.difference.changes)]
 
     @property
     def only_creates(self) -> bool:
@@ -74,19 +76,24 @@ def standing(
     """`tables` lists a schema, if that has been done already."""
     listed = tables or context.engine.tables
     own = applied.get(layout.ods())
-    if own and own.pipeline != context.contract.name:
+    if own is None:
+        return Standing(layout, None, Difference())
+    if own.pipeline != context.contract.name:
         raise ContractError(
             f"{layout.ods()} belongs to the pipeline {own.pipeline!r}. Give this table another name, "
             "or this pipeline another `schemas.ods`."
         )
-    difference = compare(layout, own.definition) if own else Difference()
-    if own and (gone := _made(layout, own) - set(listed(layout.ods().schema) or ())):
+    difference = compare(layout, own.definition)
+    gone = _made(layout, own) - set(listed(layout.ods().schema) or ())
+    has_tables = gone.isdisjoint((layout.rows.relation.name, layout.parked.relation.name))
+    if gone:
         change = f"make {layout.ods().schema}.{min(gone)} again, which was dropped"
-        difference.changes.append(Change(layout.table.name, change, safe=False))
+        difference.changes.append(Change(layout.table.name, change, safe=has_tables))
+        difference.renews_views = True
     stg = layout.stg.relation
-    lacks_stg = bool(own) and layout.table.is_landed and stg.name not in (listed(stg.schema) or ())
+    lacks_stg = layout.table.is_landed and stg.name not in (listed(stg.schema) or ())
     starts_over = not difference.is_safe and context.ledger.last_load(layout.ods()) is None
-    return Standing(layout, own, difference, starts_over, lacks_stg)
+    return Standing(layout, own, difference, starts_over, lacks_stg, has_tables)
 
 
 def _made(layout: Layout, applied: AppliedContract) -> set[str]:
@@ -95,8 +102,29 @@ def _made(layout: Layout, applied: AppliedContract) -> set[str]:
     return {layout.table.name + suffix for suffix in ("", *SUFFIXES) if suffix not in absent}
 
 
+def other_filler(context: Context, layout: Layout) -> str | None:
+    """Who fills a table's STG, in words. None if this pipeline does, or may make it."""
+    if not layout.table.is_landed:
+        return "another tool"
+    stg = layout.stg.relation
+    if not context.engine.columns(stg):
+        return None
+    records = (
+        context.ledger.find(AppliedContract, **of_stg(stg), is_landed=True) if stored_format(context.engine) else []
+    )
+    if not records:
+        return "another tool"
+    return None if records[0].pipeline == context.contract.name else f"the pipeline {records[0].pipeline!r}"
+
+
 def vet(context: Context, found: Standing) -> None:
     """Before a table is made or changed: is it ours to make, and does the engine take the user's SQL?"""
+    _vet_ods(context, found)
+    _vet_stg(context, found.layout)
+    _vet_checks(context, found.layout)
+
+
+def _vet_ods(context: Context, found: Standing) -> None:
     engine, layout = context.engine, found.layout
     ours = [layout.rows.relation, layout.parked.relation, *layout.views(engine.dialect)]
     new = {relation.name for relation in ours} - (_made(layout, found.applied) if found.applied else set())
@@ -105,24 +133,23 @@ def vet(context: Context, found: Standing) -> None:
             f"{layout.ods().schema}.{min(taken)} exists, and rowfate did not create it. Nothing was changed. "
             "Load into another `schemas.ods`, compare the two, then switch readers over."
         )
-    stg = layout.stg.relation
-    if layout.table.is_landed and engine.columns(stg):
-        records = (
-            context.ledger.find(AppliedContract, stg_schema=stg.schema, stg_table=stg.name, is_landed=True)
-            if stored_format(engine)
-            else []
+
+
+def _vet_stg(context: Context, layout: Layout) -> None:
+    if layout.table.is_landed and (filler := other_filler(context, layout)):
+        raise UsageError(
+            f"{layout.stg.relation} is filled by {filler}, so this pipeline cannot land in it. Set another "
+            "`stg_table` or `schemas.stg`; or, to only read it, use the source type `staged`."
         )
-        if not records or records[0].pipeline != context.contract.name:
-            owner = f"the pipeline {records[0].pipeline!r}" if records else "another tool"
-            raise UsageError(
-                f"{stg} is filled by {owner}, so this pipeline cannot land in it. Set another `stg_table` or "
-                "`schemas.stg`; or, to only read it, use the source type `staged`."
-            )
-    sql = engine.dialect
+
+
+def _vet_checks(context: Context, layout: Layout) -> None:
+    engine, sql = context.engine, context.engine.dialect
     nulls = "SELECT " + ", ".join(
         named(sql.exposed(sql.null(t), t), sql.quote(name)) for name, t in layout.types.items()
     )
     for check in layout.table.checks:
+        # Laying SQL out indents each of its lines, which would change such a text.
         if any("\n" in literal for literal in re.findall(r"--.*|('[^']*')", check.row)):
             raise ContractError(
                 f"{context.contract.path}: {layout.table.name}: the check {check.name!r} has a line break inside a "

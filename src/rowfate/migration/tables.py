@@ -18,12 +18,8 @@ class TableMigration:
     """Each method's statements end by recording the contract, and are published as one."""
 
     def __init__(self, context: Context, layout: Layout, applied: AppliedContract | None) -> None:
-        self._context, self._engine, self._ddl, self._sql = (
-            context,
-            context.engine,
-            context.engine.ddl,
-            context.engine.dialect,
-        )
+        self._context, self._engine = context, context.engine
+        self._ddl, self._sql = context.engine.ddl, context.engine.dialect
         self._layout, self._applied = layout, applied
         self._specs = (layout.rows, layout.parked)
 
@@ -40,7 +36,7 @@ class TableMigration:
         if difference.is_widened:
             # By a copy: ClickHouse cannot alter a key column's type, nor Greenplum a distribution column's.
             return self.replace(*(self._copy(spec, difference.added) for spec in self._specs))
-        if not (difference.added or difference.is_reordered):
+        if not (difference.added or difference.renews_views):
             return self._record()
         before, after = self._engine.around_replacing(list(self._layout.views(self._sql)), [])
         additions = [
