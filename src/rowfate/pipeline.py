@@ -107,10 +107,12 @@ class Pipeline:
             run.load(Options(stg_batch_id, go_back=True, accept_rejects=accept_rejects), skip_before)
         return result
 
-    def check(self, warehouse: Warehouse, *, table: str | None = None, full: bool = False) -> CheckResult:
+    def check(
+        self, warehouse: Warehouse, *, table: str | None = None, full: bool = False, jobs: int = 4
+    ) -> CheckResult:
         """Audit the rows of each table's last load, or with `full` all its rows."""
         with _outcome(CheckResult(self.name)) as result:
-            check_tables(self._on(warehouse), result, table, full=full)
+            check_tables(self._on(warehouse), result, table, full=full, jobs=jobs)
         return result
 
     def replay(self, warehouse: Warehouse, table: str) -> LoadResult:

@@ -53,17 +53,21 @@ def _record_refusals(context: Context, result: LandResult) -> None:
 
 
 def check_tables(
-    context: Context, result: CheckResult, only: str | None, *, full: bool, unless_passed: bool = False
+    context: Context, result: CheckResult, only: str | None, *, full: bool, unless_passed: bool = False, jobs: int = 1
 ) -> None:
-    has_ledger = stored_format(context.engine) > 0
-    for layout in map(context.layout, [only] if only else context.contract.tables):
-        findings = []
-        if has_ledger:
-            with context.engine.lock(layout.lock):
-                require_applied(context, layout)
-                findings = check_table(context, layout, full=full, unless_passed=unless_passed)
-        result.tables[layout.table.name] = findings
-        result.warnings += [finding.message for finding in findings if finding.status == "warned" and finding.message]
+    tables = [context.contract.table(only)] if only else list(context.contract.tables.values())
+    result.tables |= {table.name: [] for table in tables}
+
+    def turn(on: Context, table: Table, _: object) -> None:
+        layout = on.layout(table)
+        with on.engine.lock(layout.lock):
+            require_applied(on, layout)
+            result.tables[table.name] = check_table(on, layout, full=full, unless_passed=unless_passed)
+
+    if stored_format(context.engine):
+        in_order(context, tables, turn, jobs)
+    findings = (finding for table in tables for finding in result.tables[table.name])
+    result.warnings += [finding.message for finding in findings if finding.status == "warned" and finding.message]
     if failures := [
         f"{name}: {text}" for name, found in result.tables.items() if (text := _failure(context, name, found))
     ]:

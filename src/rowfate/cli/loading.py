@@ -113,6 +113,7 @@ def check(
     warehouse: o.WarehouseUrl = None,
     table: o.OnlyTable = None,
     full: o.Full = False,
+    jobs: o.Jobs = 4,
     as_json: o.Json = False,
 ) -> None:
     """Audit ODS: keys, required columns and references."""
@@ -124,7 +125,9 @@ def check(
             rows += [] if findings else [[name, "(never loaded)", "", ""]]
         terminal.table([result.pipeline, "check", "status", "failures"], rows)
 
-    terminal.perform(file, warehouse, as_json, lambda p, on: p.check(on, table=table, full=full), show, create=False)
+    terminal.perform(
+        file, warehouse, as_json, lambda p, on: p.check(on, table=table, full=full, jobs=jobs), show, create=False
+    )
 
 
 def replay(file: o.File, table: o.TableName, warehouse: o.WarehouseUrl = None, as_json: o.Json = False) -> None:

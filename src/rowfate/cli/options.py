@@ -37,5 +37,5 @@ AcceptRejects = Annotated[
     typer.Option("--accept-rejects", help="For this run, lift max_rejects and turn `fail` into `reject`."),
 ]
 Full = Annotated[bool, typer.Option("--full", help="Check whole tables, not only the last load's rows.")]
-Jobs = Annotated[int, typer.Option("--jobs", metavar="N", min=1, help="How many tables may load at once.")]
+Jobs = Annotated[int, typer.Option("--jobs", metavar="N", min=1, help="How many tables to work on at once.")]
 Follow = Annotated[bool, typer.Option("--follow", help="Repeat as input arrives, until SIGTERM or Ctrl-C.")]
