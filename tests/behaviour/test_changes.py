@@ -189,10 +189,10 @@ def test_a_warehouse_of_a_newer_rowfate_is_refused(loaded):
 
 
 def test_plan_prints_the_statements_that_then_run(loaded):
-    loaded.write("t/2.csv", ["id;v;day;tags", "1;9;;", "2;x;;", "3;3;;"])
+    loaded.write("t/2.csv", ["id;v;day;tags", "1;9;;", "2;x;;", "3;3;;", "4;4;;", "4;5;;"])
     loaded.call("land", load_id="second")
     plan = loaded.call("plan", sql=True)
-    assert (plan.tables["t"].batches, plan.tables["t"].rows) == (["second"], 3)
+    assert (plan.tables["t"].batches, plan.tables["t"].rows) == (["second"], 5)
     ran, ask = [], loaded.engine.ask
     loaded.engine.ask = lambda sql: ran.append(sql) or ask(sql)
     loaded.call("load")

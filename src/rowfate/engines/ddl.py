@@ -38,9 +38,16 @@ class Ddl(ABC):
 
     @abstractmethod
     def create_work_table(
-        self, table: Relation, rows: str, *, distributed_by: Sequence[str], joined_on: Sequence[str] = ()
+        self, table: Relation, rows: str, *, distributed_by: Sequence[str], split_by: str | None = None
     ) -> list[str]:
-        """Keep the rows of a SELECT, in place of any left from earlier work."""
+        """Keep the rows of a SELECT, in place of any left from earlier work.
+
+        `split_by` names a flag by which they will always be read.
+        """
+
+    def analyze_work_table(self, table: Relation, columns: Sequence[str]) -> list[str]:
+        """Tell the planner, if it needs telling, about the columns that later steps join or filter on."""
+        return []
 
     @abstractmethod
     def drop_work_table(self, table: Relation) -> str: ...

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from rowfate.contract.model import Value
 from rowfate.contract.types import TEXT, Type
+from rowfate.engines.sqltext import when
 from rowfate.engines.tables import Relation, TableSpec
 
 #: rowfate's own columns, which need no quotes on any engine.
@@ -52,6 +53,10 @@ class Dialect(ABC):
     def finished(self, rows: str) -> str:
         """A SELECT built from Steps, made fit to be filtered on its results."""
         return rows
+
+    def only_when(self, condition: str, text: str) -> str:
+        """A text that few rows of a table keep. In the others it is NULL, and takes no room."""
+        return when(condition, text)
 
     def exposed(self, expression: str, type_: Type) -> str:
         """A stored value as users see it."""

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from rowfate.contract.types import Type
+from rowfate.engines.sqltext import when
 
 #: Names an expression, so that using it twice computes it once. The label need only be unique to one call.
 Let = Callable[[str, str], str]
@@ -109,6 +110,15 @@ class JsonParser(ABC):
     @abstractmethod
     def members(self, let: Let, document: str, keys: Sequence[str]) -> Members:
         """Split a checked object, or NULL. Values keep their bytes."""
+
+    def opened(self, let: Let, text: str, is_object: str, keys: Sequence[str]) -> tuple[str, Members]:
+        """Split a text for which `is_object` holds. The first of the two is NULL where it is no JSON object."""
+        checked = let("checked", when(is_object, self.checked(text)))
+        return checked, self.members(let, checked, keys)
+
+    def skimmed(self, let: Let, text: str, is_object: str, keys: Sequence[str]) -> tuple[str, Members]:
+        """As `opened`, but it may give up on an object that is hard to split. The members then mean nothing."""
+        return self.opened(let, text, is_object, keys)
 
     @abstractmethod
     def unquoted(self, string: str) -> str:

@@ -67,7 +67,9 @@ def all_of(conditions: Iterable[str]) -> str:
 
 
 def any_of(conditions: Iterable[str]) -> str:
-    return f"({' OR '.join(conditions) or 'false'})"
+    """On one line if they fit, else on one each."""
+    listing = list(conditions) or ["false"]
+    return bracketed((" OR " if sum(map(len, listing)) < WIDTH else "\nOR ").join(listing))
 
 
 def row(items: Sequence[str]) -> str:

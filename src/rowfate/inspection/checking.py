@@ -12,7 +12,7 @@ from rowfate.engines.sqltext import all_of, any_of, bracketed, case, nested, row
 from rowfate.layout import Layout
 from rowfate.ledger.book import of_ods
 from rowfate.ledger.records import CheckRun, Load
-from rowfate.loading.classify import spelled_out
+from rowfate.loading.reasons import spelled_out
 from rowfate.loading.references import look_up
 from rowfate.results import Finding
 from rowfate.wording import counted
@@ -114,7 +114,7 @@ class Audit:
                 list(dict.fromkeys([*self._table.identity, *reference.columns])), lookup.source, missing
             )
             orphans = f"In {self._table.name}, {counted(count, 'row', 'refer')}"
-            message = f"{orphans} to {reference.table} that are not there, such as {examples}."
+            message = f"{orphans} to unknown {reference.table}, such as {examples}."
             yield Finding(name, "warned" if reference.on_missing == "warn" else "failed", count, message)
 
     def _counts(self, conditions: Sequence[str], source: str, where: str | None) -> list[int]:

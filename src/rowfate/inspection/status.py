@@ -25,7 +25,7 @@ from rowfate.ledger.records import CheckRun, Load, SealedPart
 from rowfate.loading.pending import Planner
 from rowfate.loading.tally import Reason, Sample
 from rowfate.migration.plan import Outlook
-from rowfate.migration.survey import Standing
+from rowfate.migration.survey import Surveyed
 from rowfate.results import COUNTS
 from rowfate.wording import counted
 
@@ -68,7 +68,7 @@ class _Inquiry:
         self._context, self._ledger = context, context.ledger
         self._outlook, self._warnings = outlook, warnings
 
-    def table(self, found: Standing, parents: dict[str, TableStatus]) -> TableStatus:
+    def table(self, found: Surveyed, parents: dict[str, TableStatus]) -> TableStatus:
         layout = found.layout
         last = self._ledger.last_load(layout.ods()) if found.applied else None
         pending = self._pending(found, last)
@@ -96,7 +96,7 @@ class _Inquiry:
         )
         return replace(table, concerns=list(self._concerns(found, table)))
 
-    def _pending(self, found: Standing, last: Load | None) -> PendingWork | None:
+    def _pending(self, found: Surveyed, last: Load | None) -> PendingWork | None:
         """None if STG is in no state to tell."""
         if found.layout.table.is_snapshot and self._outlook.refuses_snapshots:
             return None
@@ -168,7 +168,7 @@ class _Inquiry:
             self._warnings.append(f"{layout.table.name}: the Kafka lag is unknown. {error}")
             return None
 
-    def _concerns(self, found: Standing, table: TableStatus) -> Iterator[Concern]:
+    def _concerns(self, found: Surveyed, table: TableStatus) -> Iterator[Concern]:
         command, name = self._context.command, found.layout.table.name
         if table.last_refusal and table.last_refusal.is_open:
             kind = table.last_refusal.kind

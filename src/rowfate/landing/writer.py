@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import time
 from dataclasses import replace
@@ -49,8 +50,9 @@ class StgWriter:
 
     def all(self) -> list[Position]:
         """A table may have had a source of another type before."""
-        parts = self._context.ledger.parts(self._relation) if self.sealed else []
-        return [part.position for part in parts if part.source == self.layout.table.source.type]
+        own = {**of_stg(self._relation), "source": self.layout.table.source.type}
+        texts = self._context.ledger.values(SealedPart, '"position"', "ORDER BY part", **own) if self.sealed else []
+        return [json.loads(text) for text in texts]
 
     def has_landed(self, load_id: str) -> bool:
         return (

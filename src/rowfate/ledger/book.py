@@ -38,15 +38,17 @@ class Ledger:
         documents = [field.name for field in fields(entry) if field.type in ("Json", "Names")]
         return [
             entry(**{**record, **{name: json.loads(record[name]) for name in documents}})
-            for record in self._engine.ask(rows).records()
+            for record in self._engine.ask_again(spec.relation, rows).records()
         ]
 
     def last(self, entry: type[E], **equal: Any) -> E | None:
         return next(iter(self.find(entry, newest=1, **equal)), None)
 
-    def column(self, entry: type[Entry], expression: str, **equal: Value) -> str:
-        """A SELECT of one expression, to use in another query."""
-        return select([expression], self._sql.stored(entry.spec()), self._where(None, equal))
+    def values(self, entry: type[Entry], expression: str, *tail: str, **equal: Value) -> list[Any]:
+        """One expression over the records, where whole ones would cost too much."""
+        spec = entry.spec()
+        rows = select([expression], self._sql.stored(spec), self._where(None, equal), *tail)
+        return [value for (value,) in self._engine.ask_again(spec.relation, rows).rows]
 
     def recording(self, entries: Sequence[Entry]) -> list[str]:
         """The statement that appends records of one kind, if there are any."""

@@ -1,4 +1,4 @@
-"""One column of a staged row: its typed value, and the first rule that it breaks."""
+"""One column of a staged row: its typed value, and the rules that it may break."""
 
 from __future__ import annotations
 
@@ -13,15 +13,17 @@ from rowfate.engines import shapes
 from rowfate.engines.connection import Engine
 from rowfate.engines.dialect import Dialect
 from rowfate.engines.parsing import Let
-from rowfate.engines.sqltext import case, when
+from rowfate.engines.sqltext import when
 from rowfate.loading import documents, reasons, spelling
 from rowfate.loading.fields import Field
 
 _FIRST_CHARACTERS = {"string": '"', "number": "-0123456789", "boolean": "tf", "array": "[", "object": "{"}
 
 
-def read_column(engine: Engine, let: Let, table: Table, column: Column, field: Field) -> tuple[str, str]:
-    """Return the value's name and an expression for the broken rule's text, NULL if there is none."""
+def read_column(
+    engine: Engine, let: Let, table: Table, column: Column, field: Field
+) -> tuple[str, list[tuple[str, str]]]:
+    """Return the value's name; and in order, whether each rule is broken, with the SQL of its text."""
     sql, text, kind = engine.dialect, field.text, column.type.kind
     faults, json, standard = list(field.faults), field.json, text
     if kind == "text":
@@ -51,7 +53,7 @@ def read_column(engine: Engine, let: Let, table: Table, column: Column, field: F
         why = "is part of the key" if column.name in table.identity else "is `required`"
         branches.append((f"{value} IS NULL", sql.literal(f"is missing, and the column {why}")))
     branches += [(condition, sql.literal(rule)) for condition, rule in _limits(sql, table, column, text, value)]
-    return value, case(branches)
+    return value, branches
 
 
 def _parsed(engine: Engine, let: Let, column: Column, text: str) -> str:

@@ -1,15 +1,20 @@
-"""Gives every classified row its fate, from its references, its rivals in the load and the row in ODS."""
+"""Gives every classified row its fate, from its references, its rivals in the load and the row in ODS.
+
+Most rows of a large load are plain: they pass, have their parents, and are the only row that their key has ever had.
+Those are `inserted`, and stay where they are. Only the others are ranked and written again, as decided rows.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from rowfate.contract.model import Reference
 from rowfate.contract.types import BOOL, INT64, TEXT, Type
 from rowfate.engines.dialect import Dialect
 from rowfate.engines.sqltext import all_of, any_of, bracketed, case, indent, named, nested, row, select, when
 from rowfate.layout import LINEAGE, Layout
-from rowfate.loading.classify import spelled_out
+from rowfate.loading.reasons import spelled_out
 from rowfate.loading.references import Peers, look_up
 
 WINNING = "_rf_fate IN ('inserted', 'updated', 'unchanged', 'deleted')"
@@ -23,8 +28,25 @@ _WAYS_OUT = {
 }
 
 
+@dataclass(frozen=True)
+class WorkTables:
+    """FROM items for a load's rows: all of them, and the two parts of those."""
+
+    typed: str
+    decided: str
+    plain: str
+
+    @staticmethod
+    def of(sql: Dialect, layout: Layout, typed: str, decided: str) -> WorkTables:
+        # A key's rows are all decided, or none is.
+        identity = layout.table.identity
+        is_alone = sql.absent(sql.names(identity, "passing"), decided, sql.names(identity))
+        passing = nested(select(["*"], typed, "_rf_class IS NULL"), "passing")
+        return WorkTables(typed, decided, nested(select(["*"], passing, is_alone), "plain"))
+
+
 class Decider:
-    """`typed` is the work table of classified rows, with these `stamps`."""
+    """`typed` is a FROM item of the classified rows, with these `stamps`."""
 
     def __init__(
         self,
@@ -53,7 +75,7 @@ class Decider:
         return [*self._flags, *self._orphans("warn")]
 
     def select(self, peers: str | None = None) -> str:
-        """The typed columns, stamps and verdict, and:
+        """The rows that are not plain: their typed columns, stamps and verdict, and:
 
         - `_rf_fate`; `_rf_stored`: ODS has a row of its key, be it a deleted one;
         - `_rf_kept_id`, `_rf_kept_ts`: the lineage that an `unchanged` row keeps;
@@ -63,16 +85,9 @@ class Decider:
         it may name any row that parsed.
         """
         sql = self._sql
-        fated = [
-            *self._carried,
-            *self._orphans(),
-            "_rf_old_id",
-            "_rf_old_ts",
-            "_rf_old_load",
-            named(self._fate(), "_rf_fate"),
-        ]
         fence = [f"{sql.fence} AS _rf_fence"] if sql.fence else []
-        source = nested(select([*fated, *fence], self._with_stored(self._ranked(peers))), "fated")
+        fated = select(["*", named(self._fate(), "_rf_fate"), *fence], nested(self._ranked(peers), "ranked"))
+        source = nested(fated, "fated")
         orphans = [
             (f"_rf_orphan{n}", ref)
             for kind in _SEVERITY
@@ -92,10 +107,10 @@ class Decider:
         is_parking_only = ("_rf_origin", "_rf_raw", "_rf_shape")
         outputs = {
             **{name: name for name in sql.names([*self._layout.types, *self._stamps]) if name not in is_parking_only},
-            **{name: when(PARKED, name) for name in is_parking_only},
+            **{name: sql.only_when(PARKED, name) for name in is_parking_only},
             **{name: name for name in ("_rf_deleted", "_rf_fate", *self.warning_flags)},
-            "_rf_stored": "_rf_old_load IS NOT NULL",
-            "_rf_kept_id": when("_rf_fate = 'unchanged'", "_rf_old_id"),
+            "_rf_stored": "_rf_stored",
+            "_rf_kept_id": sql.only_when("_rf_fate = 'unchanged'", "_rf_old_id"),
             "_rf_kept_ts": when("_rf_fate = 'unchanged'", "_rf_old_ts"),
             "_rf_new_id": when(PARKED, sql.new_id()),
             "_rf_fails": f"_rf_fate = 'rejected' AND {any_of(['_rf_fails', *refusing])}",
@@ -123,27 +138,45 @@ class Decider:
     def _ranked(self, peers: str | None) -> str:
         """`_rf_rank` counts the rows of the key that pass and are as new as this one, or newer."""
         sql = self._sql
+        newest_first = ", ".join(f"{sql.ordered(new, type_)} DESC NULLS LAST" for new, _, type_ in self._newness())
+        identity = ", ".join(sql.names(self._table.identity))
+        window = f"PARTITION BY {identity}\nORDER BY {newest_first}\nROWS UNBOUNDED PRECEDING"
+        rank = f"sum({self._competes}) OVER (\n{indent(window)}\n) AS _rf_rank"
+        is_special = ["_rf_class IS NOT NULL", "_rf_deleted", "_rf_stored", "_rf_has_rival", *self._flags]
+        return select(["*", rank], nested(self._judged(peers), "judged"), any_of([*is_special, *self._orphans()]))
+
+    def _judged(self, peers: str | None) -> str:
+        """Each row, with what its parents, the rest of the load and ODS say of it."""
+        sql, identity = self._sql, self._sql.names(self._table.identity)
         own = Peers(
             rows=select(["*"], peers, "NOT _rf_deleted") if peers else select(["*"], self._typed, _PASSING),
             replace_all=self._is_whole,
             replace=peers,
         )
         lookup = look_up(sql, self._layout, select(["*"], self._typed), self._table.references, own)
-        flags = [f"({_PASSING} AND {missing}) AS _rf_orphan{n}" for n, missing in enumerate(lookup.missing)]
-        judged = nested(select([*self._carried, *flags], lookup.source), "judged") if flags else self._typed
-        newest_first = ", ".join(f"{sql.ordered(new, type_)} DESC NULLS LAST" for new, _, type_ in self._newness())
-        identity = ", ".join(sql.names(self._table.identity))
-        window = f"PARTITION BY {identity}\nORDER BY {newest_first}\nROWS UNBOUNDED PRECEDING"
-        rank = f"sum({self._competes}) OVER (\n{indent(window)}\n) AS _rf_rank"
-        return select([*self._carried, *self._orphans(), rank], judged)
+        repeated = {name: f"_rf_repeated{number}" for number, name in enumerate(identity)}
+        items = [named(name, alias) for name, alias in repeated.items()]
+        rivals = select(items, self._typed, None, f"GROUP BY {', '.join(identity)}", "HAVING count(*) > 1")
+        same = all_of(f"{name} = {alias}" for name, alias in repeated.items())
+        source = f"{lookup.source}\nLEFT JOIN {nested(rivals, 'repeated')} ON {same}"
+        facts = {
+            **{f"_rf_orphan{n}": f"({_PASSING} AND {missing})" for n, missing in enumerate(lookup.missing)},
+            "_rf_has_rival": "_rf_repeated0 IS NOT NULL",
+            "_rf_stored": "false",
+            **{f"_rf_old{name.removeprefix('_load')}": sql.null(type_) for name, type_ in LINEAGE.items()},
+        }
+        if not self._is_first:
+            source += self._stored_join()
+            facts |= self._against_stored()
+        return select([*self._carried, *(named(fact, name) for name, fact in facts.items())], source)
 
     @property
     def _competes(self) -> str:
         passes = all_of(["_rf_class IS NULL", *(f"NOT {flag}" for flag in self._orphans(*_SEVERITY))])
         return case([(passes, "1")], "0")
 
-    def _with_stored(self, ranked: str) -> str:
-        sql, rows = self._sql, self._layout.rows
+    def _stored_join(self) -> str:
+        sql = self._sql
         old = {
             **{self._old(name): sql.quote(name) for name in self._layout.types},
             "_rf_old_id": "_load_id",
@@ -154,17 +187,25 @@ class Decider:
             "_rf_old_row": "_row",
             "_rf_old_deleted": "_rf_deleted",
         }
-        if self._is_first:
-            nulls = {"_rf_old_id": TEXT, "_rf_old_ts": LINEAGE["_load_ts"], "_rf_old_load": INT64}
-            return nested(
-                select(["*", *(f"{sql.null(t)} AS {name}" for name, t in nulls.items())], nested(ranked, "ranked")),
-                "alone",
-            )
         identity = sql.names(self._table.identity)
         narrowed = f"{row(identity)} IN {bracketed(select(identity, self._typed))}" if sql.narrows_joins else None
-        stored = select([f"{column} AS {name}" for name, column in old.items()], sql.stored(rows), narrowed)
+        stored = select([named(column, name) for name, column in old.items()], sql.stored(self._layout.rows), narrowed)
         same = all_of(f"{sql.quote(name)} = {self._old(name)}" for name in self._table.identity)
-        return f"{nested(ranked, 'ranked')}\nLEFT JOIN {nested(stored, 'stored')} ON {same}"
+        return f"\nLEFT JOIN {nested(stored, 'stored')} ON {same}"
+
+    def _against_stored(self) -> dict[str, str]:
+        sql, types = self._sql, self._layout.types
+        is_older = [
+            (sql.differs(new, old, t), f"COALESCE({sql.ordered(new, t)} < {sql.ordered(old, t)}, {new} IS NULL)")
+            for new, old, t in self._newness()
+        ]
+        compared = [name for name in types if name not in self._table.identity]
+        return {
+            "_rf_stored": "_rf_old_load IS NOT NULL",
+            **{name: name for name in ("_rf_old_id", "_rf_old_ts", "_rf_old_deleted")},
+            **({} if self._is_whole else {"_rf_is_older": case(is_older, "false")}),
+            "_rf_differs": any_of(sql.differs(sql.quote(name), self._old(name), types[name]) for name in compared),
+        }
 
     def _old(self, name: str) -> str:
         return f"_rf_old{list(self._layout.types).index(name)}"
@@ -188,20 +229,13 @@ class Decider:
         return [*terms, *(column(name) for name in types if name not in (*table.identity, table.version))]
 
     def _fate(self) -> str:
-        sql, types = self._sql, self._layout.types
         branches = [("_rf_class IS NOT NULL", "'rejected'"), (f"_rf_rank > {self._competes}", "'superseded'")]
         if not self._is_whole and not self._is_first:
-            is_older = [
-                (sql.differs(new, old, t), f"COALESCE({sql.ordered(new, t)} < {sql.ordered(old, t)}, {new} IS NULL)")
-                for new, old, t in self._newness()
-            ]
-            branches.append((f"_rf_old_load IS NOT NULL AND {case(is_older, 'false')}", "'superseded'"))
+            branches.append(("_rf_stored AND _rf_is_older", "'superseded'"))
         for fate, flags in (("rejected", self._orphans("fail", "reject")), ("held", self._orphans("hold"))):
             branches += [(any_of(flags), f"'{fate}'")] if flags else []
         branches.append(("_rf_deleted", "'deleted'"))
         if self._is_first:
             return case(branches, "'inserted'")
-        compared = [name for name in types if name not in self._table.identity]
-        changed = "\nOR ".join(sql.differs(sql.quote(name), self._old(name), types[name]) for name in compared)
-        branches += [("_rf_old_load IS NULL OR _rf_old_deleted", "'inserted'"), (changed or "false", "'updated'")]
+        branches += [("NOT _rf_stored OR _rf_old_deleted", "'inserted'"), ("_rf_differs", "'updated'")]
         return case(branches, "'unchanged'")

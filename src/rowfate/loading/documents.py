@@ -11,6 +11,7 @@ from rowfate.engines.sqltext import case
 _HEX = "[0-9a-fA-F]"
 _HARMLESS = rf"\\\\|\\u[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]{_HEX}{{2}}"
 _NUL_OR_SURROGATE = r"\\u0000|\\u[dD][89a-fA-F]"
+_START = 20_000
 
 TOO_LARGE = f"is over the limit of {limits.ROW_BYTES // 2**20} MiB"
 ESCAPED = r"holds a NUL or bytes that are not UTF-8; raw spells them \xNN, and a backslash \\"
@@ -27,7 +28,10 @@ def flaws(engine: Engine, text: str) -> list[tuple[str, str]]:
     """Conditions under which a text must not reach the JSON parser, each with the rule that it breaks."""
     deep = limits.JSON_DEPTH
     brackets = f"octet_length({text}) - octet_length(replace(replace({text}, '[', ''), '{{', ''))"
-    too_deep = f"octet_length({text}) > {deep} AND {brackets} > {deep} AND {engine.json.depth(text)} > {deep}"
+    # The start of a long text may settle it, and spare seconds. The quote ends a string that the cut fell in.
+    start = engine.json.depth(f"""{engine.dialect.excerpt(text, _START)} || ' "'""")
+    is_deep = f"(octet_length({text}) > {10 * _START} AND {start} > {deep}) OR {engine.json.depth(text)} > {deep}"
+    too_deep = f"octet_length({text}) > {deep} AND {brackets} > {deep} AND ({is_deep})"
     return [
         (f"octet_length({text}) > {limits.ROW_BYTES}", TOO_LARGE),
         (has_bad_escape(engine.dialect, text), r"holds \u0000 or half a surrogate pair, which no text can store"),

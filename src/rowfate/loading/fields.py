@@ -34,20 +34,25 @@ class Field:
 
 
 class Fields:
-    def __init__(self, engine: Engine, table: Table, source: Input, steps: Steps, escaped: str | None) -> None:
+    def __init__(
+        self, engine: Engine, table: Table, source: Input, steps: Steps, escaped: str | None, *, skims: bool = False
+    ) -> None:
+        """With `skims`, the fields of a row mean nothing where one of `doubts` holds."""
+        self._split = engine.json.skimmed if skims else engine.json.opened
+        self.doubts: list[str] = []
         self._engine, self._sql, self._table, self._input, self._steps = (engine, engine.dialect, table, source, steps)
         self._escaped = escaped
         self._paths = [column.field for column in table.columns]
         self._paths += [table.deleted_when.field] if table.deleted_when else []
         self._fields: dict[Path, Field] = {}
         self._objects: dict[Path, tuple[str, Members]] = {}
-        self._cells: dict[str, str] = {}
-        #: For documents: the top level, and the rule that one which is no JSON object breaks.
+        self.cells: dict[str, str] = {}
+        #: For documents: the top level; and whether one is no JSON object, with the rule that it breaks.
         self.document: Members | None = None
-        self.not_an_object: str | None = None
+        self.not_an_object: tuple[str, str] | None = None
         if source.raw is None:
-            self._cells = {name: steps.read(f"cell{n}", cell) for n, (name, cell) in enumerate(source.cells.items())}
-            self.raw = as_json(self._sql, self._cells)
+            self.cells = {name: steps.read(f"cell{n}", cell) for n, (name, cell) in enumerate(source.cells.items())}
+            self.raw = as_json(self._sql, self.cells)
         else:
             self.raw = steps.read("staged", source.raw)
             if source.shape == "documents":
@@ -67,7 +72,8 @@ class Fields:
         rules += documents.flaws(self._engine, self.raw)
         flaw = self._steps.let("flaw", documents.first_broken(sql, rules))
         checked, self.document = self._open((), self.raw, f"{flaw} IS NULL")
-        self.not_an_object = when(f"{checked} IS NULL", f"COALESCE({flaw}, 'is not a JSON object')")
+        self.not_an_object = f"{checked} IS NULL", f"COALESCE({flaw}, 'is not a JSON object')"
+        self.doubts.append(f"{checked} IS NULL")
 
     def _open_parked(self) -> None:
         """rowfate wrote this JSON itself, so it needs no checks."""
@@ -77,7 +83,7 @@ class Fields:
         values = self._engine.json.members(let, self._sql.cast(self.raw, Type("json")), keys).values
         for number, names in enumerate(filter(None, read)):
             value = let(f"value{number}", f"COALESCE({', '.join(values[name] for name in names)})")
-            self._cells[names[0]] = let(f"cell{number}", when(f"{value} <> 'null'", self._engine.json.unquoted(value)))
+            self.cells[names[0]] = let(f"cell{number}", when(f"{value} <> 'null'", self._engine.json.unquoted(value)))
 
     def _stg_columns(self, field: str) -> list[str]:
         """The field's column; then, for rows that came before it was renamed, those that it had."""
@@ -91,7 +97,7 @@ class Fields:
             return Field(self._steps.scope("field")("absent", sql.null()))
         marks = [sql.contains(self._escaped, f"\n{name}\n") for name in names] if self._escaped else []
         faults = ((any_of(marks), documents.ESCAPED),) if marks else ()
-        return Field(self._without_nulls(self._cells[names[0]]), faults=faults)
+        return Field(self._without_nulls(self.cells[names[0]]), faults=faults)
 
     def _member(self, path: Path) -> Field:
         sql, outer = self._sql, path[:-1]
@@ -107,6 +113,7 @@ class Fields:
                 )
                 self._open(outer, parent.json or parent.text, is_sound)
             is_broken = f"{self._objects[outer][0]} IS NULL AND {sql.trim(parent.text)} <> ''"
+            self.doubts.append(is_broken)
             faults = (*parent.faults, (is_broken, f"is not a JSON object, so it has no {path[-1]!r}"))
             shown = f"COALESCE({', '.join(filter(None, [parent.shown, when(is_broken, parent.text)]))})"
         json = self._objects[outer][1].values[path[-1]]
@@ -118,8 +125,7 @@ class Fields:
         let, depth = self._steps.scope("object"), len(path)
         keys = list(dict.fromkeys(p[depth] for p in self._paths if len(p) > depth and p[:depth] == path))
         is_object = f"{is_sound} AND {documents.opens_object(self._sql, text)}"
-        checked = let("checked", when(is_object, self._engine.json.checked(text)))
-        self._objects[path] = checked, self._engine.json.members(let, checked, keys)
+        self._objects[path] = self._split(let, text, is_object, keys)
         return self._objects[path]
 
     def _without_nulls(self, text: str) -> str:

@@ -36,6 +36,11 @@ class Input:
     is_traced: bool = False
 
     @property
+    def is_worth_sifting(self) -> bool:
+        """Parked rows are few, and so are those that a backfill keeps."""
+        return "_rf_id" not in self.stamps and not self.only
+
+    @property
     def can_be_found_again(self) -> bool:
         """Whether `_load_ts` and `_row` lead back to a row in STG, as they do where rowfate landed it."""
         return "_row" in self.stamps and "_rf_id" not in self.stamps and not self.is_traced

@@ -14,6 +14,7 @@ from rowfate.engines.sqltext import all_of, select
 from rowfate.errors import RefusedError, ServiceError, StatementError
 from rowfate.layout import Layout
 from rowfate.loading import gate, warnings
+from rowfate.loading.classify import SET_ASIDE
 from rowfate.loading.journal import Journal
 from rowfate.loading.pending import Options, Planner, Work
 from rowfate.loading.publish import Publication
@@ -92,7 +93,7 @@ class Loader:
         )
         try:
             tally = self._decide(work, steps)
-            gate.admit(self._context, self._layout, work, tally, steps.decided, self._options)
+            gate.admit(self._context, self._layout, work, tally, steps.rows.decided, self._options)
         except (RefusedError, StatementError, BlockedError):
             with suppress(ServiceError):
                 self._engine.execute(steps.clean_up())
@@ -102,10 +103,14 @@ class Loader:
         self._engine.execute(steps.clean_up())
         return result
 
-    def _decide(self, work: Work, steps: LoadStatements) -> Tally:
+    def _classify(self, steps: LoadStatements) -> int:
+        """Returns how many rows were read."""
         engine, table = self._engine, self._table
         try:
-            engine.execute(steps.classify())
+            engine.execute(steps.sift())
+            counts = dict(engine.query(select([SET_ASIDE, "count(*)"], steps.sifted, None, "GROUP BY 1")))
+            if rest := steps.classify(has_set_aside=True in counts):
+                engine.execute(rest)
         except StatementError as error:
             if not table.checks:
                 raise
@@ -113,11 +118,16 @@ class Loader:
             raise StatementError(
                 f"{table.name}: {error} If that comes from a check ({names}), make its SQL safe for every row."
             ) from None
+        return int(engine.scalar(select(["count(*)"], steps.rows.typed)) if rest else counts.get(False, 0))
+
+    def _decide(self, work: Work, steps: LoadStatements) -> Tally:
+        engine, table = self._engine, self._table
+        classified = self._classify(steps)
         self._meet_parents()
-        self._backfill(steps.typed)
+        self._backfill(steps.rows.typed)
         engine.execute(steps.decide())
         flags, reads_parked = steps.decider.warning_flags, bool(work.parked)
-        tally = count(engine, steps.decided, flags, reads_parked=reads_parked)
+        tally = count(engine, steps.rows, flags, reads_parked=reads_parked)
         # Only a row that wins is a parent. One that does not may make orphans of its children, and so on.
         seen = {0}
         while any(reference.table == table.name for reference in table.references) and not tally.fails:
@@ -126,8 +136,8 @@ class Loader:
                 break
             seen.add(losers)
             engine.execute(steps.decide_again())
-            tally = count(engine, steps.decided, flags, reads_parked=reads_parked)
-        if tally.read != (classified := engine.scalar(select(["count(*)"], steps.typed))):
+            tally = count(engine, steps.rows, flags, reads_parked=reads_parked)
+        if tally.read != classified:
             raise RefusedError(
                 f"{classified:,} rows were read, but {tally.read:,} fates were given, so nothing was published. "
                 f"This or a parent table has a key twice; find it with: {self._context.command('check', '--full')}"
@@ -169,7 +179,7 @@ class Loader:
                 )
             detail["rows"] = before - removed + tally.fates["inserted"]
         waiting = tally.fates["held"] + (0 if swap else self._still_held(publication))
-        fields = warnings.unknown_fields(self._context, layout, work, steps.typed)
+        fields = warnings.unknown_fields(self._context, layout, work, steps.rows.typed)
         detail["warnings"] = [
             *warnings.about_rows(self._context, layout, work, tally, steps),
             *warnings.about_fields(fields),

@@ -6,7 +6,8 @@ from rowfate.contract.types import INT64
 from rowfate.engines.connection import Engine
 from rowfate.engines.sqltext import all_of, any_of, bracketed, named, nested, row, select, when
 from rowfate.layout import Layout
-from rowfate.loading.decide import PARKED, WINNING
+from rowfate.loading.classify import stamps_of
+from rowfate.loading.decide import PARKED, WINNING, WorkTables
 from rowfate.loading.fields import as_json
 from rowfate.loading.pending import Work
 from rowfate.loading.tally import Tally
@@ -15,11 +16,10 @@ _CHANGING = ("inserted", "updated", "deleted")
 
 
 class Publication:
-    def __init__(
-        self, engine: Engine, layout: Layout, work: Work, decided: str, stamps: list[str], load_no: int
-    ) -> None:
+    def __init__(self, engine: Engine, layout: Layout, work: Work, rows: WorkTables, load_no: int) -> None:
         self._sql, self._publisher, self._layout = engine.dialect, engine.publisher, layout
-        self._work, self._decided, self._stamps, self._load_no = work, decided, stamps, load_no
+        self._work, self._load_no = work, load_no
+        self._typed, self._decided, self._plain = rows.typed, rows.decided, rows.plain
 
     def statements(self, tally: Tally | None, *, removes: bool = True) -> list[str]:
         """Those that the tally shows to have no rows are left out. Without a tally, none is."""
@@ -31,20 +31,27 @@ class Publication:
             statements.append(self._publisher.add(parked, self.parked_rows()))
         return [*self._ods(tally, removes), *self._publisher.in_bulk(statements)]
 
-    def winners(self, where: str = WINNING) -> str:
-        sql = self._sql
+    def winners(self) -> str:
+        return f"{self._plain_rows()}\nUNION ALL\n{self._decided_rows(WINNING)}"
+
+    def _plain_rows(self) -> str:
+        unseen = {name: self._sql.null(self._layout.rows.columns[name]) for name in ("_rf_seen_id", "_rf_seen_ts")}
+        return self._as_stored(unseen, self._plain, None)
+
+    def _decided_rows(self, where: str) -> str:
         is_unchanged = "_rf_fate = 'unchanged'"
-        own = {
+        arrival = {
             "_load_id": "COALESCE(_rf_kept_id, _load_id)",
             "_load_ts": "COALESCE(_rf_kept_ts, _load_ts)",
-            "_rf_seen_id": when(is_unchanged, "_load_id"),
+            "_rf_seen_id": self._sql.only_when(is_unchanged, "_load_id"),
             "_rf_seen_ts": when(is_unchanged, "_load_ts"),
-            "_rf_load": sql.cast(str(self._load_no), INT64),
         }
-        columns = self._layout.rows.columns
-        return select(
-            [named(own.get(name, sql.quote(name)), sql.quote(name)) for name in columns], self._decided, where
-        )
+        return self._as_stored(arrival, self._decided, where)
+
+    def _as_stored(self, arrival: dict[str, str], source: str, where: str | None) -> str:
+        own = {**arrival, "_rf_load": self._sql.cast(str(self._load_no), INT64)}
+        names = self._sql.names(self._layout.rows.columns)
+        return select([named(own.get(name, name), name) for name in names], source, where)
 
     def parked_rows(self) -> str:
         sql, columns = self._sql, self._layout.parked.columns
@@ -52,7 +59,7 @@ class Publication:
         own = {
             name: sql.null(columns[name])
             for name in optional
-            if name not in self._stamps and name not in self._layout.types
+            if name not in stamps_of(self._work.inputs) and name not in self._layout.types
         }
         own |= {"_rf_id": "_rf_new_id", "_rf_load": str(self._load_no)}
         source = nested(select(["*"], self._decided, PARKED), "parked")
@@ -86,11 +93,11 @@ class Publication:
         work, conditions = self._work, []
         if work.replaces and work.picked_by:
             columns = self._sql.names(work.picked_by)
-            conditions.append(f"{work.replaces} AND {row(columns)} IN {bracketed(select(columns, self._decided))}")
+            conditions.append(f"{work.replaces} AND {row(columns)} IN {bracketed(select(columns, self._typed))}")
         elif work.replaces:
             conditions.append(work.replaces)
         if work.parked:
-            conditions.append(f"_rf_id IN {bracketed(select(['_rf_id'], self._decided, '_rf_id IS NOT NULL'))}")
+            conditions.append(f"_rf_id IN {bracketed(select(['_rf_id'], self._typed, '_rf_id IS NOT NULL'))}")
         return f"_rf_load < {self._load_no} AND {any_of(conditions)}" if conditions else None
 
     def _ods(self, tally: Tally | None, removes: bool) -> list[str]:
@@ -100,11 +107,12 @@ class Publication:
         fates = (*_CHANGING, "unchanged") if remembers else _CHANGING
         changes = []
         if tally is None or any(tally.stored[fate] for fate in fates):
-            changes.append(
-                self._publisher.overwrite(rows, self.winners(all_of(["_rf_stored", sql.one_of("_rf_fate", fates)])))
-            )
-        if tally is None or any(tally.fates[fate] > tally.stored[fate] for fate in fates):
-            changes.append(self._publisher.add(rows, self.winners(f"NOT _rf_stored AND {WINNING}")))
+            stored = self._decided_rows(all_of(["_rf_stored", sql.one_of("_rf_fate", fates)]))
+            changes.append(self._publisher.overwrite(rows, stored))
+        if tally is None or sum(tally.fates[fate] - tally.stored[fate] for fate in fates) > tally.plain:
+            changes.append(self._publisher.add(rows, self._decided_rows(f"NOT _rf_stored AND {WINNING}")))
+        if tally is None or tally.plain:
+            changes += self._publisher.in_bulk([self._publisher.add(rows, self._plain_rows())])
         if not is_snapshot:
             return changes
         key = self._layout.table.key

@@ -1,14 +1,15 @@
-"""Words why a text is no value of its column's type, with the option that would accept it."""
+"""Words reasons in SQL: the values that they show, and why a text is no value of its column's type."""
 
 from __future__ import annotations
 
-from rowfate.contract.model import Column
+from rowfate.contract.model import Column, Table
 from rowfate.contract.types import EPOCH_UNITS, INTEGER_RANGES
 from rowfate.engines import shapes
 from rowfate.engines.dialect import Dialect
 from rowfate.engines.sqltext import case
 from rowfate.loading.spelling import fraction_digits
 
+_SHOWN_CHARACTERS = 80
 _LOCAL = f"{shapes.DATE}(?:[ T]{shapes.TIME})?"
 _LOOKS_NULL = r"NA|N/A|n/a|NULL|null|None|NaN|-|\\N|#N/A"
 _EXAMPLES = {
@@ -23,8 +24,23 @@ _EXAMPLES = {
 }
 
 
+def quoted(sql: Dialect, text: str) -> str:
+    """A value as a reason shows it; NULL for NULL."""
+    more = case([(f"char_length({text}) > {_SHOWN_CHARACTERS}", "'…'''")], "''''")
+    return f"'''' || {sql.excerpt(text, _SHOWN_CHARACTERS)} || {more}"
+
+
+def spelled_out(sql: Dialect, table: Table, values: dict[str, str]) -> str:
+    """`a = '1', b = NULL` for the named columns."""
+    pairs = (
+        f"{sql.literal(f'{name} = ')} || COALESCE({quoted(sql, sql.as_text(value, table.column(name).type))}, 'NULL')"
+        for name, value in values.items()
+    )
+    return " || ', ' || ".join(pairs)
+
+
 def unreadable(sql: Dialect, column: Column, text: str, standard: str, *, takes_nulls: bool) -> str:
-    """`standard` is the text in standard spelling, or NULL."""
+    """With the option that would accept it. `standard` is the text in standard spelling, or NULL."""
     kind = column.type.kind
     spelled = column.format or _EXAMPLES.get(kind)
     general = f"is not a valid {column.type}" + (f" ({spelled})" if spelled else "")

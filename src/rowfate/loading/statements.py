@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from rowfate.engines.connection import Engine
-from rowfate.engines.sqltext import select
+from rowfate.engines.sqltext import insert, nested, select
 from rowfate.layout import Layout
-from rowfate.loading.classify import classify
-from rowfate.loading.decide import WINNING, Decider
+from rowfate.loading.classify import SET_ASIDE, Classified, classify, sift, stamps_of
+from rowfate.loading.decide import WINNING, Decider, WorkTables
+from rowfate.loading.inputs import Input
 from rowfate.loading.pending import Work
 from rowfate.loading.publish import Publication
 
@@ -15,38 +16,64 @@ class LoadStatements:
     def __init__(
         self, engine: Engine, layout: Layout, work: Work, load_no: int, *, accept_rejects: bool, is_first: bool
     ) -> None:
+        self._engine, self._layout, self._inputs, self._accept_rejects = engine, layout, work.inputs, accept_rejects
         self._ddl, self._table = engine.ddl, layout.table
         self._sql = sql = engine.dialect
         self._tables = {step: self._ddl.work_table(layout.lock, step) for step in ("typed", "decided", "peers")}
-        self.typed, self.decided = (sql.relation(self._tables[step]) for step in ("typed", "decided"))
-        self._classified = classify(engine, layout, work.inputs, accept_rejects=accept_rejects)
-        stamps = self._classified.stamps
+        #: With the rows that were set aside still in it.
+        self.sifted = sql.relation(self._tables["typed"])
+        typed = nested(select(["*"], self.sifted, f"NOT {SET_ASIDE}"), "typed")
+        self.rows = WorkTables.of(sql, layout, typed, sql.relation(self._tables["decided"]))
+        stamps, self._sifting = stamps_of(work.inputs), None
+        if work.inputs and work.inputs[0].is_worth_sifting:
+            self._sifting = sift(engine, layout, work.inputs[0], stamps, self.sifted, accept_rejects=accept_rejects)
         is_whole = work.snapshot_id is not None or work.kind == "rebuild"
         self.decider = Decider(
-            sql, layout, self.typed, stamps, accept_rejects=accept_rejects, is_whole=is_whole, is_first=is_first
+            sql, layout, typed, stamps, accept_rejects=accept_rejects, is_whole=is_whole, is_first=is_first
         )
-        self.publication = Publication(engine, layout, work, self.decided, stamps, load_no)
-        self._is_first, self._used = is_first, ["typed", "decided"]
+        self.publication = Publication(engine, layout, work, self.rows, load_no)
+        self._used = ["typed", "decided"]
 
-    def classify(self) -> list[str]:
-        referring = (name for reference in self._table.references for name in reference.columns)
-        joined_on = dict.fromkeys([*(() if self._is_first else self._table.identity), *referring])
-        return self._create("typed", self._classified.rows, list(joined_on))
+    def all(self) -> list[str]:
+        """A load leaves out those that would find no rows."""
+        deciding = [*self.sift(), *self.classify(has_set_aside=True), *self.decide()]
+        return [*deciding, *self.publication.statements(None), *self.clean_up()]
+
+    def sift(self) -> list[str]:
+        """Make the work table, from the first input. That is STG, but for a load that reads only parked rows."""
+        if self._sifting:
+            return self._create("typed", self._sifting.rows, SET_ASIDE)
+        return self._create("typed", self._classified(self._inputs).rows)
+
+    def classify(self, *, has_set_aside: bool) -> list[str]:
+        """Add the rows that `sift` set aside, and those of the other inputs."""
+        if not self._sifting or not (has_set_aside or self._inputs[1:]):
+            return []
+        classified = self._classified([self._sifting.set_aside, *self._inputs[1:]])
+        return [insert(self.sifted, classified.columns, classified.rows)]
 
     def decide(self) -> list[str]:
-        return self._create("decided", self.decider.select(), [] if self._is_first else ["_rf_fate", "_rf_stored"])
+        referring = (name for reference in self._table.references for name in reference.columns)
+        filtered_on = dict.fromkeys([*self._table.identity, *referring, SET_ASIDE, "_rf_class"])
+        return [*self._ddl.analyze_work_table(self._tables["typed"], list(filtered_on)), *self._decide(None)]
 
     def decide_again(self) -> list[str]:
         """With only the last round's winners as parents for a reference to the table itself."""
         self._used = list(self._tables)
-        columns = [*self._sql.names(column.name for column in self._table.columns), "_rf_deleted"]
-        winners = select(columns, self.decided, WINNING)
-        decided = self.decider.select(peers=self._sql.relation(self._tables["peers"]))
-        return [*self._create("peers", winners, []), *self._create("decided", decided, ["_rf_fate", "_rf_stored"])]
+        columns = [*self._sql.names(self._layout.types), "_rf_deleted"]
+        winners = f"{select(columns, self.rows.decided, WINNING)}\nUNION ALL\n{select(columns, self.rows.plain)}"
+        return [*self._create("peers", winners), *self._decide(self._sql.relation(self._tables["peers"]))]
 
     def clean_up(self) -> list[str]:
         return [self._ddl.drop_work_table(self._tables[step]) for step in self._used]
 
-    def _create(self, step: str, rows: str, joined_on: list[str]) -> list[str]:
+    def _classified(self, inputs: list[Input]) -> Classified:
+        return classify(self._engine, self._layout, inputs, accept_rejects=self._accept_rejects)
+
+    def _decide(self, peers: str | None) -> list[str]:
+        statistics = self._ddl.analyze_work_table(self._tables["decided"], ["_rf_fate", "_rf_stored"])
+        return [*self._create("decided", self.decider.select(peers)), *statistics]
+
+    def _create(self, step: str, rows: str, split_by: str | None = None) -> list[str]:
         spread = self._table.distributed_by
-        return self._ddl.create_work_table(self._tables[step], rows, distributed_by=spread, joined_on=joined_on)
+        return self._ddl.create_work_table(self._tables[step], rows, distributed_by=spread, split_by=split_by)

@@ -130,8 +130,7 @@ class _Landed(Stg):
         return [_batch(part) for part in self._ledger.parts(self.relation) if part.part not in pruned]
 
     def pending(self) -> list[Batch]:
-        newest = self._ledger.column(TakenBatch, "max(part)", **of_ods(self._layout.ods()), **of_stg(self.relation))
-        taken = self._engine.scalar(newest)
+        [taken] = self._ledger.values(TakenBatch, "max(part)", **of_ods(self._layout.ods()), **of_stg(self.relation))
         return (
             [_batch(part) for part in self._ledger.parts(self.relation, f"part > {taken}")] if taken else self.batches()
         )

@@ -9,6 +9,7 @@ from datetime import datetime
 
 from rowfate.engines.connection import Engine
 from rowfate.engines.sqltext import all_of, case, select
+from rowfate.loading.decide import WorkTables
 
 _REASONS, _SAMPLES = 5, 3
 
@@ -18,6 +19,8 @@ class Tally:
     fates: Counter[str] = field(default_factory=Counter)
     #: Of those, the rows whose key ODS has a row for.
     stored: Counter[str] = field(default_factory=Counter)
+    #: How many of the inserted rows are plain.
+    plain: int = 0
     #: Rejects that refuse the load.
     fails: int = 0
     #: Rows for which each warning flag is set.
@@ -46,12 +49,16 @@ class Reason:
     samples: list[Sample]
 
 
-def count(engine: Engine, decided: str, flags: Sequence[str], *, reads_parked: bool) -> Tally:
-    groups = ["_rf_fate", "_rf_stored", "_rf_fails", "_load_id", "_rf_id IS NULL" if reads_parked else "1 = 1"]
+def count(engine: Engine, tables: WorkTables, flags: Sequence[str], *, reads_parked: bool) -> Tally:
+    batch = ["_load_id", "_rf_id IS NULL" if reads_parked else "1 = 1"]
+    totals = ["count(*)", "max(_load_ts)"]
     sums = [f"sum({case([(flag, '1')], '0')})" for flag in flags]
-    rows = select([*groups, "count(*)", "max(_load_ts)", *sums], decided, None, "GROUP BY 1, 2, 3, 4, 5")
-    tally = Tally()
-    for fate, is_stored, fails, load_id, is_staged, number, stamp, *flagged in engine.query(rows):
+    items = ["_rf_fate", "_rf_stored", "_rf_fails", *batch, *totals, *sums]
+    groups = engine.query(select(items, tables.decided, None, "GROUP BY 1, 2, 3, 4, 5"))
+    inserted = engine.query(select([*batch, *totals], tables.plain if groups else tables.typed, None, "GROUP BY 1, 2"))
+    groups += [("inserted", False, False, *group, *[0] * len(flags)) for group in inserted]
+    tally = Tally(plain=sum(number for _, _, number, _ in inserted))
+    for fate, is_stored, fails, load_id, is_staged, number, stamp, *flagged in groups:
         tally.fates[fate] += number
         tally.stored[fate] += number if is_stored else 0
         tally.fails += number if fails else 0

@@ -10,8 +10,8 @@ from rowfate.engines.sqltext import any_of, select
 from rowfate.layout import Layout
 from rowfate.ledger.book import of_ods
 from rowfate.ledger.records import ReportedField
-from rowfate.loading.classify import spelled_out
 from rowfate.loading.pending import Work
+from rowfate.loading.reasons import spelled_out
 from rowfate.loading.statements import LoadStatements
 from rowfate.loading.stg import Stg
 from rowfate.loading.tally import Tally, leading_reasons
@@ -23,13 +23,13 @@ _MOST_NAMED = 20
 def about_rows(context: Context, layout: Layout, work: Work, tally: Tally, steps: LoadStatements) -> Iterator[str]:
     engine, table = context.engine, layout.table
     if rejected := tally.fates["rejected"]:
-        [reason] = leading_reasons(engine, steps.decided, "_rf_fate = 'rejected'", most=1, samples=1)
+        [reason] = leading_reasons(engine, steps.rows.decided, "_rf_fate = 'rejected'", most=1, samples=1)
         [sample] = reason.samples
         example = ": ".join(filter(None, [sample.origin, reason.field, sample.reason]))
         command = context.command("rejects", table.name)
         yield f"{rejected:,} of {counted(tally.read, 'row')} rejected, such as {example}. See: {command}"
         keyless = any_of(f"{name} IS NULL" for name in engine.dialect.names(table.key))
-        if work.snapshot_id and engine.scalar(select(["count(*)"], steps.decided, keyless)):
+        if work.snapshot_id and engine.scalar(select(["count(*)"], steps.rows.decided, keyless)):
             yield "A rejected row has no readable key. If it stood for a stored row, that row was removed."
     for number, check in enumerate(table.checks):
         if count := tally.flagged[f"_rf_check{number}"]:
@@ -42,7 +42,7 @@ def about_rows(context: Context, layout: Layout, work: Work, tally: Tally, steps
             order = ", ".join(
                 engine.dialect.ordered(engine.dialect.quote(n), layout.types[n]) for n in reference.columns
             )
-            example = engine.scalar(select([values], steps.decided, flag, f"ORDER BY {order} LIMIT 1"))
+            example = engine.scalar(select([values], steps.rows.decided, flag, f"ORDER BY {order} LIMIT 1"))
             yield f"{counted(count, 'row', 'refer')} to unknown {reference.table}, such as {example}."
 
 

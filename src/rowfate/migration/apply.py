@@ -13,7 +13,7 @@ from rowfate.ledger import migrations
 from rowfate.ledger.book import of_ods
 from rowfate.ledger.records import AppliedContract
 from rowfate.migration.changes import compare
-from rowfate.migration.survey import Standing, standing, survey, vet
+from rowfate.migration.survey import Surveyed, standing, survey, vet
 from rowfate.results import Change
 
 log = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ def schema_statements(context: Context, layouts: Sequence[Layout]) -> list[str]:
     ]
 
 
-def prepare(context: Context, standings: Sequence[Standing]) -> None:
+def prepare(context: Context, standings: Sequence[Surveyed]) -> None:
     """Find what would stop a change before the first is made, and make the schemas."""
     engine = context.engine
     for found in standings:
@@ -82,13 +82,13 @@ def prepare(context: Context, standings: Sequence[Standing]) -> None:
             engine.execute(schema_statements(context, layouts))
 
 
-def _opened(context: Context) -> list[Standing]:
+def _opened(context: Context) -> list[Surveyed]:
     migrations.upgrade(context.engine)
     context.engine.settle([context.layout(table).lock for table in context.contract.tables.values()])
     return survey(context)
 
 
-def _carry_out(context: Context, standings: Sequence[Standing]) -> list[Change]:
+def _carry_out(context: Context, standings: Sequence[Surveyed]) -> list[Change]:
     if not standings:
         return []
     made = []
@@ -110,7 +110,7 @@ def _carry_out(context: Context, standings: Sequence[Standing]) -> list[Change]:
     return made
 
 
-def _needs_rebuild(context: Context, unsafe: Sequence[Standing]) -> ContractError:
+def _needs_rebuild(context: Context, unsafe: Sequence[Surveyed]) -> ContractError:
     changes = [f"  {change.table}: {change.change}" for found in unsafe for change in found.changes if not change.safe]
     commands = [f"  {context.command('rebuild', found.layout.table.name)}" for found in unsafe]
     way_out = "Nothing was changed. Undo them, or build again from STG:"

@@ -12,7 +12,7 @@ from rowfate.loading.pending import Options, Planner, Work
 from rowfate.loading.statements import LoadStatements
 from rowfate.loading.stg import Batch, Stg
 from rowfate.migration.apply import schema_statements
-from rowfate.migration.survey import Standing, survey, vet
+from rowfate.migration.survey import Surveyed, survey, vet
 from rowfate.results import Pending, PlanResult
 
 
@@ -34,7 +34,7 @@ class Outlook:
             except RefusedError as refusal:
                 self.choice, self.refuses_snapshots = snapshots.Choice(None, [str(refusal)]), True
 
-    def work(self, found: Standing, planner: Planner, last: Load | None) -> Work | None:
+    def work(self, found: Surveyed, planner: Planner, last: Load | None) -> Work | None:
         table, snapshot_id = found.layout.table, self.choice.batch_id
         if self.has_ledger:
             # Held rows cannot be matched with their parents until both have the contract's columns.
@@ -71,7 +71,7 @@ def plan(context: Context, result: PlanResult, *, with_sql: bool) -> None:
     result.warnings = list(dict.fromkeys(result.warnings))
 
 
-def _plan_load(context: Context, outlook: Outlook, found: Standing, result: PlanResult, *, with_sql: bool) -> None:
+def _plan_load(context: Context, outlook: Outlook, found: Surveyed, result: PlanResult, *, with_sql: bool) -> None:
     layout, table = found.layout, found.layout.table
     last = context.ledger.last_load(layout.ods()) if found.applied else None
     planner = Planner(context, layout)
@@ -91,10 +91,10 @@ def _plan_load(context: Context, outlook: Outlook, found: Standing, result: Plan
             is_first=last is None,
         )
         title = f"load {table.name}" + ("" if work else " (nothing is pending: as for a batch to come)")
-        result.sql[title] = [*steps.classify(), *steps.decide(), *steps.publication.statements(None), *steps.clean_up()]
+        result.sql[title] = steps.all()
 
 
-def _work(stg: Stg, found: Standing, batches: list[Batch]) -> Work:
+def _work(stg: Stg, found: Surveyed, batches: list[Batch]) -> Work:
     if found.layout.table.is_snapshot:
         return Work("load", stg.inputs(batches), batches, replaces="true", snapshot_id=batches[0].load_id)
     return Work("load", stg.inputs(batches), batches)

@@ -16,14 +16,14 @@ from rowfate.layout import Layout
 from rowfate.ledger.book import of_stg
 from rowfate.ledger.migrations import stored_format
 from rowfate.ledger.records import AppliedContract
-from rowfate.loading.classify import is_broken
+from rowfate.loading.faults import is_broken
 from rowfate.migration.changes import Difference, compare
 from rowfate.migration.tables import TableMigration
 from rowfate.results import Change
 
 
 @dataclass(frozen=True)
-class Standing:
+class Surveyed:
     layout: Layout
     applied: AppliedContract | None
     difference: Difference
@@ -60,7 +60,7 @@ class Standing:
         return [*migration.create_stg(), *migration.alter(self.difference)] if self.changes and self.is_safe else []
 
 
-def survey(context: Context) -> list[Standing]:
+def survey(context: Context) -> list[Surveyed]:
     """Reads only. Raises if a table belongs to someone else."""
     applied = context.ledger.contracts() if stored_format(context.engine) else {}
     tables = cache(context.engine.tables)
@@ -72,12 +72,12 @@ def standing(
     layout: Layout,
     applied: dict[Relation, AppliedContract],
     tables: Callable[[str], list[str] | None] | None = None,
-) -> Standing:
+) -> Surveyed:
     """`tables` lists a schema, if that has been done already."""
     listed = tables or context.engine.tables
     own = applied.get(layout.ods())
     if own is None:
-        return Standing(layout, None, Difference())
+        return Surveyed(layout, None, Difference())
     if own.pipeline != context.contract.name:
         raise ContractError(
             f"{layout.ods()} belongs to the pipeline {own.pipeline!r}. Give this table another name, "
@@ -93,7 +93,7 @@ def standing(
     stg = layout.stg.relation
     lacks_stg = layout.table.is_landed and stg.name not in (listed(stg.schema) or ())
     starts_over = not difference.is_safe and context.ledger.last_load(layout.ods()) is None
-    return Standing(layout, own, difference, starts_over, lacks_stg, has_tables)
+    return Surveyed(layout, own, difference, starts_over, lacks_stg, has_tables)
 
 
 def _made(layout: Layout, applied: AppliedContract) -> set[str]:
@@ -117,14 +117,14 @@ def other_filler(context: Context, layout: Layout) -> str | None:
     return None if records[0].pipeline == context.contract.name else f"the pipeline {records[0].pipeline!r}"
 
 
-def vet(context: Context, found: Standing) -> None:
+def vet(context: Context, found: Surveyed) -> None:
     """Before a table is made or changed: is it ours to make, and does the engine take the user's SQL?"""
     _vet_ods(context, found)
     _vet_stg(context, found.layout)
     _vet_checks(context, found.layout)
 
 
-def _vet_ods(context: Context, found: Standing) -> None:
+def _vet_ods(context: Context, found: Surveyed) -> None:
     engine, layout = context.engine, found.layout
     ours = [layout.rows.relation, layout.parked.relation, *layout.views(engine.dialect)]
     new = {relation.name for relation in ours} - (_made(layout, found.applied) if found.applied else set())

@@ -114,7 +114,7 @@ class ClusterDdl(ClickHouseDdl):
         return [drop, *self.create_table(new), rows_in], [*self.create_table(spec), exchange, renew, drop]
 
     def create_work_table(
-        self, table: Relation, rows: str, *, distributed_by: Sequence[str], joined_on: Sequence[str] = ()
+        self, table: Relation, rows: str, *, distributed_by: Sequence[str], split_by: str | None = None
     ) -> list[str]:
         # Without EMPTY every node would insert all of the rows. They are spread at random, as a reject's
         # key may be NULL and every join is global.

@@ -53,6 +53,8 @@ SETTINGS = {
     "query_plan_merge_expressions": "0",
     # Compiling the parsers' expressions takes longer than it saves.
     "compile_expressions": "0",
+    # No insert holds a key twice, so there is nothing to merge in it.
+    "optimize_on_insert": "0",
 }
 
 

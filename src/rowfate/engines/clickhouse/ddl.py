@@ -69,12 +69,14 @@ class ClickHouseDdl(Ddl):
         return Relation(LEDGER_SCHEMA, f"work_{step}_{digest(owner)}")
 
     def create_work_table(
-        self, table: Relation, rows: str, *, distributed_by: Sequence[str], joined_on: Sequence[str] = ()
+        self, table: Relation, rows: str, *, distributed_by: Sequence[str], split_by: str | None = None
     ) -> list[str]:
         # Without a sort order there is nothing for merges to gain.
         settings = f"{DURABLE}, max_bytes_to_merge_at_max_space_in_pool = 0"
-        create = f"CREATE TABLE {self._sql.relation(table)}\nENGINE = MergeTree ORDER BY tuple() SETTINGS {settings}"
-        return [self.drop_work_table(table), f"{create}\nAS {rows}"]
+        # A few rows read from among many come in as many small blocks, and each block has a large fixed cost.
+        split = f" PARTITION BY ifNull({split_by}, false)" if split_by else ""
+        engine = f"ENGINE = MergeTree{split} ORDER BY tuple() SETTINGS {settings}"
+        return [self.drop_work_table(table), f"CREATE TABLE {self._sql.relation(table)}\n{engine}\nAS {rows}"]
 
     def drop_work_table(self, table: Relation) -> str:
         return f"DROP TABLE IF EXISTS {self._sql.relation(table)} SYNC"

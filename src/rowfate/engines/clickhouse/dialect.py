@@ -11,7 +11,7 @@ from uuid import UUID
 from rowfate.contract.model import Value
 from rowfate.contract.types import Type
 from rowfate.engines.dialect import OWN_NAME, Dialect
-from rowfate.engines.sqltext import all_of, bracketed, nested, row, select
+from rowfate.engines.sqltext import all_of, bracketed, nested, row, select, when
 from rowfate.engines.tables import TableSpec
 
 #: A timestamp is stored as if in UTC, so that the zone of a server or a session cannot move it. This name
@@ -90,6 +90,10 @@ class ClickHouseDialect(Dialect):
     def finished(self, rows: str) -> str:
         # Without the LIMIT a filter is pushed down through every step, doubling in size at each.
         return select(["*"], nested(rows, "unfiltered"), None, f"LIMIT {2**63 - 1}")
+
+    def only_when(self, condition: str, text: str) -> str:
+        # A bare column would only be marked as NULL, and its bytes still be sorted and written.
+        return when(condition, f"{text} || ''")
 
     def exposed(self, expression: str, type_: Type) -> str:
         if type_.element:

@@ -12,14 +12,12 @@ from collections.abc import Sequence
 from rowfate.engines import shapes
 from rowfate.engines.clickhouse.dialect import ClickHouseDialect
 from rowfate.engines.parsing import JsonParser, Let, Members
-from rowfate.engines.sqltext import any_of, case, when
+from rowfate.engines.sqltext import case, when
 
 _TOKEN = rf'(?s){shapes.JSON_STRING}|[^"{{}}\[\],:]+|.'
 _DEPTH_CHANGE = "(token IN ('{', '[')) - (token IN ('}', ']'))"
 #: The search loses its way after an escaped backslash, and cannot tell a key that is spelled with escapes.
 _MISLEADS_SEARCH = r'\\\\"|\\(?:u[0-9a-fA-F]{4}|[^u])[^"]*"[ \t\r\n]*:'
-#: No JSON value is spelled like this.
-_UNSURE = "'?'"
 
 
 class ClickHouseJson(JsonParser):
@@ -38,38 +36,46 @@ class ClickHouseJson(JsonParser):
 
     def members(self, let: Let, document: str, keys: Sequence[str]) -> Members:
         text = let("text", f"ifNull({document}, '')")
-        parsed = let("parsed_keys", f"JSONExtractKeys({text})")
-        searchable = rf"position({text}, '\\') = 0 OR NOT {self._sql.matches(text, _MISLEADS_SEARCH)}"
-        flat_until = let("flat_until", f"position({text}, '{{', 2)")
-        quick = {
-            key: let(f"quick{number}", self._searched(text, key, parsed, flat_until)) for number, key in enumerate(keys)
-        }
-        unsure = any_of([f"empty({parsed})", f"NOT ({searchable})", *(f"{v} = {_UNSURE}" for v in quick.values())])
-        slow = let("slow", f"notEmpty({text}) AND {unsure}")
+        names, found, is_sure = self._searched(let, text, keys)
+        slow = let("slow", f"notEmpty({text}) AND NOT {is_sure}")
         slow_keys, slow_values = self._split(let, f"if({slow}, {text}, '')")
-        values = {}
-        for number, key in enumerate(keys):
-            split = f"{slow_values}[indexOf({slow_keys}, {self._sql.literal(key)})]"
-            values[key] = let(f"json{number}", f"nullIf(if({slow}, {split}, {quick[key]}), '')")
-        names = let("keys", f"if({slow}, arrayReverse({slow_keys}), {parsed})")
-        others = let("others", f"arrayFilter(key -> NOT {self._sql.one_of('key', keys)}, {names})")
-        listing = when(f"notEmpty({others})", rf"arrayStringConcat({others}, '\n')")
-        return Members(values, count=f"length({names})", others=listing)
+        for key in keys:
+            split = f"nullIf({slow_values}[indexOf({slow_keys}, {self._sql.literal(key)})], '')"
+            found[key] = f"if({slow}, {split}, {found[key]})"
+        return self._members(let, let("keys", f"if({slow}, arrayReverse({slow_keys}), {names})"), found)
+
+    def skimmed(self, let: Let, text: str, is_object: str, keys: Sequence[str]) -> tuple[str, Members]:
+        names, found, is_sure = self._searched(let, let("text", f"ifNull({text}, '')"), keys)
+        return let("skimmed", when(f"{is_sure} AND {is_object}", "true")), self._members(let, names, found)
 
     def unquoted(self, string: str) -> str:
         has_escape = self._sql.contains(string, "\\")
         return case([(has_escape, f"JSONExtractString({string})")], f"substring({string}, 2, -1)")
 
-    def _searched(self, text: str, key: str, keys: str, flat_until: str) -> str:
-        """The value's JSON, empty if it is absent, or _UNSURE."""
+    def _searched(self, let: Let, text: str, keys: Sequence[str]) -> tuple[str, dict[str, str], str]:
+        """All of the object's keys, the JSON of the wanted ones, and whether those can be trusted."""
         literal = self._sql.literal
-        times = f"countEqual({keys}, {literal(key)})"
-        # The search finds the key's first place, which might be inside another value.
-        is_first = f"position({text}, {literal(f'{chr(34)}{key}{chr(34)}:')}) BETWEEN 1 AND {flat_until}"
-        is_alone = f"countSubstrings({text}, {literal(f'{chr(34)}{key}{chr(34)}')}) = 1"
-        found = self._sql.trim(f"simpleJSONExtractRaw({text}, {literal(key)})")
-        is_sure = f"{times} = 1 AND ({is_alone} OR {is_first})"
-        return case([(f"{times} = 0", "''"), (is_sure, f"ifNull(nullIf({found}, ''), {_UNSURE})")], _UNSURE)
+        # There are none unless the whole text is JSON.
+        names = let("parsed_keys", f"JSONExtractKeys({text})")
+        searchable = rf"position({text}, '\\') = 0 OR NOT {self._sql.matches(text, _MISLEADS_SEARCH)}"
+        values, conditions = {}, [f"notEmpty({names})", let("searchable", searchable)]
+        for number, key in enumerate(keys):
+            is_there = let(f"has{number}", f"has({names}, {literal(key)})")
+            found = let(f"found{number}", self._sql.trim(f"simpleJSONExtractRaw({text}, {literal(key)})"))
+            # The search finds the key's first place, which might be inside another value.
+            is_alone = f"countSubstrings({text}, {literal(f'{chr(34)}{key}{chr(34)}')}) <= 1"
+            is_first = f"position({text}, {literal(f'{chr(34)}{key}{chr(34)}:')}) < position({text}, '{{', 2)"
+            is_own = let(f"own{number}", f"{is_alone} OR ({is_first} AND countEqual({names}, {literal(key)}) = 1)")
+            conditions.append(f"(NOT {is_there} OR ({is_own} AND notEmpty({found})))")
+            values[key] = when(is_there, found)
+        return names, values, let("is_sure", "\nAND ".join(conditions))
+
+    def _members(self, let: Let, names: str, values: dict[str, str]) -> Members:
+        values = {key: let(f"json{number}", value) for number, (key, value) in enumerate(values.items())}
+        known = " + ".join(f"({value} IS NOT NULL)" for value in values.values())
+        others = rf"arrayStringConcat(arrayFilter(key -> NOT {self._sql.one_of('key', values)}, {names}), '\n')"
+        has_others = f"length({names}) > {known} AND NOT hasAll([{', '.join(map(self._sql.literal, values))}], {names})"
+        return Members(values, count=f"length({names})", others=let("others", when(has_others, others)))
 
     def _split(self, let: Let, text: str) -> tuple[str, str]:
         """An object's keys and values, last first. No JSON text holds \\x01, so it can mark the cuts."""

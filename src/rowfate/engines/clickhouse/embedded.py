@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fcntl
+import os
 import threading
 import time
 from collections import defaultdict
@@ -16,20 +17,23 @@ import chdb
 from rowfate.engines.clickhouse.answers import FORMAT, read_error
 from rowfate.engines.clickhouse.connection import SETTINGS, ClickHouse
 from rowfate.engines.clickhouse.ddl import INTENTS
+from rowfate.engines.connection import Answer
 from rowfate.engines.tables import Relation
 from rowfate.errors import UsageError
 
 _LOCK_FILE = "rowfate.lock"
 #: The engine shares the machine with its user, so large sorts, groups and joins spill to disk early.
-_MEMORY = {
+_TUNING = {
     "max_bytes_before_external_sort": str(600 * 2**20),
     "max_bytes_before_external_group_by": str(600 * 2**20),
     "max_bytes_before_external_join": str(800 * 2**20),
     "max_bytes_ratio_before_external_sort": "0",
     "max_bytes_ratio_before_external_group_by": "0",
-    "min_insert_block_size_bytes": str(64 * 2**20),
+    "min_insert_block_size_bytes": str(24 * 2**20),
     "max_block_size": "16384",
     "max_insert_threads": "4",
+    # The default hands each read to another thread, which is a third of what a query of the ledger takes.
+    "local_filesystem_read_method": "pread",
 }
 #: By default merged-away parts are first swept after 30 s, which a command or a round of `--follow` seldom
 #: lasts. They would stay on disk for ever, and slow every start.
@@ -46,13 +50,15 @@ class _Folder:
 
     locks: defaultdict[str, threading.RLock] = field(default_factory=lambda: defaultdict(threading.RLock))
     may_have_intents: bool = True
+    #: Answers by table and query. Nobody else can change a table, and the smallest query takes 10 ms.
+    answers: dict[Relation, dict[str, Answer]] = field(default_factory=dict)
 
 
 class Embedded(ClickHouse):
     """The folder belongs to one connection and its twins at a time, so finer locks are only between threads."""
 
     def __init__(self, folder: str, *, create: bool, wait: float, shared: _Folder | None = None) -> None:
-        path = Path(folder).expanduser().resolve()
+        path = Path(os.path.expanduser(folder)).resolve()  # noqa: PTH111 (Path's own raises on an unknown `~name`)
         exists = create or (path / _LOCK_FILE).exists() or (path / "metadata").exists()
         super().__init__("embedded ClickHouse" if exists else "embedded ClickHouse, not created yet,", folder, wait)
         self._path, self._folder = path, shared or _Folder()
@@ -68,7 +74,7 @@ class Embedded(ClickHouse):
                     f"Cannot open {self.label}: {error} A process can have one folder open at a time, and a "
                     "folder one process: close the other connection first."
                 ) from None
-            self._send("SET " + ", ".join(f"{name} = '{value}'" for name, value in {**SETTINGS, **_MEMORY}.items()))
+            self._send("SET " + ", ".join(f"{name} = '{value}'" for name, value in {**SETTINGS, **_TUNING}.items()))
             self._open = opening.pop_all()
 
     def twin(self) -> Embedded:
@@ -95,9 +101,27 @@ class Embedded(ClickHouse):
             self._wait_for(str(path), try_lock)
             yield
 
+    def ask_again(self, table: Relation, sql: str) -> Answer:
+        # A write meanwhile discards `known`, and with it an answer that may be from before that write.
+        known = self._folder.answers.setdefault(table, {})
+        if sql not in known:
+            known[sql] = self.ask(sql)
+        return known[sql]
+
     def _send(self, sql: str) -> bytes:
-        with self._translating():
-            return bytes(self._connection.query(sql, FORMAT).bytes())
+        try:
+            with self._translating():
+                return bytes(self._connection.query(sql, FORMAT).bytes())
+        finally:
+            if not sql.startswith("SELECT"):
+                self._forget(sql)
+
+    def _forget(self, statement: str) -> None:
+        """Drop the answers that a statement may have changed."""
+        is_narrow = statement.startswith(('INSERT INTO "', 'CREATE TABLE "', 'DROP TABLE IF EXISTS "'))
+        for table in [*self._folder.answers]:
+            if not is_narrow or table.name in statement:
+                self._folder.answers.pop(table, None)
 
     def _send_arrow(self, insert: str, stream: bytes) -> None:
         with self._translating(), self._connection.send_insert(insert, "ArrowStream") as rows:

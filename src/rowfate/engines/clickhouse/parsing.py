@@ -1,7 +1,7 @@
 """Text → typed values in ClickHouse.
 
 Its `OrNull` casts never raise, but do not validate either: 2025-02-30 becomes March 2, and 1.239 becomes
-1.23. So a regex decides what is accepted, and times are put together from their digits.
+1.23. So a regex decides what is accepted, and a moment is put together from its day and its time.
 """
 
 from __future__ import annotations
@@ -17,6 +17,8 @@ from rowfate.engines.sqltext import case, when
 _LOCAL = f"{shapes.DATE}(?:[ T]{shapes.TIME})?"
 _WITH_OFFSET = f"{shapes.DATE}[ T]{shapes.TIME}{shapes.OFFSET}"
 _JULIAN_EPOCH = 40587
+#: Any day that every server can parse, and its start in microseconds.
+_SOME_DAY, _SOME_MICROS = "2000-01-01", 10_957 * DAY_MICROS
 
 
 class ClickHouseParser(Parser):
@@ -51,21 +53,15 @@ class ClickHouseParser(Parser):
         return self.from_micros(let, _clock_micros(clock), Type("time"))
 
     def timestamp(self, let: Let, text: str) -> str:
-        stamp = self._accepted(let, text, _LOCAL)
-        return _instant(f"{self._day(let, stamp)} * {DAY_MICROS} + {_clock_micros(f'substring({stamp}, 12)')}")
+        return _instant(self._micros(let, self._accepted(let, text, _LOCAL)))
 
     def timestamptz(self, let: Let, text: str, timezone: str | None) -> str:
         stamp = self._accepted(let, text, f"{_WITH_OFFSET}|{_LOCAL}" if timezone else _WITH_OFFSET)
-        tail = let("tail", f"substring({stamp}, 12)")
-        offset = let("offset", f"trimLeft({tail}, '0123456789:.')")
-        clock = let("clock", f"substring({tail}, 1, length({tail}) - length({offset}))")
-        local = let("local", f"{self._day(let, stamp)} * {DAY_MICROS} + {_clock_micros(clock)}")
-        past_hour = f"toInt64OrZero(trimLeft(substring({offset}, 4), ':'))"
-        minutes = f"toInt64OrZero(substring({offset}, 2, 2)) * 60 + {past_hour}"
-        micros = f"{local} - if(startsWith({offset}, '-'), -60000000, 60000000) * ({minutes})"
+        micros = let("moment", self._micros(let, stamp))
         if timezone and timezone != "UTC":
-            micros = case([(f"{offset} = ''", self._from_local(let, local, timezone))], micros)
-        return self.from_micros(let, micros, Type("timestamptz"))
+            is_local = self._sql.matches(stamp, shapes.whole(_LOCAL))
+            micros = let("in_utc", case([(is_local, self._from_local(let, micros, timezone))], micros))
+        return _instant(self._in_range(micros))
 
     def interval(self, let: Let, text: str) -> str:
         span = self._accepted(let, text, shapes.INTERVAL)
@@ -105,8 +101,7 @@ class ClickHouseParser(Parser):
         whole = let("micros", f"toInt64(toInt128({micros}))")
         if type_.kind == "time":
             return self._sql.cast(f"toDecimal128({whole}, 6) / 1000000", type_)
-        first, last = self._first_day * DAY_MICROS, (self._last_day + 1) * DAY_MICROS - 1
-        in_range = when(f"{whole} BETWEEN {first} AND {last}", whole)
+        in_range = self._in_range(whole)
         return _date(f"intDiv({in_range}, {DAY_MICROS})") if type_.kind == "date" else _instant(in_range)
 
     def staged_instant(self, column: str, native_type: str) -> str:
@@ -123,6 +118,15 @@ class ClickHouseParser(Parser):
         # The one date function that refuses a day which the calendar does not have.
         day = let("day", f"toInt64(toModifiedJulianDayOrNull(substring({stamp}, 1, 10))) - {_JULIAN_EPOCH}")
         return when(f"{day} BETWEEN {self._first_day} AND {self._last_day}", day)
+
+    def _micros(self, let: Let, stamp: str) -> str:
+        """Of an accepted moment, in UTC if it has an offset. The parser gets only its time, as it clamps years."""
+        clock = f"parseDateTime64BestEffortOrZero('{_SOME_DAY} ' || substring({stamp}, 12), 6, 'UTC')"
+        return f"{self._day(let, stamp)} * {DAY_MICROS} + (toUnixTimestamp64Micro({clock}) - {_SOME_MICROS})"
+
+    def _in_range(self, micros: str) -> str:
+        first, last = self._first_day * DAY_MICROS, (self._last_day + 1) * DAY_MICROS - 1
+        return when(f"{micros} BETWEEN {first} AND {last}", micros)
 
     def _from_local(self, let: Let, local: str, timezone: str) -> str:
         """ClickHouse's own conversion takes the earlier of two instants, and accepts a time in a gap."""

@@ -55,13 +55,15 @@ class PostgresDdl(Ddl):
         return Relation("pg_temp", f"{step}_{digest(owner)}")
 
     def create_work_table(
-        self, table: Relation, rows: str, *, distributed_by: Sequence[str], joined_on: Sequence[str] = ()
+        self, table: Relation, rows: str, *, distributed_by: Sequence[str], split_by: str | None = None
     ) -> list[str]:
         placement = self._distribution(distributed_by)
         create = f"CREATE TEMPORARY TABLE {self._sql.quote(table.name)} AS\n{rows}{placement}"
+        return [self.drop_work_table(table), create]
+
+    def analyze_work_table(self, table: Relation, columns: Sequence[str]) -> list[str]:
         # Nothing analyses a temporary table by itself, and its size decides between a lookup and a scan.
-        analyze = f"ANALYZE {self._sql.relation(table)} ({', '.join(self._sql.names(joined_on))})"
-        return [self.drop_work_table(table), create, *([analyze] if joined_on else [])]
+        return [f"ANALYZE {self._sql.relation(table)} ({', '.join(self._sql.names(columns))})"]
 
     def drop_work_table(self, table: Relation) -> str:
         return f"DROP TABLE IF EXISTS {self._sql.relation(table)}"

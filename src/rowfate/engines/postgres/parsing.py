@@ -20,7 +20,7 @@ _REAL_DATE = (
 )
 _LOCAL = f"{_REAL_DATE}(?:[ T]{shapes.TIME})?"
 _USUAL_DATE = "[12][0-9]{3}-(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8])"
-_USUAL_LOCAL = rf"{_USUAL_DATE}[ T](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]{{1,6}})?"
+_USUAL_FRACTION = r"(?:\.[0-9]{1,6})?"
 _USUAL_OFFSET = "(?:Z|[+-]0[0-9](?::[0-5][0-9])?)"
 # From the first of these a number rounds to infinity, and up to the second it rounds to zero.
 # The cast raises on both.
@@ -35,19 +35,19 @@ class PostgresParser(Parser):
     def integer(self, let: Let, text: str, type_: Type) -> str:
         low, high = INTEGER_RANGES[type_.kind]
         name = self._sql.type_name(type_)
-        digits_only = f"octet_length({text}) BETWEEN 1 AND {len(str(high)) - 1} AND {_has_only_digits(text)}"
+        digits_only = f"octet_length({text}) BETWEEN 1 AND {len(str(high)) - 1} AND {_between_digits(text)} = ''"
         in_range = when(f"{text}::numeric BETWEEN {low} AND {high}", f"{text}::numeric::{name}")
         return case([(digits_only, f"{text}::{name}"), (self._fits(text, shapes.INTEGER), in_range)])
 
     def decimal(self, let: Let, text: str, type_: Type) -> str:
-        # A regex costs by its length, and the one that counts digits is long.
         number, value = f"{text}::numeric", self._sql.cast(text, type_)
-        usual = rf"^[0-9]+\.[0-9]{{{type_.scale}}}$" if type_.scale else "^[0-9]+$"
+        usual = f"{text} LIKE '%_.{'_' * type_.scale}' AND {_between_digits(text)} = '.'"
+        usual = usual if type_.scale else f"{text} <> '' AND {_between_digits(text)} = ''"
         longest = type_.precision + bool(type_.scale)
         is_exact = f"trunc({number}, {type_.scale}) = {number} AND abs({number}) < 1e{type_.precision - type_.scale}"
         return case(
             [
-                (f"octet_length({text}) <= {longest} AND {self._sql.matches(text, usual)}", value),
+                (f"octet_length({text}) <= {longest} AND {usual}", value),
                 (self._fits(text, shapes.NUMBER), when(is_exact, value)),
             ]
         )
@@ -75,30 +75,19 @@ class PostgresParser(Parser):
         )
 
     def date(self, let: Let, text: str) -> str:
-        return self._cast(text, "date", _USUAL_DATE, _REAL_DATE)
+        return self._cast(text, "date", self._sql.matches(text, shapes.whole(_USUAL_DATE)), _REAL_DATE)
 
     def time(self, let: Let, text: str) -> str:
         return when(self._fits(text, shapes.TIME), f"{self._sql.trim(text)}::time")
 
     def timestamp(self, let: Let, text: str) -> str:
-        return self._cast(text, "timestamp", _USUAL_LOCAL, _LOCAL)
+        return self._cast(text, "timestamp", self._is_usual(let, text, [""], _USUAL_FRACTION), _LOCAL)
 
     def timestamptz(self, let: Let, text: str, timezone: str | None) -> str:
-        trimmed = self._sql.trim(text)
         # Sessions are in UTC, so under that zone the cast also reads text with no offset.
-        usual = _USUAL_LOCAL + _USUAL_OFFSET + ("?" if timezone == "UTC" else "")
-        with_offset = f"{_REAL_DATE}[ T]{shapes.TIME}{shapes.OFFSET}"
-        branches = [
-            (self._sql.matches(text, shapes.whole(usual)), f"{text}::timestamptz"),
-            (self._fits(text, with_offset), _within_years(f"{trimmed}::timestamptz")),
-        ]
-        if timezone:
-            # PostgreSQL takes the later of two instants. A time in a gap does not survive the way back.
-            in_zone = f"AT TIME ZONE {self._sql.literal(timezone)}"
-            instant = f"({trimmed}::timestamp {in_zone})"
-            occurs = f"{instant} {in_zone} = {trimmed}::timestamp"
-            branches.append((self._fits(text, _LOCAL), when(occurs, _within_years(instant))))
-        return case(branches)
+        endings, optional = (["Z", "+00", "+00:00", ""], "?") if timezone == "UTC" else (["Z", "+00", "+00:00"], "")
+        is_usual = self._is_usual(let, text, endings, _USUAL_FRACTION + _USUAL_OFFSET + optional)
+        return case([(is_usual, f"{text}::timestamptz"), *self._any_instant(text, timezone)])
 
     def interval(self, let: Let, text: str) -> str:
         return when(self._fits(text, shapes.INTERVAL), f"justify_hours({self._sql.trim(text)}::interval)")
@@ -135,22 +124,49 @@ class PostgresParser(Parser):
     def staged_instant(self, column: str, native_type: str) -> str:
         if native_type.startswith(("timestamp", "date")):
             return f"CASE WHEN isfinite({column}) THEN {column}::timestamptz END"
-        return self.timestamptz(lambda _, inline: inline, f"({self._sql.staged_text(column, native_type)})", "UTC")
+        return case(self._any_instant(f"({self._sql.staged_text(column, native_type)})", "UTC"))
+
+    def _any_instant(self, text: str, timezone: str | None) -> list[tuple[str, str]]:
+        trimmed, with_offset = self._sql.trim(text), f"{_REAL_DATE}[ T]{shapes.TIME}{shapes.OFFSET}"
+        branches = [(self._fits(text, with_offset), _within_years(f"{trimmed}::timestamptz"))]
+        if timezone:
+            # PostgreSQL takes the later of two instants. A time in a gap does not survive the way back.
+            in_zone = f"AT TIME ZONE {self._sql.literal(timezone)}"
+            instant = f"({trimmed}::timestamp {in_zone})"
+            occurs = f"{instant} {in_zone} = {trimmed}::timestamp"
+            branches.append((self._fits(text, _LOCAL), when(occurs, _within_years(instant))))
+        return branches
 
     def _fits(self, text: str, shape: str) -> str:
         return f"octet_length({text}) <= {limits.SCALAR_BYTES} AND {self._sql.matches(text, shapes.padded(shape))}"
 
-    def _cast(self, text: str, type_name: str, usual: str, shape: str) -> str:
-        return case(
+    def _cast(self, text: str, type_name: str, is_usual: str, shape: str) -> str:
+        trimmed = self._sql.trim(text)
+        return case([(is_usual, f"{text}::{type_name}"), (self._fits(text, shape), f"{trimmed}::{type_name}")])
+
+    def _is_usual(self, let: Let, text: str, endings: list[str], ending: str) -> str:
+        """Whether the text is a real `YYYY-MM-DD HH:MM:SS`, then one of the `endings` or what matches `ending`.
+
+        A regex for all of it would take three times as long, and be most of what a row costs.
+        """
+        is_laid_out = f"{text} LIKE '____-__-__ __:__:__%' OR {text} LIKE '____-__-__T__:__:__%'"
+        digits = let("digits", when(is_laid_out, f"translate(left({text}, 19), '-: T', '')"))
+        is_number = f"octet_length({digits}) = 14 AND {_between_digits(digits)} = ''"
+        number, rest = let("number", when(is_number, f"{digits}::bigint")), f"substr({text}, 20)"
+        return "\nAND ".join(
             [
-                (self._sql.matches(text, shapes.whole(usual)), f"{text}::{type_name}"),
-                (self._fits(text, shape), f"{self._sql.trim(text)}::{type_name}"),
+                f"{number} / 10000000000 BETWEEN 1000 AND 9000",
+                f"{number} / 100000000 % 100 BETWEEN 1 AND 12 AND {number} / 1000000 % 100 BETWEEN 1 AND 31",
+                f"{number} / 1000000 % 10000 NOT IN (229, 230, 231, 431, 631, 931, 1131)",
+                f"{number} % 1000000 < 240000 AND {number} % 10000 < 6000 AND {number} % 100 < 60",
+                f"({self._sql.one_of(rest, endings)} OR {self._sql.matches(rest, shapes.whole(ending))})",
             ]
         )
 
 
-def _has_only_digits(text: str) -> str:
-    return f"ltrim({text}, '0123456789') = ''"
+def _between_digits(text: str) -> str:
+    """What is left without the digits at both ends. Bytes are trimmed twice as fast as characters."""
+    return f"btrim(textsend({text}), '0123456789')"
 
 
 def _within_years(instant: str) -> str:

@@ -15,7 +15,7 @@ class PostgresPublisher(Publisher):
         self._sql = dialect
 
     def in_bulk(self, statements: list[str]) -> list[str]:
-        # Parked rows are few, so estimates of them are poor, and a nested loop over a poor one is quadratic.
+        # Parked or decided rows may be few, so estimates are poor, and a nested loop over a poor one is quadratic.
         return ["SET LOCAL enable_nestloop = off", *statements] if statements else []
 
     def add(self, spec: TableSpec, rows: str) -> str:
