@@ -21,6 +21,11 @@ class Dialect(ABC):
     #: Whether a join reads all of its right side unless that is first cut down to the wanted keys.
     narrows_joins = False
 
+    @property
+    def fenced(self) -> list[str]:
+        """The item to add to a SELECT that must not be merged into its parent, if the engine needs one."""
+        return [f"{self.fence} AS _rf_fence"] if self.fence else []
+
     @abstractmethod
     def quote(self, name: str) -> str: ...
 

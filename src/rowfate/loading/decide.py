@@ -85,8 +85,7 @@ class Decider:
         it may name any row that parsed.
         """
         sql = self._sql
-        fence = [f"{sql.fence} AS _rf_fence"] if sql.fence else []
-        fated = select(["*", named(self._fate(), "_rf_fate"), *fence], nested(self._ranked(peers), "ranked"))
+        fated = select(["*", named(self._fate(), "_rf_fate"), *sql.fenced], nested(self._ranked(peers), "ranked"))
         source = nested(fated, "fated")
         orphans = [
             (f"_rf_orphan{n}", ref)

@@ -71,7 +71,9 @@ class LoadStatements:
         return classify(self._engine, self._layout, inputs, accept_rejects=self._accept_rejects)
 
     def _decide(self, peers: str | None) -> list[str]:
-        statistics = self._ddl.analyze_work_table(self._tables["decided"], ["_rf_fate", "_rf_stored"])
+        statistics = self._ddl.analyze_work_table(
+            self._tables["decided"], [*self._table.identity, "_rf_fate", "_rf_stored"]
+        )
         return [*self._create("decided", self.decider.select(peers)), *statistics]
 
     def _create(self, step: str, rows: str, split_by: str | None = None) -> list[str]:

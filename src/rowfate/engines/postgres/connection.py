@@ -41,6 +41,8 @@ _TUNING = {
     "work_mem": "128MB",
     "temp_buffers": "128MB",
     "random_page_cost": "1.1",
+    # A work table is never in order, and sorting its wide rows costs far more than the planner reckons.
+    "enable_mergejoin": "off",
     # Without it, a killed client's statement runs to its end, and holds the lock until then.
     "client_connection_check_interval": "1s",
 }
@@ -66,7 +68,8 @@ class Postgres(Engine):
         is_greenplum = any(name in version for name in greenplum.NAMES)
         self.name = "Greenplum" if is_greenplum else self.name
         self.dialect = sql = PostgresDialect()
-        self.parser, self.json = PostgresParser(sql), PostgresJson(sql)
+        self.parser = PostgresParser(sql)
+        self.json = PostgresJson(sql, has_is_json=self._connection.info.server_version >= 160000)
         self.ddl = greenplum.GreenplumDdl(sql) if is_greenplum else PostgresDdl(sql)
         self.publisher = PostgresPublisher(sql)
         self._configure(greenplum.TUNING if is_greenplum else _TUNING)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from rowfate.contract.names import digest
 from rowfate.engines.ddl import Ddl
 from rowfate.engines.postgres.dialect import PostgresDialect
-from rowfate.engines.postgres.documents import FUNCTIONS
+from rowfate.engines.postgres.documents import FUNCTIONS, PARALLEL
 from rowfate.engines.sqltext import indent, insert
 from rowfate.engines.tables import Relation, TableSpec
 
@@ -24,7 +24,7 @@ class PostgresDdl(Ddl):
         return f"CREATE SCHEMA IF NOT EXISTS {self._sql.quote(name)}"
 
     def support(self) -> list[str]:
-        return FUNCTIONS
+        return [*FUNCTIONS, PARALLEL]
 
     def create_table(self, spec: TableSpec) -> list[str]:
         return [self._bare_table(spec), *self._indexes(spec)]

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from rowfate.engines import shapes
 from rowfate.engines.parsing import JsonParser, Let, Members
 from rowfate.engines.postgres.dialect import PostgresDialect
-from rowfate.engines.sqltext import block, bracketed, case, indent, listed
+from rowfate.engines.sqltext import block, bracketed, case, indent, listed, when
 
+#: For the servers that have parallel plans.
+PARALLEL = "ALTER FUNCTION rowfate.json_depth(text) PARALLEL SAFE"
 FUNCTIONS = [
     block("""
         CREATE OR REPLACE FUNCTION rowfate.try_json(document text) RETURNS json
@@ -51,29 +54,43 @@ _BETWEEN = r"E'\x01'"
 
 
 class PostgresJson(JsonParser):
-    def __init__(self, dialect: PostgresDialect) -> None:
-        self._sql = dialect
+    def __init__(self, dialect: PostgresDialect, *, has_is_json: bool) -> None:
+        self._sql, self._has_is_json = dialect, has_is_json
 
     def depth(self, text: str) -> str:
         return f"rowfate.json_depth({text})"
 
     def checked(self, text: str) -> str:
-        return f"rowfate.try_json({text})"
+        # A function that catches errors keeps the whole statement on one core.
+        return when(f"{text} IS JSON", f"{text}::json") if self._has_is_json else f"rowfate.try_json({text})"
 
     def members(self, let: Let, document: str, keys: Sequence[str]) -> Members:
-        # One pass over the document. Each `->` would parse it again.
+        every, _ = self._split(let, document, keys, f"string_agg(value::text, {_BETWEEN})")
+        values = {}
+        for number, (key, found) in enumerate(every.values.items()):
+            last = self._sql.substitute(found, r"^.*\x01", "")
+            values[key] = let(f"last{number}", case([(f"strpos({found}, {_BETWEEN}) > 0", last)], found))
+        return replace(every, values=values)
+
+    def skimmed(self, let: Let, text: str, is_object: str, keys: Sequence[str]) -> tuple[str, Members]:
+        """It gives up on an object that repeats a wanted key."""
+        checked = let("checked", when(is_object, self.checked(text)))
+        members, wanted = self._split(let, checked, keys, "max(value::text)")
+        found = " + ".join(f"({value} IS NOT NULL)::integer" for value in members.values.values())
+        return let("skimmed", when(f"{checked} IS NOT NULL AND {wanted} = {found}", "true")), members
+
+    def _split(self, let: Let, document: str, keys: Sequence[str], aggregate: str) -> tuple[Members, str]:
+        """Also how many keys are wanted ones, each repeat counted. In one pass: each `->` would parse it again."""
+        is_wanted = self._sql.one_of("key", keys)
         items = [
             "count(*)::text",
-            rf"string_agg(key, E'\n') FILTER (WHERE NOT {self._sql.one_of('key', keys)})",
-            *(f"string_agg(value::text, {_BETWEEN}) FILTER (WHERE key = {self._sql.literal(key)})" for key in keys),
+            f"(count(*) FILTER (WHERE {is_wanted}))::text",
+            rf"string_agg(key, E'\n') FILTER (WHERE NOT {is_wanted})",
+            *(f"{aggregate} FILTER (WHERE key = {self._sql.literal(key)})" for key in keys),
         ]
         found = let("members", bracketed(f"SELECT ARRAY[\n{indent(listed(items))}\n]\nFROM json_each({document})"))
-        values = {}
-        for number, key in enumerate(keys):
-            every = f"{found}[{number + 3}]"
-            last = self._sql.substitute(every, r"^.*\x01", "")
-            values[key] = let(f"json{number}", case([(f"strpos({every}, {_BETWEEN}) > 0", last)], every))
-        return Members(values, count=f"{found}[1]::integer", others=f"{found}[2]")
+        values = {key: let(f"json{number}", f"{found}[{number + 4}]") for number, key in enumerate(keys)}
+        return Members(values, count=f"{found}[1]::integer", others=f"{found}[3]"), f"{found}[2]::integer"
 
     def unquoted(self, string: str) -> str:
         has_escape = self._sql.contains(string, "\\")
