@@ -18,7 +18,8 @@ Turn = Callable[[Context, Table, Callable[[], None]], None]
 def in_order(context: Context, tables: Sequence[Table], turn: Turn, jobs: int) -> None:
     """Call `turn` once for each table. The first failure ends it, once running turns have.
 
-    A spare connection starts a table before its parents have ended, since parsing does not need them.
+    A spare connection starts a table before its parents have ended, since parsing does not need them. It does not
+    look further ahead: that would take the cores from the tables that all others wait for.
     """
     if jobs == 1 or len(tables) == 1:
         for table in tables:
@@ -31,11 +32,14 @@ def in_order(context: Context, tables: Sequence[Table], turn: Turn, jobs: int) -
     def parents(table: Table) -> list[Future[None]]:
         return [started[name] for name in table.parents if name in started]
 
+    def is_next(table: Table) -> bool:
+        named = [other for other in tables if other.name in table.parents]
+        return all(other not in waiting and all(map(Future.done, parents(other))) for other in named)
+
     with ExitStack() as twins, ThreadPoolExecutor(jobs) as threads:
         try:
             while waiting or running:
-                while waiting and len(running) < jobs:
-                    able = [table for table in waiting if not any(other.name in table.parents for other in waiting)]
+                while len(running) < jobs and (able := list(filter(is_next, waiting))):
                     table = min(able, key=lambda table: sum(not parent.done() for parent in parents(table)))
                     waiting.remove(table)
                     engine = free.pop() if free else twins.enter_context(closing(context.engine.twin()))
