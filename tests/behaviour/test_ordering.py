@@ -34,6 +34,15 @@ def test_an_older_version_in_a_later_batch_is_superseded(project):
     assert project.table("t", "id, v") == [(1, "five"), (2, "newer")]
 
 
+def test_a_row_that_is_hard_to_read_competes_like_any_other(project):
+    project.contract(PLAIN)
+    hard = '{{"id": {0}, "v": "first of two", "v": "hard"}}'
+    lines = [hard.format(1), {"id": 1, "v": "easy"}, {"id": 2, "v": "easy"}, hard.format(2), hard.format(3)]
+    project.write("t/1.jsonl", [*lines, {"id": 4, "v": "easy"}, {"id": 4, "v": ["rejected"]}])
+    assert project.fates() == {"read": 7, "inserted": 4, "superseded": 2, "rejected": 1}
+    assert project.table("t", "id, v") == [(1, "easy"), (2, "hard"), (3, "hard"), (4, "easy")]
+
+
 def test_of_rows_with_one_version_the_last_to_arrive_wins(project):
     project.contract(VERSIONED)
     project.write("t/1.csv", ["id,ver,v", "1,1,z", "1,1,y"])

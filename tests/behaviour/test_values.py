@@ -2,6 +2,8 @@
 
 import json
 import random
+import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -32,6 +34,12 @@ MORE = [
     case("decimal(38,38)", "0." + "9" * 38 + "00", "0." + "9" * 38),
     case("decimal(38,38)", "1", NO),
     case("decimal(5,2)", "-0.00", "0.00"),
+    case("decimal(5,2)", "1000.00", NO),
+    case("decimal(5,2)", "1.2.00", NO),
+    case("decimal(5,2)", "..00", NO),
+    case("decimal(5,2)", "1.0e", NO),
+    case("decimal(2,2)", "1.00", NO),
+    case("decimal(3,0)", "1000", NO),
     case("decimal(5,2)", "+0005.", "5.00"),
     case("decimal(5,2)", "1.50", "1.50", values=["1.5", "2"]),
     case("decimal(10,2)", "1\u00a0234,5", "1234.50", decimal_mark=",", thousands=" "),
@@ -95,6 +103,7 @@ MORE = [
     case("json", "[" * 501 + "]" * 501, NO),
     case("json", "[" * 100_000, NO),
     case("json", '"' + "[" * 600 + '"', '"' + "[" * 600 + '"'),
+    case("json", '["' + "[" * 300_000 + '"]', '["' + "[" * 300_000 + '"]'),
     case("json", "{}", NO, json="array"),
     case("text", 'a\r\n\\.\n"b"\r', 'a\r\n\\.\n"b"\r'),
 ]
@@ -120,6 +129,25 @@ def test_the_published_cases(project):
 
 def test_the_edges_of_each_type(project):
     assert wrong(project, MORE, str) == []
+
+
+def test_moments_that_are_nearly_in_the_usual_spelling(project):
+    days = [f"{y}-{m:02}-{d:02}" for y in (2024, 2100) for m in range(14) for d in (0, 1, 28, 29, 30, 31, 32)]
+    texts = [f"{day} 23:59:59Z" for day in days]
+    clocks = ["00:00:00", "24:00:00", "23:60:00", "23:59:60", "10:20", "10:20:30.5", "10:20:30.1234567", "10:20:30."]
+    offsets = ["Z", "+00", "-00:00", "-03", "+0545", "-15:59", "+16", "+03:60", ":00Z", "ZZ", ""]
+    texts += [f"{y}-12-31T{clock}{offset}" for y in ("0999", "2026", "9999") for clock in clocks for offset in offsets]
+    usual = "2026-10-11 12:13:14+00"
+    texts += [usual[:n] + other + usual[n + 1 :] for n in range(len(usual)) for other in "- :T+.x٣"]
+    shape = r"\d{4}-\d\d-\d\d[ T]([01]\d|2[0-3]):\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-](0\d|1[0-5])(:?[0-5]\d)?)"
+
+    def instant(text):
+        with suppress(ValueError, OverflowError):
+            if re.fullmatch(shape, text, re.ASCII):
+                return datetime.fromisoformat(text).astimezone(UTC).isoformat()
+        return NO
+
+    assert wrong(project, [case("timestamptz", text, instant(text)) for text in texts], str) == []
 
 
 def test_local_times_round_every_change_of_the_clock(project):
