@@ -196,8 +196,6 @@ CREATE TABLE "ods"."planes__rows" (
 WITH (appendonly = true, compresstype = zlib, compresslevel = 1)
 DISTRIBUTED BY ("code");
 
-CREATE INDEX rowfate_dd7b074f_0 ON "ods"."planes__rows" ("code");
-
 CREATE TABLE "ods"."planes__parked" (
   "code" text,
   "model" text,
@@ -294,10 +292,6 @@ CREATE TABLE "ods"."legs__rows" (
 )
 DISTRIBUTED BY ("ticket");
 
-CREATE UNIQUE INDEX rowfate_573e2f36_0 ON "ods"."legs__rows" ("ticket", "flight");
-
-CREATE INDEX rowfate_573e2f36_1 ON "ods"."legs__rows" (_rf_load);
-
 CREATE TABLE "ods"."legs__parked" (
   "ticket" text,
   "flight" integer,
@@ -370,14 +364,135 @@ DROP TABLE IF EXISTS pg_temp."typed_b92072c8";
 
 CREATE TEMPORARY TABLE "typed_b92072c8" AS
 SELECT
+  CAST(CASE WHEN NOT _rf_aside THEN _rf_cell0 END AS text) AS "code",
+  CAST(CASE WHEN NOT _rf_aside THEN _rf_field4_text END AS text) AS "model",
+  CAST(_rf_in_load_id AS text) AS _load_id,
+  CAST(_rf_in_load_ts AS timestamptz) AS _load_ts,
+  CAST(_rf_in_row AS bigint) AS _row,
+  CASE WHEN _rf_aside THEN _rf_in_origin END AS _rf_origin,
+  CAST(_rf_in_escaped AS text) AS "_escaped",
+  CAST(false AS boolean) AS _rf_deleted,
+  CAST(NULL AS text) AS _rf_raw,
+  CAST(NULL AS text) AS _rf_shape,
+  CAST(NULL AS text) AS _rf_unknown,
+  _rf_aside,
+  CAST(NULL AS text) AS _rf_class,
+  CAST(NULL AS text) AS _rf_field,
+  CAST(NULL AS text) AS _rf_subject,
+  CAST(NULL AS text) AS _rf_rule,
+  CAST(false AS boolean) AS _rf_fails,
+  CASE WHEN _rf_aside THEN _rf_cell0 END AS _rf_aside_0,
+  CASE WHEN _rf_aside THEN _rf_cell1 END AS _rf_aside_1,
+  CASE WHEN _rf_aside THEN _rf_malformed END AS _rf_aside_malformed
+FROM (
+  SELECT
+    _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
+    _rf_cell1, _rf_field4_text,
+    CAST(COALESCE((
+      _rf_object3_skimmed IS NULL AND btrim(_rf_cell1, E' \t\r\n') <> ''
+      OR _rf_malformed IS NOT NULL
+      OR (
+        (strpos(_rf_in_escaped, E'\x0acode\x0a') > 0)
+        OR octet_length(_rf_cell0) > 16777216
+        OR _rf_cell0 IS NULL
+        OR octet_length(_rf_cell0) > 2000
+      )
+      OR (
+        (strpos(_rf_in_escaped, E'\x0amodel\x0a') > 0)
+        OR _rf_object3_skimmed IS NULL AND btrim(_rf_cell1, E' \t\r\n') <> ''
+        OR octet_length(_rf_field4_text) > 16777216
+        OR ascii(_rf_object3_json0) IN (ascii('['), ascii('{'))
+      )
+    ), false) AS boolean) AS _rf_aside,
+    clock_timestamp() AS _rf_fence
+  FROM (
+    SELECT
+      _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
+      _rf_cell1, _rf_object3_json0,
+      CASE
+        WHEN _rf_object3_checked IS NOT NULL AND _rf_object3_members[2]::integer = (_rf_object3_json0 IS NOT NULL)::integer THEN true
+      END AS _rf_object3_skimmed,
+      CASE
+        WHEN ascii(_rf_object3_json0) IN (ascii('"')) THEN CASE
+          WHEN strpos(_rf_object3_json0, '\') > 0 THEN ('[' || _rf_object3_json0 || ']')::json ->> 0
+          ELSE split_part(_rf_object3_json0, '"', 2)
+        END
+        WHEN _rf_object3_json0 <> 'null' THEN _rf_object3_json0
+      END AS _rf_field4_text,
+      clock_timestamp() AS _rf_fence
+    FROM (
+      SELECT
+        _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
+        _rf_cell1, _rf_object3_checked, _rf_object3_members,
+        _rf_object3_members[4] AS _rf_object3_json0,
+        clock_timestamp() AS _rf_fence
+      FROM (
+        SELECT
+          _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
+          _rf_cell1, _rf_object3_checked,
+          (
+            SELECT ARRAY[
+              count(*)::text, (count(*) FILTER (WHERE key IN ('ru')))::text,
+              string_agg(key, E'\n') FILTER (WHERE NOT key IN ('ru')),
+              max(value::text) FILTER (WHERE key = 'ru')
+            ]
+            FROM json_each(_rf_object3_checked)
+          ) AS _rf_object3_members,
+          clock_timestamp() AS _rf_fence
+        FROM (
+          SELECT
+            _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
+            _rf_cell1,
+            CASE
+              WHEN (CASE
+                WHEN octet_length(_rf_cell1) > 16777216 THEN 'is over the limit of 16 MiB'
+                WHEN strpos(_rf_cell1, '\u') > 0 AND _rf_cell1 ~ '\\u0000|\\u[dD][89a-fA-F]' AND regexp_replace(_rf_cell1, '\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}', '_', 'g') ~ '\\u0000|\\u[dD][89a-fA-F]' THEN 'holds \u0000 or half a surrogate pair, which no text can store'
+                WHEN octet_length(_rf_cell1) > 500 AND octet_length(_rf_cell1) - octet_length(replace(replace(_rf_cell1, '[', ''), '{', '')) > 500 AND ((octet_length(_rf_cell1) > 200000 AND rowfate.json_depth(left(_rf_cell1, 20000) || ' "') > 500) OR rowfate.json_depth(_rf_cell1) > 500) THEN 'nests deeper than the limit of 500 levels'
+              END) IS NULL AND (ascii(_rf_cell1) IN (ascii('{')) OR _rf_cell1 ~ '^[ \t\r\n]+[{]') THEN rowfate.try_json(_rf_cell1)
+            END AS _rf_object3_checked,
+            clock_timestamp() AS _rf_fence
+          FROM (
+            SELECT
+              _load_id AS _rf_in_load_id,
+              _load_ts AS _rf_in_load_ts,
+              _row AS _rf_in_row,
+              "_escaped" AS _rf_in_escaped,
+              COALESCE("_source" || ':' || "_line"::text) AS _rf_in_origin,
+              "_malformed" AS _rf_malformed,
+              "code" AS _rf_cell0,
+              "model" AS _rf_cell1
+            FROM "stg"."planes"
+            WHERE _batch_part IN (…)
+          ) AS step0
+        ) AS step1
+      ) AS step2
+    ) AS step3
+  ) AS step4
+) AS step5
+DISTRIBUTED BY ("code");
+
+INSERT INTO pg_temp."typed_b92072c8" (
+  "code", "model", _load_id, _load_ts, _row, _rf_origin, "_escaped", _rf_deleted, _rf_raw, _rf_shape,
+  _rf_unknown, _rf_aside, _rf_class, _rf_field, _rf_subject, _rf_rule, _rf_fails
+)
+SELECT
   _rf_cell0 AS "code",
   _rf_field4_text AS "model",
-  _rf_in_load_id AS _load_id,
-  _rf_in_load_ts AS _load_ts,
-  _rf_in_row AS _row,
+  CAST(_rf_in_load_id AS text) AS _load_id,
+  CAST(_rf_in_load_ts AS timestamptz) AS _load_ts,
+  CAST(_rf_in_row AS bigint) AS _row,
   CASE WHEN _rf_fault > 0 THEN _rf_in_origin END AS _rf_origin,
-  _rf_in_escaped AS "_escaped",
+  CAST(_rf_in_escaped AS text) AS "_escaped",
   CAST(false AS boolean) AS _rf_deleted,
+  CAST(CASE
+    WHEN _rf_fault > 0 THEN COALESCE(_rf_malformed, '{'
+    || '"code":' || COALESCE(to_json(_rf_cell0)::text, 'null')
+    || ',"model":' || COALESCE(to_json(_rf_cell1)::text, 'null')
+    || '}')
+  END AS text) AS _rf_raw,
+  CAST(CASE WHEN _rf_fault > 0 THEN 'fields' END AS text) AS _rf_shape,
+  CAST(NULL AS text) AS _rf_unknown,
+  CAST(false AS boolean) AS _rf_aside,
   CAST(CASE
     WHEN _rf_fault = 0 THEN NULL
     WHEN _rf_fault <= 1 THEN 'malformed_row'
@@ -397,15 +512,7 @@ SELECT
     WHEN _rf_fault = 3 THEN _rf_column2_rule
     ELSE NULL
   END AS text) AS _rf_rule,
-  CAST((false) AS boolean) AS _rf_fails,
-  CASE
-    WHEN _rf_fault > 0 THEN COALESCE(_rf_malformed, '{'
-    || '"code":' || COALESCE(to_json(_rf_cell0)::text, 'null')
-    || ',"model":' || COALESCE(to_json(_rf_cell1)::text, 'null')
-    || '}')
-  END AS _rf_raw,
-  CASE WHEN _rf_fault > 0 THEN CAST('fields' AS text) END AS _rf_shape,
-  CAST(NULL AS text) AS _rf_unknown
+  CAST((false) AS boolean) AS _rf_fails
 FROM (
   SELECT
     _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
@@ -437,19 +544,19 @@ FROM (
           WHEN (strpos(_rf_in_escaped, E'\x0amodel\x0a') > 0) THEN 'holds a NUL or bytes that are not UTF-8; raw spells them \xNN, and a backslash \\'
           WHEN _rf_object3_checked IS NULL AND btrim(_rf_cell1, E' \t\r\n') <> '' THEN 'is not a JSON object, so it has no ''ru'''
           WHEN octet_length(_rf_field4_text) > 16777216 THEN 'is over the limit of 16 MiB'
-          WHEN ascii(_rf_object3_json0) IN (ascii('['), ascii('{')) THEN 'is a JSON array or object; use the type json, or a `field` path into it'
+          WHEN ascii(_rf_object3_last0) IN (ascii('['), ascii('{')) THEN 'is a JSON array or object; use the type json, or a `field` path into it'
         END AS _rf_column2_rule,
         clock_timestamp() AS _rf_fence
       FROM (
         SELECT
           _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
-          _rf_cell1, _rf_column1_rule, _rf_object3_checked, _rf_object3_json0,
+          _rf_cell1, _rf_column1_rule, _rf_object3_checked, _rf_object3_last0,
           CASE
-            WHEN ascii(_rf_object3_json0) IN (ascii('"')) THEN CASE
-              WHEN strpos(_rf_object3_json0, '\') > 0 THEN ('[' || _rf_object3_json0 || ']')::json ->> 0
-              ELSE split_part(_rf_object3_json0, '"', 2)
+            WHEN ascii(_rf_object3_last0) IN (ascii('"')) THEN CASE
+              WHEN strpos(_rf_object3_last0, '\') > 0 THEN ('[' || _rf_object3_last0 || ']')::json ->> 0
+              ELSE split_part(_rf_object3_last0, '"', 2)
             END
-            WHEN _rf_object3_json0 <> 'null' THEN _rf_object3_json0
+            WHEN _rf_object3_last0 <> 'null' THEN _rf_object3_last0
           END AS _rf_field4_text,
           clock_timestamp() AS _rf_fence
         FROM (
@@ -457,63 +564,70 @@ FROM (
             _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
             _rf_cell1, _rf_column1_rule, _rf_object3_checked,
             CASE
-              WHEN strpos(_rf_object3_members[3], E'\x01') > 0 THEN regexp_replace(_rf_object3_members[3], '^.*\x01', '', 'g')
-              ELSE _rf_object3_members[3]
-            END AS _rf_object3_json0,
+              WHEN strpos(_rf_object3_json0, E'\x01') > 0 THEN regexp_replace(_rf_object3_json0, '^.*\x01', '', 'g')
+              ELSE _rf_object3_json0
+            END AS _rf_object3_last0,
             clock_timestamp() AS _rf_fence
           FROM (
             SELECT
               _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
               _rf_cell1, _rf_column1_rule, _rf_object3_checked,
-              (
-                SELECT ARRAY[
-                  count(*)::text, string_agg(key, E'\n') FILTER (WHERE NOT key IN ('ru')),
-                  string_agg(value::text, E'\x01') FILTER (WHERE key = 'ru')
-                ]
-                FROM json_each(_rf_object3_checked)
-              ) AS _rf_object3_members,
+              _rf_object3_members[4] AS _rf_object3_json0,
               clock_timestamp() AS _rf_fence
             FROM (
               SELECT
                 _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
-                _rf_cell1,
-                CASE
-                  WHEN (strpos(_rf_in_escaped, E'\x0acode\x0a') > 0) THEN 'holds a NUL or bytes that are not UTF-8; raw spells them \xNN, and a backslash \\'
-                  WHEN octet_length(_rf_cell0) > 16777216 THEN 'is over the limit of 16 MiB'
-                  WHEN _rf_cell0 IS NULL THEN 'is missing, and the column is part of the key'
-                  WHEN octet_length(_rf_cell0) > 2000 THEN 'is over the limit of 2000 bytes for this part of the key'
-                END AS _rf_column1_rule,
-                CASE
-                  WHEN (CASE
-                    WHEN octet_length(_rf_cell1) > 16777216 THEN 'is over the limit of 16 MiB'
-                    WHEN strpos(_rf_cell1, '\u') > 0 AND _rf_cell1 ~ '\\u0000|\\u[dD][89a-fA-F]' AND regexp_replace(_rf_cell1, '\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}', '_', 'g') ~ '\\u0000|\\u[dD][89a-fA-F]' THEN 'holds \u0000 or half a surrogate pair, which no text can store'
-                    WHEN octet_length(_rf_cell1) > 500 AND octet_length(_rf_cell1) - octet_length(replace(replace(_rf_cell1, '[', ''), '{', '')) > 500 AND rowfate.json_depth(_rf_cell1) > 500 THEN 'nests deeper than the limit of 500 levels'
-                  END) IS NULL AND (ascii(_rf_cell1) IN (ascii('{')) OR _rf_cell1 ~ '^[ \t\r\n]+[{]') THEN rowfate.try_json(_rf_cell1)
-                END AS _rf_object3_checked,
+                _rf_cell1, _rf_column1_rule, _rf_object3_checked,
+                (
+                  SELECT ARRAY[
+                    count(*)::text, (count(*) FILTER (WHERE key IN ('ru')))::text,
+                    string_agg(key, E'\n') FILTER (WHERE NOT key IN ('ru')),
+                    string_agg(value::text, E'\x01') FILTER (WHERE key = 'ru')
+                  ]
+                  FROM json_each(_rf_object3_checked)
+                ) AS _rf_object3_members,
                 clock_timestamp() AS _rf_fence
               FROM (
                 SELECT
-                  _load_id AS _rf_in_load_id,
-                  _load_ts AS _rf_in_load_ts,
-                  _row AS _rf_in_row,
-                  "_escaped" AS _rf_in_escaped,
-                  COALESCE("_source" || ':' || "_line"::text) AS _rf_in_origin,
-                  "_malformed" AS _rf_malformed,
-                  "code" AS _rf_cell0,
-                  "model" AS _rf_cell1
-                FROM "stg"."planes"
-                WHERE _batch_part IN (…)
-              ) AS step0
-            ) AS step1
-          ) AS step2
-        ) AS step3
-      ) AS step4
-    ) AS step5
-  ) AS step6
-) AS step7
-DISTRIBUTED BY ("code");
+                  _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
+                  _rf_cell1,
+                  CASE
+                    WHEN (strpos(_rf_in_escaped, E'\x0acode\x0a') > 0) THEN 'holds a NUL or bytes that are not UTF-8; raw spells them \xNN, and a backslash \\'
+                    WHEN octet_length(_rf_cell0) > 16777216 THEN 'is over the limit of 16 MiB'
+                    WHEN _rf_cell0 IS NULL THEN 'is missing, and the column is part of the key'
+                    WHEN octet_length(_rf_cell0) > 2000 THEN 'is over the limit of 2000 bytes for this part of the key'
+                  END AS _rf_column1_rule,
+                  CASE
+                    WHEN (CASE
+                      WHEN octet_length(_rf_cell1) > 16777216 THEN 'is over the limit of 16 MiB'
+                      WHEN strpos(_rf_cell1, '\u') > 0 AND _rf_cell1 ~ '\\u0000|\\u[dD][89a-fA-F]' AND regexp_replace(_rf_cell1, '\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}', '_', 'g') ~ '\\u0000|\\u[dD][89a-fA-F]' THEN 'holds \u0000 or half a surrogate pair, which no text can store'
+                      WHEN octet_length(_rf_cell1) > 500 AND octet_length(_rf_cell1) - octet_length(replace(replace(_rf_cell1, '[', ''), '{', '')) > 500 AND ((octet_length(_rf_cell1) > 200000 AND rowfate.json_depth(left(_rf_cell1, 20000) || ' "') > 500) OR rowfate.json_depth(_rf_cell1) > 500) THEN 'nests deeper than the limit of 500 levels'
+                    END) IS NULL AND (ascii(_rf_cell1) IN (ascii('{')) OR _rf_cell1 ~ '^[ \t\r\n]+[{]') THEN rowfate.try_json(_rf_cell1)
+                  END AS _rf_object3_checked,
+                  clock_timestamp() AS _rf_fence
+                FROM (
+                  SELECT
+                    _load_id AS _rf_in_load_id,
+                    _load_ts AS _rf_in_load_ts,
+                    _row AS _rf_in_row,
+                    "_escaped" AS _rf_in_escaped,
+                    _rf_origin AS _rf_in_origin,
+                    _rf_aside_malformed AS _rf_malformed,
+                    _rf_aside_0 AS _rf_cell0,
+                    _rf_aside_1 AS _rf_cell1
+                  FROM pg_temp."typed_b92072c8"
+                  WHERE _rf_aside
+                ) AS step0
+              ) AS step1
+            ) AS step2
+          ) AS step3
+        ) AS step4
+      ) AS step5
+    ) AS step6
+  ) AS step7
+) AS step8;
 
-ANALYZE pg_temp."typed_b92072c8" ("code");
+ANALYZE pg_temp."typed_b92072c8" ("code", _rf_aside, _rf_class);
 
 DROP TABLE IF EXISTS pg_temp."decided_b92072c8";
 
@@ -523,8 +637,7 @@ SELECT
   CASE WHEN _rf_fate IN ('held', 'rejected') THEN _rf_origin END AS _rf_origin,
   CASE WHEN _rf_fate IN ('held', 'rejected') THEN _rf_raw END AS _rf_raw,
   CASE WHEN _rf_fate IN ('held', 'rejected') THEN _rf_shape END AS _rf_shape,
-  _rf_deleted, _rf_fate,
-  _rf_old_load IS NOT NULL AS _rf_stored,
+  _rf_deleted, _rf_fate, _rf_stored,
   CASE WHEN _rf_fate = 'unchanged' THEN _rf_old_id END AS _rf_kept_id,
   CASE WHEN _rf_fate = 'unchanged' THEN _rf_old_ts END AS _rf_kept_ts,
   CASE
@@ -540,45 +653,70 @@ SELECT
   END AS text) AS _rf_reason
 FROM (
   SELECT
-    "code", "model", _load_id, _load_ts, _row, _rf_origin, "_escaped", _rf_deleted, _rf_class, _rf_field,
-    _rf_subject, _rf_rule, _rf_fails, _rf_raw, _rf_shape, _rf_old_id, _rf_old_ts, _rf_old_load,
+    *,
     CASE
       WHEN _rf_class IS NOT NULL THEN 'rejected'
       WHEN _rf_rank > CASE WHEN _rf_class IS NULL THEN 1 ELSE 0 END THEN 'superseded'
       WHEN _rf_deleted THEN 'deleted'
-      WHEN _rf_old_load IS NULL OR _rf_old_deleted THEN 'inserted'
-      WHEN "model" IS DISTINCT FROM _rf_old1 THEN 'updated'
+      WHEN NOT _rf_stored OR _rf_old_deleted THEN 'inserted'
+      WHEN _rf_differs THEN 'updated'
       ELSE 'unchanged'
     END AS _rf_fate,
     clock_timestamp() AS _rf_fence
   FROM (
     SELECT
-      "code", "model", _load_id, _load_ts, _row, _rf_origin, "_escaped", _rf_deleted, _rf_class, _rf_field,
-      _rf_subject, _rf_rule, _rf_fails, _rf_raw, _rf_shape,
+      *,
       sum(CASE WHEN _rf_class IS NULL THEN 1 ELSE 0 END) OVER (
         PARTITION BY "code"
         ORDER BY _load_ts DESC NULLS LAST, _load_id COLLATE "C" DESC NULLS LAST, _row DESC NULLS LAST
         ROWS UNBOUNDED PRECEDING
       ) AS _rf_rank
-    FROM pg_temp."typed_b92072c8"
+    FROM (
+      SELECT
+        "code", "model", _load_id, _load_ts, _row, _rf_origin, "_escaped", _rf_deleted, _rf_class, _rf_field,
+        _rf_subject, _rf_rule, _rf_fails, _rf_raw, _rf_shape,
+        _rf_repeated0 IS NOT NULL AS _rf_has_rival,
+        _rf_old_load IS NOT NULL AS _rf_stored,
+        _rf_old_id, _rf_old_ts, _rf_old_deleted,
+        ("model" IS DISTINCT FROM _rf_old1) AS _rf_differs
+      FROM (
+        SELECT *
+        FROM (
+          SELECT *
+          FROM pg_temp."typed_b92072c8"
+          WHERE NOT _rf_aside
+        ) AS typed
+      ) AS child
+      LEFT JOIN (
+        SELECT "code" AS _rf_repeated0
+        FROM (
+          SELECT *
+          FROM pg_temp."typed_b92072c8"
+          WHERE NOT _rf_aside
+        ) AS typed
+        GROUP BY "code"
+        HAVING count(*) > 1
+      ) AS repeated ON "code" = _rf_repeated0
+      LEFT JOIN (
+        SELECT
+          "code" AS _rf_old0,
+          "model" AS _rf_old1,
+          _load_id AS _rf_old_id,
+          _load_ts AS _rf_old_ts,
+          _rf_load AS _rf_old_load,
+          _rf_seen_id AS _rf_old_seen_id,
+          _rf_seen_ts AS _rf_old_seen_ts,
+          _row AS _rf_old_row,
+          _rf_deleted AS _rf_old_deleted
+        FROM "ods"."planes__rows"
+      ) AS stored ON "code" = _rf_old0
+    ) AS judged
+    WHERE (_rf_class IS NOT NULL OR _rf_deleted OR _rf_stored OR _rf_has_rival)
   ) AS ranked
-  LEFT JOIN (
-    SELECT
-      "code" AS _rf_old0,
-      "model" AS _rf_old1,
-      _load_id AS _rf_old_id,
-      _load_ts AS _rf_old_ts,
-      _rf_load AS _rf_old_load,
-      _rf_seen_id AS _rf_old_seen_id,
-      _rf_seen_ts AS _rf_old_seen_ts,
-      _row AS _rf_old_row,
-      _rf_deleted AS _rf_old_deleted
-    FROM "ods"."planes__rows"
-  ) AS stored ON "code" = _rf_old0
 ) AS fated
 DISTRIBUTED BY ("code");
 
-ANALYZE pg_temp."decided_b92072c8" (_rf_fate, _rf_stored);
+ANALYZE pg_temp."decided_b92072c8" ("code", _rf_fate, _rf_stored);
 
 DELETE FROM "ods"."planes__rows" AS stored
 WHERE NOT EXISTS (
@@ -624,6 +762,33 @@ WHERE NOT _rf_stored AND _rf_fate IN ('inserted', 'updated', 'unchanged', 'delet
 
 SET LOCAL enable_nestloop = off;
 
+INSERT INTO "ods"."planes__rows" ("code", "model", _load_id, _load_ts, _rf_seen_id, _rf_seen_ts, _row, _rf_deleted, _rf_load)
+SELECT
+  "code", "model", _load_id, _load_ts,
+  CAST(NULL AS text) AS _rf_seen_id,
+  CAST(NULL AS timestamptz) AS _rf_seen_ts,
+  _row, _rf_deleted,
+  CAST(2 AS bigint) AS _rf_load
+FROM (
+  SELECT *
+  FROM (
+    SELECT *
+    FROM (
+      SELECT *
+      FROM pg_temp."typed_b92072c8"
+      WHERE NOT _rf_aside
+    ) AS typed
+    WHERE _rf_class IS NULL
+  ) AS passing
+  WHERE NOT EXISTS (
+    SELECT 1
+    FROM pg_temp."decided_b92072c8" AS other
+    WHERE other."code" = passing."code"
+  )
+) AS plain;
+
+SET LOCAL enable_nestloop = off;
+
 DELETE FROM "ods"."planes__parked"
 WHERE _rf_load < 2 AND (true);
 
@@ -657,16 +822,136 @@ DROP TABLE IF EXISTS pg_temp."typed_7e4e15a2";
 
 CREATE TEMPORARY TABLE "typed_7e4e15a2" AS
 SELECT
+  CAST(CASE WHEN NOT _rf_aside THEN _rf_cell0 END AS text) AS "ticket",
+  CAST(CASE WHEN NOT _rf_aside THEN _rf_column2_value END AS integer) AS "flight",
+  CAST(CASE WHEN NOT _rf_aside THEN _rf_cell2 END AS text) AS "plane",
+  CAST(CASE WHEN NOT _rf_aside THEN _rf_column4_value END AS timestamptz) AS "at",
+  CAST(_rf_in_load_id AS text) AS _load_id,
+  CAST(_rf_in_load_ts AS timestamptz) AS _load_ts,
+  CAST(_rf_in_row AS bigint) AS _row,
+  CAST(_rf_in_origin AS text) AS _rf_origin,
+  CAST(_rf_in_escaped AS text) AS "_escaped",
+  CAST(false AS boolean) AS _rf_deleted,
+  CAST(NULL AS text) AS _rf_raw,
+  CAST('fields' AS text) AS _rf_shape,
+  CAST(NULL AS text) AS _rf_unknown,
+  _rf_aside,
+  CAST(NULL AS text) AS _rf_class,
+  CAST(NULL AS text) AS _rf_field,
+  CAST(NULL AS text) AS _rf_subject,
+  CAST(NULL AS text) AS _rf_rule,
+  CAST(false AS boolean) AS _rf_fails,
+  CASE WHEN _rf_aside THEN _rf_cell0 END AS _rf_aside_0,
+  CASE WHEN _rf_aside THEN _rf_cell1 END AS _rf_aside_1,
+  CASE WHEN _rf_aside THEN _rf_cell2 END AS _rf_aside_2,
+  CASE WHEN _rf_aside THEN _rf_cell3 END AS _rf_aside_3,
+  CASE WHEN _rf_aside THEN _rf_malformed END AS _rf_aside_malformed
+FROM (
+  SELECT
+    _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
+    _rf_cell1, _rf_cell2, _rf_cell3, _rf_column2_value, _rf_column4_value,
+    CAST(COALESCE((
+      _rf_malformed IS NOT NULL
+      OR (
+        (strpos(_rf_in_escaped, E'\x0aticket\x0a') > 0)
+        OR octet_length(_rf_cell0) > 16777216
+        OR _rf_cell0 IS NULL
+        OR octet_length(_rf_cell0) > 2000
+      )
+      OR (
+        (strpos(_rf_in_escaped, E'\x0aflight\x0a') > 0)
+        OR _rf_column2_value IS NULL AND btrim(_rf_cell1, E' \t\r\n') <> ''
+        OR _rf_column2_value IS NULL
+      )
+      OR ((strpos(_rf_in_escaped, E'\x0aplane\x0a') > 0) OR octet_length(_rf_cell2) > 16777216)
+      OR (
+        (strpos(_rf_in_escaped, E'\x0aat\x0a') > 0)
+        OR _rf_column4_value IS NULL AND btrim(_rf_cell3, E' \t\r\n') <> ''
+      )
+    ), false) AS boolean) AS _rf_aside,
+    clock_timestamp() AS _rf_fence
+  FROM (
+    SELECT
+      _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
+      _rf_cell1, _rf_cell2, _rf_cell3, _rf_column2_value,
+      CASE
+        WHEN _rf_column4_number / 10000000000 BETWEEN 1000 AND 9000
+        AND _rf_column4_number / 100000000 % 100 BETWEEN 1 AND 12 AND _rf_column4_number / 1000000 % 100 BETWEEN 1 AND 31
+        AND _rf_column4_number / 1000000 % 10000 NOT IN (229, 230, 231, 431, 631, 931, 1131)
+        AND _rf_column4_number % 1000000 < 240000 AND _rf_column4_number % 10000 < 6000 AND _rf_column4_number % 100 < 60
+        AND (substr(_rf_cell3, 20) IN ('Z', '+00', '+00:00') OR substr(_rf_cell3, 20) ~ '^(?:(?:\.[0-9]{1,6})?(?:Z|[+-]0[0-9](?::[0-5][0-9])?))$') THEN _rf_cell3::timestamptz
+        WHEN octet_length(_rf_cell3) <= 1000 AND _rf_cell3 ~ '^[ \t\r\n]*(?:(?:(?!0000)[0-9]{4}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)|(?:[0-9]{2}(?:0[48]|[2468][048]|[13579][26])|(?:0[48]|[2468][048]|[13579][26])00)-02-29)[ T](?:[01][0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:\.[0-9]{1,6}0{0,6})?)?(?:Z|[+-](?:0[0-9]|1[0-5])(?::?[0-5][0-9])?))[ \t\r\n]*$' THEN CASE
+          WHEN btrim(_rf_cell3, E' \t\r\n')::timestamptz BETWEEN '0001-01-01Z' AND '9999-12-31 23:59:59.999999Z' THEN btrim(_rf_cell3, E' \t\r\n')::timestamptz
+        END
+      END AS _rf_column4_value,
+      clock_timestamp() AS _rf_fence
+    FROM (
+      SELECT
+        _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
+        _rf_cell1, _rf_cell2, _rf_cell3, _rf_column2_value,
+        CASE
+          WHEN octet_length(_rf_column4_digits) = 14 AND btrim(textsend(_rf_column4_digits), '0123456789') = '' THEN _rf_column4_digits::bigint
+        END AS _rf_column4_number,
+        clock_timestamp() AS _rf_fence
+      FROM (
+        SELECT
+          _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
+          _rf_cell1, _rf_cell2, _rf_cell3,
+          CASE
+            WHEN octet_length(_rf_cell1) BETWEEN 1 AND 9 AND btrim(textsend(_rf_cell1), '0123456789') = '' THEN _rf_cell1::integer
+            WHEN octet_length(_rf_cell1) <= 1000 AND _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]+(?:\.0*)?)[ \t\r\n]*$' THEN CASE WHEN _rf_cell1::numeric BETWEEN -2147483648 AND 2147483647 THEN _rf_cell1::numeric::integer END
+          END AS _rf_column2_value,
+          CASE
+            WHEN _rf_cell3 LIKE '____-__-__ __:__:__%' OR _rf_cell3 LIKE '____-__-__T__:__:__%' THEN translate(left(_rf_cell3, 19), '-: T', '')
+          END AS _rf_column4_digits,
+          clock_timestamp() AS _rf_fence
+        FROM (
+          SELECT
+            _load_id AS _rf_in_load_id,
+            _load_ts AS _rf_in_load_ts,
+            _row AS _rf_in_row,
+            "_escaped" AS _rf_in_escaped,
+            COALESCE("_source" || ':' || "_line"::text) AS _rf_in_origin,
+            "_malformed" AS _rf_malformed,
+            "ticket" AS _rf_cell0,
+            "flight" AS _rf_cell1,
+            "plane" AS _rf_cell2,
+            "at" AS _rf_cell3
+          FROM "stg"."legs"
+          WHERE _batch_part IN (…)
+        ) AS step0
+      ) AS step1
+    ) AS step2
+  ) AS step3
+) AS step4
+DISTRIBUTED BY ("ticket");
+
+INSERT INTO pg_temp."typed_7e4e15a2" (
+  "ticket", "flight", "plane", "at", _load_id, _load_ts, _row, _rf_origin, "_escaped", _rf_deleted,
+  _rf_raw, _rf_shape, _rf_unknown, _rf_aside, _rf_class, _rf_field, _rf_subject, _rf_rule, _rf_fails
+)
+SELECT
   _rf_cell0 AS "ticket",
   _rf_column2_value AS "flight",
   _rf_cell2 AS "plane",
   _rf_column4_value AS "at",
-  _rf_in_load_id AS _load_id,
-  _rf_in_load_ts AS _load_ts,
-  _rf_in_row AS _row,
-  _rf_in_origin AS _rf_origin,
-  _rf_in_escaped AS "_escaped",
+  CAST(_rf_in_load_id AS text) AS _load_id,
+  CAST(_rf_in_load_ts AS timestamptz) AS _load_ts,
+  CAST(_rf_in_row AS bigint) AS _row,
+  CAST(_rf_in_origin AS text) AS _rf_origin,
+  CAST(_rf_in_escaped AS text) AS "_escaped",
   CAST(false AS boolean) AS _rf_deleted,
+  CAST(CASE
+    WHEN _rf_fault > 0 THEN COALESCE(_rf_malformed, '{'
+    || '"ticket":' || COALESCE(to_json(_rf_cell0)::text, 'null')
+    || ',"flight":' || COALESCE(to_json(_rf_cell1)::text, 'null')
+    || ',"plane":' || COALESCE(to_json(_rf_cell2)::text, 'null')
+    || ',"at":' || COALESCE(to_json(_rf_cell3)::text, 'null')
+    || '}')
+  END AS text) AS _rf_raw,
+  CAST('fields' AS text) AS _rf_shape,
+  CAST(NULL AS text) AS _rf_unknown,
+  CAST(false AS boolean) AS _rf_aside,
   CAST(CASE
     WHEN _rf_fault = 0 THEN NULL
     WHEN _rf_fault <= 1 THEN 'malformed_row'
@@ -690,17 +975,7 @@ SELECT
     WHEN _rf_fault = 5 THEN _rf_column4_rule
     ELSE NULL
   END AS text) AS _rf_rule,
-  CAST((false) AS boolean) AS _rf_fails,
-  CASE
-    WHEN _rf_fault > 0 THEN COALESCE(_rf_malformed, '{'
-    || '"ticket":' || COALESCE(to_json(_rf_cell0)::text, 'null')
-    || ',"flight":' || COALESCE(to_json(_rf_cell1)::text, 'null')
-    || ',"plane":' || COALESCE(to_json(_rf_cell2)::text, 'null')
-    || ',"at":' || COALESCE(to_json(_rf_cell3)::text, 'null')
-    || '}')
-  END AS _rf_raw,
-  CASE WHEN true THEN CAST('fields' AS text) END AS _rf_shape,
-  CAST(NULL AS text) AS _rf_unknown
+  CAST((false) AS boolean) AS _rf_fails
 FROM (
   SELECT
     _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
@@ -733,19 +1008,7 @@ FROM (
     FROM (
       SELECT
         _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
-        _rf_cell1, _rf_cell2, _rf_cell3, _rf_column1_rule, _rf_column2_value,
-        CASE
-          WHEN (strpos(_rf_in_escaped, E'\x0aflight\x0a') > 0) THEN 'holds a NUL or bytes that are not UTF-8; raw spells them \xNN, and a backslash \\'
-          WHEN _rf_column2_value IS NULL AND btrim(_rf_cell1, E' \t\r\n') <> '' THEN CASE
-            WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:NA|N/A|n/a|NULL|null|None|NaN|-|\\N|#N/A)[ \t\r\n]*$' THEN 'is not a valid int32; if it means NULL, list it under the source''s `nulls`'
-            WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]*\.[0-9]{0}[0-9]*[1-9][0-9]*)[ \t\r\n]*$' THEN 'has more fraction digits than int32 holds; use a type with more, or set `drop_extra_digits`'
-            WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]+(?:\.0*)?)[ \t\r\n]*$' THEN 'is outside the range of int32 (-2147483648 to 2147483647); use a wider type'
-            WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]+,[0-9]+)[ \t\r\n]*$' THEN 'is not a valid int32; set `decimal_mark: ","` or `thousands: ","`, whichever its comma is'
-            WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]{1,3}(?:[^0-9][0-9]{3})+(?:[.,][0-9]+)?)[ \t\r\n]*$' THEN 'is not a valid int32; set `thousands` (and `decimal_mark`) to its separators'
-            ELSE 'is not a valid int32'
-          END
-          WHEN _rf_column2_value IS NULL THEN 'is missing, and the column is part of the key'
-        END AS _rf_column2_rule,
+        _rf_cell1, _rf_cell2, _rf_cell3, _rf_column1_rule, _rf_column2_value, _rf_column2_rule,
         _rf_column3_rule, _rf_column4_value,
         CASE
           WHEN (strpos(_rf_in_escaped, E'\x0aat\x0a') > 0) THEN 'holds a NUL or bytes that are not UTF-8; raw spells them \xNN, and a backslash \\'
@@ -761,23 +1024,14 @@ FROM (
       FROM (
         SELECT
           _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
-          _rf_cell1, _rf_cell2, _rf_cell3,
+          _rf_cell1, _rf_cell2, _rf_cell3, _rf_column1_rule, _rf_column2_value, _rf_column2_rule,
+          _rf_column3_rule,
           CASE
-            WHEN (strpos(_rf_in_escaped, E'\x0aticket\x0a') > 0) THEN 'holds a NUL or bytes that are not UTF-8; raw spells them \xNN, and a backslash \\'
-            WHEN octet_length(_rf_cell0) > 16777216 THEN 'is over the limit of 16 MiB'
-            WHEN _rf_cell0 IS NULL THEN 'is missing, and the column is part of the key'
-            WHEN octet_length(_rf_cell0) > 2000 THEN 'is over the limit of 2000 bytes for this part of the key'
-          END AS _rf_column1_rule,
-          CASE
-            WHEN octet_length(_rf_cell1) BETWEEN 1 AND 9 AND ltrim(_rf_cell1, '0123456789') = '' THEN _rf_cell1::integer
-            WHEN octet_length(_rf_cell1) <= 1000 AND _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]+(?:\.0*)?)[ \t\r\n]*$' THEN CASE WHEN _rf_cell1::numeric BETWEEN -2147483648 AND 2147483647 THEN _rf_cell1::numeric::integer END
-          END AS _rf_column2_value,
-          CASE
-            WHEN (strpos(_rf_in_escaped, E'\x0aplane\x0a') > 0) THEN 'holds a NUL or bytes that are not UTF-8; raw spells them \xNN, and a backslash \\'
-            WHEN octet_length(_rf_cell2) > 16777216 THEN 'is over the limit of 16 MiB'
-          END AS _rf_column3_rule,
-          CASE
-            WHEN _rf_cell3 ~ '^(?:[12][0-9]{3}-(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8])[ T](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]{1,6})?(?:Z|[+-]0[0-9](?::[0-5][0-9])?))$' THEN _rf_cell3::timestamptz
+            WHEN _rf_column4_number / 10000000000 BETWEEN 1000 AND 9000
+            AND _rf_column4_number / 100000000 % 100 BETWEEN 1 AND 12 AND _rf_column4_number / 1000000 % 100 BETWEEN 1 AND 31
+            AND _rf_column4_number / 1000000 % 10000 NOT IN (229, 230, 231, 431, 631, 931, 1131)
+            AND _rf_column4_number % 1000000 < 240000 AND _rf_column4_number % 10000 < 6000 AND _rf_column4_number % 100 < 60
+            AND (substr(_rf_cell3, 20) IN ('Z', '+00', '+00:00') OR substr(_rf_cell3, 20) ~ '^(?:(?:\.[0-9]{1,6})?(?:Z|[+-]0[0-9](?::[0-5][0-9])?))$') THEN _rf_cell3::timestamptz
             WHEN octet_length(_rf_cell3) <= 1000 AND _rf_cell3 ~ '^[ \t\r\n]*(?:(?:(?!0000)[0-9]{4}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)|(?:[0-9]{2}(?:0[48]|[2468][048]|[13579][26])|(?:0[48]|[2468][048]|[13579][26])00)-02-29)[ T](?:[01][0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:\.[0-9]{1,6}0{0,6})?)?(?:Z|[+-](?:0[0-9]|1[0-5])(?::?[0-5][0-9])?))[ \t\r\n]*$' THEN CASE
               WHEN btrim(_rf_cell3, E' \t\r\n')::timestamptz BETWEEN '0001-01-01Z' AND '9999-12-31 23:59:59.999999Z' THEN btrim(_rf_cell3, E' \t\r\n')::timestamptz
             END
@@ -785,26 +1039,70 @@ FROM (
           clock_timestamp() AS _rf_fence
         FROM (
           SELECT
-            _load_id AS _rf_in_load_id,
-            _load_ts AS _rf_in_load_ts,
-            _row AS _rf_in_row,
-            "_escaped" AS _rf_in_escaped,
-            COALESCE("_source" || ':' || "_line"::text) AS _rf_in_origin,
-            "_malformed" AS _rf_malformed,
-            "ticket" AS _rf_cell0,
-            "flight" AS _rf_cell1,
-            "plane" AS _rf_cell2,
-            "at" AS _rf_cell3
-          FROM "stg"."legs"
-          WHERE _batch_part IN (…)
-        ) AS step0
-      ) AS step1
-    ) AS step2
-  ) AS step3
-) AS step4
-DISTRIBUTED BY ("ticket");
+            _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
+            _rf_cell1, _rf_cell2, _rf_cell3, _rf_column1_rule, _rf_column2_value,
+            CASE
+              WHEN (strpos(_rf_in_escaped, E'\x0aflight\x0a') > 0) THEN 'holds a NUL or bytes that are not UTF-8; raw spells them \xNN, and a backslash \\'
+              WHEN _rf_column2_value IS NULL AND btrim(_rf_cell1, E' \t\r\n') <> '' THEN CASE
+                WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:NA|N/A|n/a|NULL|null|None|NaN|-|\\N|#N/A)[ \t\r\n]*$' THEN 'is not a valid int32; if it means NULL, list it under the source''s `nulls`'
+                WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]*\.[0-9]{0}[0-9]*[1-9][0-9]*)[ \t\r\n]*$' THEN 'has more fraction digits than int32 holds; use a type with more, or set `drop_extra_digits`'
+                WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]+(?:\.0*)?)[ \t\r\n]*$' THEN 'is outside the range of int32 (-2147483648 to 2147483647); use a wider type'
+                WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]+,[0-9]+)[ \t\r\n]*$' THEN 'is not a valid int32; set `decimal_mark: ","` or `thousands: ","`, whichever its comma is'
+                WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]{1,3}(?:[^0-9][0-9]{3})+(?:[.,][0-9]+)?)[ \t\r\n]*$' THEN 'is not a valid int32; set `thousands` (and `decimal_mark`) to its separators'
+                ELSE 'is not a valid int32'
+              END
+              WHEN _rf_column2_value IS NULL THEN 'is missing, and the column is part of the key'
+            END AS _rf_column2_rule,
+            _rf_column3_rule,
+            CASE
+              WHEN octet_length(_rf_column4_digits) = 14 AND btrim(textsend(_rf_column4_digits), '0123456789') = '' THEN _rf_column4_digits::bigint
+            END AS _rf_column4_number,
+            clock_timestamp() AS _rf_fence
+          FROM (
+            SELECT
+              _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
+              _rf_cell1, _rf_cell2, _rf_cell3,
+              CASE
+                WHEN (strpos(_rf_in_escaped, E'\x0aticket\x0a') > 0) THEN 'holds a NUL or bytes that are not UTF-8; raw spells them \xNN, and a backslash \\'
+                WHEN octet_length(_rf_cell0) > 16777216 THEN 'is over the limit of 16 MiB'
+                WHEN _rf_cell0 IS NULL THEN 'is missing, and the column is part of the key'
+                WHEN octet_length(_rf_cell0) > 2000 THEN 'is over the limit of 2000 bytes for this part of the key'
+              END AS _rf_column1_rule,
+              CASE
+                WHEN octet_length(_rf_cell1) BETWEEN 1 AND 9 AND btrim(textsend(_rf_cell1), '0123456789') = '' THEN _rf_cell1::integer
+                WHEN octet_length(_rf_cell1) <= 1000 AND _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]+(?:\.0*)?)[ \t\r\n]*$' THEN CASE WHEN _rf_cell1::numeric BETWEEN -2147483648 AND 2147483647 THEN _rf_cell1::numeric::integer END
+              END AS _rf_column2_value,
+              CASE
+                WHEN (strpos(_rf_in_escaped, E'\x0aplane\x0a') > 0) THEN 'holds a NUL or bytes that are not UTF-8; raw spells them \xNN, and a backslash \\'
+                WHEN octet_length(_rf_cell2) > 16777216 THEN 'is over the limit of 16 MiB'
+              END AS _rf_column3_rule,
+              CASE
+                WHEN _rf_cell3 LIKE '____-__-__ __:__:__%' OR _rf_cell3 LIKE '____-__-__T__:__:__%' THEN translate(left(_rf_cell3, 19), '-: T', '')
+              END AS _rf_column4_digits,
+              clock_timestamp() AS _rf_fence
+            FROM (
+              SELECT
+                _load_id AS _rf_in_load_id,
+                _load_ts AS _rf_in_load_ts,
+                _row AS _rf_in_row,
+                "_escaped" AS _rf_in_escaped,
+                _rf_origin AS _rf_in_origin,
+                _rf_aside_malformed AS _rf_malformed,
+                _rf_aside_0 AS _rf_cell0,
+                _rf_aside_1 AS _rf_cell1,
+                _rf_aside_2 AS _rf_cell2,
+                _rf_aside_3 AS _rf_cell3
+              FROM pg_temp."typed_7e4e15a2"
+              WHERE _rf_aside
+            ) AS step0
+          ) AS step1
+        ) AS step2
+      ) AS step3
+    ) AS step4
+  ) AS step5
+) AS step6;
 
-ANALYZE pg_temp."typed_7e4e15a2" ("ticket", "flight", "plane");
+ANALYZE pg_temp."typed_7e4e15a2" ("ticket", "flight", "plane", _rf_aside, _rf_class);
 
 DROP TABLE IF EXISTS pg_temp."decided_7e4e15a2";
 
@@ -814,8 +1112,7 @@ SELECT
   CASE WHEN _rf_fate IN ('held', 'rejected') THEN _rf_origin END AS _rf_origin,
   CASE WHEN _rf_fate IN ('held', 'rejected') THEN _rf_raw END AS _rf_raw,
   CASE WHEN _rf_fate IN ('held', 'rejected') THEN _rf_shape END AS _rf_shape,
-  _rf_deleted, _rf_fate,
-  _rf_old_load IS NOT NULL AS _rf_stored,
+  _rf_deleted, _rf_fate, _rf_stored,
   CASE WHEN _rf_fate = 'unchanged' THEN _rf_old_id END AS _rf_kept_id,
   CASE WHEN _rf_fate = 'unchanged' THEN _rf_old_ts END AS _rf_kept_ts,
   CASE
@@ -844,31 +1141,21 @@ SELECT
   END AS text) AS _rf_reason
 FROM (
   SELECT
-    "ticket", "flight", "plane", "at", _load_id, _load_ts, _row, _rf_origin, "_escaped", _rf_deleted,
-    _rf_class, _rf_field, _rf_subject, _rf_rule, _rf_fails, _rf_raw, _rf_shape, _rf_orphan0, _rf_old_id,
-    _rf_old_ts, _rf_old_load,
+    *,
     CASE
       WHEN _rf_class IS NOT NULL THEN 'rejected'
       WHEN _rf_rank > CASE WHEN _rf_class IS NULL AND NOT _rf_orphan0 THEN 1 ELSE 0 END THEN 'superseded'
-      WHEN _rf_old_load IS NOT NULL AND CASE
-        WHEN "at" IS DISTINCT FROM _rf_old3 THEN COALESCE("at" < _rf_old3, "at" IS NULL)
-        WHEN _load_ts IS DISTINCT FROM COALESCE(_rf_old_seen_ts, _rf_old_ts) THEN COALESCE(_load_ts < COALESCE(_rf_old_seen_ts, _rf_old_ts), _load_ts IS NULL)
-        WHEN _load_id IS DISTINCT FROM COALESCE(_rf_old_seen_id, _rf_old_id) THEN COALESCE(_load_id COLLATE "C" < COALESCE(_rf_old_seen_id, _rf_old_id) COLLATE "C", _load_id IS NULL)
-        WHEN _row IS DISTINCT FROM _rf_old_row THEN COALESCE(_row < _rf_old_row, _row IS NULL)
-        ELSE false
-      END THEN 'superseded'
+      WHEN _rf_stored AND _rf_is_older THEN 'superseded'
       WHEN (_rf_orphan0) THEN 'held'
       WHEN _rf_deleted THEN 'deleted'
-      WHEN _rf_old_load IS NULL OR _rf_old_deleted THEN 'inserted'
-      WHEN "plane" IS DISTINCT FROM _rf_old2
-      OR "at" IS DISTINCT FROM _rf_old3 THEN 'updated'
+      WHEN NOT _rf_stored OR _rf_old_deleted THEN 'inserted'
+      WHEN _rf_differs THEN 'updated'
       ELSE 'unchanged'
     END AS _rf_fate,
     clock_timestamp() AS _rf_fence
   FROM (
     SELECT
-      "ticket", "flight", "plane", "at", _load_id, _load_ts, _row, _rf_origin, "_escaped", _rf_deleted,
-      _rf_class, _rf_field, _rf_subject, _rf_rule, _rf_fails, _rf_raw, _rf_shape, _rf_orphan0,
+      *,
       sum(CASE WHEN _rf_class IS NULL AND NOT _rf_orphan0 THEN 1 ELSE 0 END) OVER (
         PARTITION BY "ticket", "flight"
         ORDER BY "at" DESC NULLS LAST, _load_ts DESC NULLS LAST, _load_id COLLATE "C" DESC NULLS LAST, _row DESC NULLS LAST
@@ -878,37 +1165,65 @@ FROM (
       SELECT
         "ticket", "flight", "plane", "at", _load_id, _load_ts, _row, _rf_origin, "_escaped", _rf_deleted,
         _rf_class, _rf_field, _rf_subject, _rf_rule, _rf_fails, _rf_raw, _rf_shape,
-        (_rf_class IS NULL AND NOT _rf_deleted AND _rf_parent0_0 IS NULL AND "plane" IS NOT NULL) AS _rf_orphan0
+        (_rf_class IS NULL AND NOT _rf_deleted AND _rf_parent0_0 IS NULL AND "plane" IS NOT NULL) AS _rf_orphan0,
+        _rf_repeated0 IS NOT NULL AS _rf_has_rival,
+        _rf_old_load IS NOT NULL AS _rf_stored,
+        _rf_old_id, _rf_old_ts, _rf_old_deleted,
+        CASE
+          WHEN "at" IS DISTINCT FROM _rf_old3 THEN COALESCE("at" < _rf_old3, "at" IS NULL)
+          WHEN _load_ts IS DISTINCT FROM COALESCE(_rf_old_seen_ts, _rf_old_ts) THEN COALESCE(_load_ts < COALESCE(_rf_old_seen_ts, _rf_old_ts), _load_ts IS NULL)
+          WHEN _load_id IS DISTINCT FROM COALESCE(_rf_old_seen_id, _rf_old_id) THEN COALESCE(_load_id COLLATE "C" < COALESCE(_rf_old_seen_id, _rf_old_id) COLLATE "C", _load_id IS NULL)
+          WHEN _row IS DISTINCT FROM _rf_old_row THEN COALESCE(_row < _rf_old_row, _row IS NULL)
+          ELSE false
+        END AS _rf_is_older,
+        ("plane" IS DISTINCT FROM _rf_old2 OR "at" IS DISTINCT FROM _rf_old3) AS _rf_differs
       FROM (
         SELECT *
-        FROM pg_temp."typed_7e4e15a2"
+        FROM (
+          SELECT *
+          FROM pg_temp."typed_7e4e15a2"
+          WHERE NOT _rf_aside
+        ) AS typed
       ) AS child
       LEFT JOIN (
         SELECT "code" AS _rf_parent0_0
         FROM "ods"."planes__rows"
         WHERE NOT _rf_deleted
       ) AS parent0 ON "plane" = _rf_parent0_0
+      LEFT JOIN (
+        SELECT
+          "ticket" AS _rf_repeated0,
+          "flight" AS _rf_repeated1
+        FROM (
+          SELECT *
+          FROM pg_temp."typed_7e4e15a2"
+          WHERE NOT _rf_aside
+        ) AS typed
+        GROUP BY "ticket", "flight"
+        HAVING count(*) > 1
+      ) AS repeated ON "ticket" = _rf_repeated0 AND "flight" = _rf_repeated1
+      LEFT JOIN (
+        SELECT
+          "ticket" AS _rf_old0,
+          "flight" AS _rf_old1,
+          "plane" AS _rf_old2,
+          "at" AS _rf_old3,
+          _load_id AS _rf_old_id,
+          _load_ts AS _rf_old_ts,
+          _rf_load AS _rf_old_load,
+          _rf_seen_id AS _rf_old_seen_id,
+          _rf_seen_ts AS _rf_old_seen_ts,
+          _row AS _rf_old_row,
+          _rf_deleted AS _rf_old_deleted
+        FROM "ods"."legs__rows"
+      ) AS stored ON "ticket" = _rf_old0 AND "flight" = _rf_old1
     ) AS judged
+    WHERE (_rf_class IS NOT NULL OR _rf_deleted OR _rf_stored OR _rf_has_rival OR _rf_orphan0)
   ) AS ranked
-  LEFT JOIN (
-    SELECT
-      "ticket" AS _rf_old0,
-      "flight" AS _rf_old1,
-      "plane" AS _rf_old2,
-      "at" AS _rf_old3,
-      _load_id AS _rf_old_id,
-      _load_ts AS _rf_old_ts,
-      _rf_load AS _rf_old_load,
-      _rf_seen_id AS _rf_old_seen_id,
-      _rf_seen_ts AS _rf_old_seen_ts,
-      _row AS _rf_old_row,
-      _rf_deleted AS _rf_old_deleted
-    FROM "ods"."legs__rows"
-  ) AS stored ON "ticket" = _rf_old0 AND "flight" = _rf_old1
 ) AS fated
 DISTRIBUTED BY ("ticket");
 
-ANALYZE pg_temp."decided_7e4e15a2" (_rf_fate, _rf_stored);
+ANALYZE pg_temp."decided_7e4e15a2" ("ticket", "flight", _rf_fate, _rf_stored);
 
 UPDATE "ods"."legs__rows" AS stored SET
   "plane" = winner."plane",
@@ -951,6 +1266,36 @@ WHERE NOT _rf_stored AND _rf_fate IN ('inserted', 'updated', 'unchanged', 'delet
 
 SET LOCAL enable_nestloop = off;
 
+INSERT INTO "ods"."legs__rows" (
+  "ticket", "flight", "plane", "at", _load_id, _load_ts, _rf_seen_id, _rf_seen_ts, _row, _rf_deleted,
+  _rf_load
+)
+SELECT
+  "ticket", "flight", "plane", "at", _load_id, _load_ts,
+  CAST(NULL AS text) AS _rf_seen_id,
+  CAST(NULL AS timestamptz) AS _rf_seen_ts,
+  _row, _rf_deleted,
+  CAST(2 AS bigint) AS _rf_load
+FROM (
+  SELECT *
+  FROM (
+    SELECT *
+    FROM (
+      SELECT *
+      FROM pg_temp."typed_7e4e15a2"
+      WHERE NOT _rf_aside
+    ) AS typed
+    WHERE _rf_class IS NULL
+  ) AS passing
+  WHERE NOT EXISTS (
+    SELECT 1
+    FROM pg_temp."decided_7e4e15a2" AS other
+    WHERE other."ticket" = passing."ticket" AND other."flight" = passing."flight"
+  )
+) AS plain;
+
+SET LOCAL enable_nestloop = off;
+
 INSERT INTO "ods"."legs__parked" (
   "ticket", "flight", "plane", "at", _load_id, _load_ts, _rf_fate, _rf_load, _rf_id, _rf_raw, _rf_class,
   _rf_field, _rf_reason, _rf_rule, _rf_origin, _rf_kafka_topic, _rf_kafka_partition, _rf_kafka_offset,
@@ -982,7 +1327,8 @@ LEFT JOIN (
     || ',"flight":' || COALESCE(to_json("flight")::text, 'null')
     || ',"plane":' || COALESCE(to_json("plane")::text, 'null')
     || ',"at":' || COALESCE(to_json("at")::text, 'null')
-    || '}' AS _rf_staged
+    || '}' AS _rf_staged,
+    clock_timestamp() AS _rf_fence
   FROM "stg"."legs"
   WHERE _batch_part IN (…) AND (_load_ts, _row) IN (
     SELECT _load_ts, _row

@@ -187,7 +187,7 @@ class Loader:
         ]
         fates: dict[str, Any] = {fate: tally.fates[fate] for fate in FATES}
         result = TableResult("loaded", read=tally.read, **fates, removed=removed, waiting=waiting)
-        statements = swap(publication) if swap else publication.statements(tally, removes=removed > 0)
+        statements = swap(publication) if swap else steps.publish(tally, removes=removed > 0)
         statements += self.journal.recording(work, tally, result, fields, detail)
         engine.execute(engine.publisher.rehearse(layout.rows, publication.winners()))
         engine.publish(layout.lock, statements)

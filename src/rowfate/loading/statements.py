@@ -10,6 +10,7 @@ from rowfate.loading.decide import WINNING, Decider, WorkTables
 from rowfate.loading.inputs import Input
 from rowfate.loading.pending import Work
 from rowfate.loading.publish import Publication
+from rowfate.loading.tally import Tally
 
 
 class LoadStatements:
@@ -32,12 +33,12 @@ class LoadStatements:
             sql, layout, typed, stamps, accept_rejects=accept_rejects, is_whole=is_whole, is_first=is_first
         )
         self.publication = Publication(engine, layout, work, self.rows, load_no)
-        self._used = ["typed", "decided"]
+        self._is_first, self._used = is_first, ["typed", "decided"]
 
     def all(self) -> list[str]:
         """A load leaves out those that would find no rows."""
         deciding = [*self.sift(), *self.classify(has_set_aside=True), *self.decide()]
-        return [*deciding, *self.publication.statements(None), *self.clean_up()]
+        return [*deciding, *self.publish(None), *self.clean_up()]
 
     def sift(self) -> list[str]:
         """Make the work table, from the first input. That is STG, but for a load that reads only parked rows."""
@@ -63,6 +64,10 @@ class LoadStatements:
         columns = [*self._sql.names(self._layout.types), "_rf_deleted"]
         winners = f"{select(columns, self.rows.decided, WINNING)}\nUNION ALL\n{select(columns, self.rows.plain)}"
         return [*self._create("peers", winners), *self._decide(self._sql.relation(self._tables["peers"]))]
+
+    def publish(self, tally: Tally | None, *, removes: bool = True) -> list[str]:
+        finishing = self._ddl.after_first_load(self._layout.rows) if self._is_first else []
+        return [*self.publication.statements(tally, removes=removes), *finishing]
 
     def clean_up(self) -> list[str]:
         return [self._ddl.drop_work_table(self._tables[step]) for step in self._used]

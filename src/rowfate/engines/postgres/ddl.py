@@ -14,6 +14,7 @@ from rowfate.engines.tables import Relation, TableSpec
 
 #: How rowfate's own indexes are told from those that users add.
 INDEX_PREFIX = "rowfate_"
+_WINNERS = ("rows", "snapshot")
 
 
 class PostgresDdl(Ddl):
@@ -27,7 +28,12 @@ class PostgresDdl(Ddl):
         return [*FUNCTIONS, PARALLEL]
 
     def create_table(self, spec: TableSpec) -> list[str]:
-        return [self._bare_table(spec), *self._indexes(spec)]
+        return [self._bare_table(spec), *([] if spec.role in _WINNERS else self._indexes(spec))]
+
+    def after_first_load(self, spec: TableSpec) -> list[str]:
+        """An index is built in a third of the time that filling it takes. `replace_table` may have made these."""
+        made = (self._sql.relation(Relation(spec.relation.schema, name)) for name in self._indexed(spec))
+        return [f"DROP INDEX IF EXISTS {', '.join(made)}", *self._indexes(spec)]
 
     def add_columns(self, spec: TableSpec, names: Sequence[str]) -> list[str]:
         additions = ",\n".join(f"ADD COLUMN {self._column(spec, name)}" for name in names)
@@ -77,7 +83,7 @@ class PostgresDdl(Ddl):
 
     def analyze(self, spec: TableSpec) -> str:
         """Only the columns that loads look rows up by. Autovacuum sees to the rest, a minute later."""
-        looked_up = dict.fromkeys(name for index in self._indexed(spec) for name in index)
+        looked_up = dict.fromkeys(name for index in self._indexed(spec).values() for name in index)
         return f"ANALYZE {self._sql.relation(spec.relation)} ({', '.join(self._sql.names(looked_up))})"
 
     def _bare_table(self, spec: TableSpec) -> str:
@@ -89,22 +95,20 @@ class PostgresDdl(Ddl):
         constraint = "" if spec.is_nullable(name) else " NOT NULL"
         return f"{self._sql.quote(name)} {self._sql.type_name(spec.columns[name])}{constraint}"
 
-    def _indexed(self, spec: TableSpec) -> list[tuple[str, ...]]:
-        """`_rf_load` lets `check` find the last load's rows without reading the rest."""
-        if spec.role == "stg":
-            return [("_batch_part",)]
-        return [spec.key, ("_rf_load",)] if spec.role == "rows" else [spec.key]
+    def _indexed(self, spec: TableSpec) -> dict[str, tuple[str, ...]]:
+        """Each index's columns, by its name. `_rf_load` lets `check` read only the last load's rows."""
+        indexes = {"stg": [("_batch_part",)], "rows": [spec.key, ("_rf_load",)]}.get(spec.role, [spec.key])
+        return {f"{INDEX_PREFIX}{digest(spec.relation.name)}_{n}": columns for n, columns in enumerate(indexes)}
 
     def _indexes(self, spec: TableSpec) -> list[str]:
         return [
-            f"CREATE {'UNIQUE ' if columns == spec.key and self._is_unique(spec) else ''}INDEX "
-            f"{INDEX_PREFIX}{digest(spec.relation.name)}_{number} "
+            f"CREATE {'UNIQUE ' if columns == spec.key and self._is_unique(spec) else ''}INDEX {name} "
             f"ON {self._sql.relation(spec.relation)} ({', '.join(self._sql.names(columns))})"
-            for number, columns in enumerate(self._indexed(spec))
+            for name, columns in self._indexed(spec).items()
         ]
 
     def _is_unique(self, spec: TableSpec) -> bool:
-        return spec.role in ("rows", "snapshot")
+        return spec.role in _WINNERS
 
     def _storage(self, spec: TableSpec) -> str:
         return ""
