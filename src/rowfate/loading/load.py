@@ -14,13 +14,12 @@ from rowfate.engines.sqltext import all_of, select
 from rowfate.errors import RefusedError, ServiceError, StatementError
 from rowfate.layout import Layout
 from rowfate.loading import gate, warnings
-from rowfate.loading.classify import SET_ASIDE
 from rowfate.loading.journal import Journal
 from rowfate.loading.pending import Options, Planner, Work
 from rowfate.loading.publish import Publication
 from rowfate.loading.references import look_up
 from rowfate.loading.statements import LoadStatements
-from rowfate.loading.tally import Tally, count
+from rowfate.loading.tally import Counting, Tally
 from rowfate.results import FATES, TableResult
 from rowfate.wording import counted
 
@@ -103,14 +102,11 @@ class Loader:
         self._engine.execute(steps.clean_up())
         return result
 
-    def _classify(self, steps: LoadStatements) -> int:
-        """Returns how many rows were read."""
+    def _classify(self, steps: LoadStatements) -> None:
         engine, table = self._engine, self._table
         try:
             engine.execute(steps.sift())
-            counts = dict(engine.query(select([SET_ASIDE, "count(*)"], steps.sifted, None, "GROUP BY 1")))
-            if rest := steps.classify(has_set_aside=True in counts):
-                engine.execute(rest)
+            engine.execute(steps.classify(has_set_aside=bool(engine.query(steps.any_set_aside()))))
         except StatementError as error:
             if not table.checks:
                 raise
@@ -118,16 +114,16 @@ class Loader:
             raise StatementError(
                 f"{table.name}: {error} If that comes from a check ({names}), make its SQL safe for every row."
             ) from None
-        return int(engine.scalar(select(["count(*)"], steps.rows.typed)) if rest else counts.get(False, 0))
 
     def _decide(self, work: Work, steps: LoadStatements) -> Tally:
         engine, table = self._engine, self._table
-        classified = self._classify(steps)
+        self._classify(steps)
+        engine.execute(steps.analyze())
+        counting = Counting(engine, steps.rows, steps.decider.warning_flags, reads_parked=bool(work.parked))
         self._meet_parents()
         self._backfill(steps.rows.typed)
         engine.execute(steps.decide())
-        flags, reads_parked = steps.decider.warning_flags, bool(work.parked)
-        tally = count(engine, steps.rows, flags, reads_parked=reads_parked)
+        tally = counting.fates()
         # Only a row that wins is a parent. One that does not may make orphans of its children, and so on.
         seen = {0}
         while any(reference.table == table.name for reference in table.references) and not tally.fails:
@@ -136,10 +132,10 @@ class Loader:
                 break
             seen.add(losers)
             engine.execute(steps.decide_again())
-            tally = count(engine, steps.rows, flags, reads_parked=reads_parked)
-        if tally.read != classified:
+            tally = counting.fates()
+        if tally.read != counting.classified:
             raise RefusedError(
-                f"{classified:,} rows were read, but {tally.read:,} fates were given, so nothing was published. "
+                f"{counting.classified:,} rows were read, but {tally.read:,} fates were given, so nothing was published. "
                 f"This or a parent table has a key twice; find it with: {self._context.command('check', '--full')}"
             )
         return tally

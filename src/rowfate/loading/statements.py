@@ -22,12 +22,12 @@ class LoadStatements:
         self._sql = sql = engine.dialect
         self._tables = {step: self._ddl.work_table(layout.lock, step) for step in ("typed", "decided", "peers")}
         #: With the rows that were set aside still in it.
-        self.sifted = sql.relation(self._tables["typed"])
-        typed = nested(select(["*"], self.sifted, f"NOT {SET_ASIDE}"), "typed")
+        self._sifted = sql.relation(self._tables["typed"])
+        typed = nested(select(["*"], self._sifted, f"NOT {SET_ASIDE}"), "typed")
         self.rows = WorkTables.of(sql, layout, typed, sql.relation(self._tables["decided"]))
         stamps, self._sifting = stamps_of(work.inputs), None
         if work.inputs and work.inputs[0].is_worth_sifting:
-            self._sifting = sift(engine, layout, work.inputs[0], stamps, self.sifted, accept_rejects=accept_rejects)
+            self._sifting = sift(engine, layout, work.inputs[0], stamps, self._sifted, accept_rejects=accept_rejects)
         is_whole = work.snapshot_id is not None or work.kind == "rebuild"
         self.decider = Decider(
             sql, layout, typed, stamps, accept_rejects=accept_rejects, is_whole=is_whole, is_first=is_first
@@ -37,7 +37,7 @@ class LoadStatements:
 
     def all(self) -> list[str]:
         """A load leaves out those that would find no rows."""
-        deciding = [*self.sift(), *self.classify(has_set_aside=True), *self.decide()]
+        deciding = [*self.sift(), *self.classify(has_set_aside=True), *self.analyze(), *self.decide()]
         return [*deciding, *self.publish(None), *self.clean_up()]
 
     def sift(self) -> list[str]:
@@ -46,24 +46,32 @@ class LoadStatements:
             return self._create("typed", self._sifting.rows, SET_ASIDE)
         return self._create("typed", self._classified(self._inputs).rows)
 
+    def any_set_aside(self) -> str:
+        return select(["1"], self._sifted, SET_ASIDE, "LIMIT 1")
+
     def classify(self, *, has_set_aside: bool) -> list[str]:
         """Add the rows that `sift` set aside, and those of the other inputs."""
         if not self._sifting or not (has_set_aside or self._inputs[1:]):
             return []
         classified = self._classified([self._sifting.set_aside, *self._inputs[1:]])
-        return [insert(self.sifted, classified.columns, classified.rows)]
+        return [insert(self._sifted, classified.columns, classified.rows)]
 
-    def decide(self) -> list[str]:
+    def analyze(self) -> list[str]:
         referring = (name for reference in self._table.references for name in reference.columns)
         filtered_on = dict.fromkeys([*self._table.identity, *referring, SET_ASIDE, "_rf_class"])
-        return [*self._ddl.analyze_work_table(self._tables["typed"], list(filtered_on)), *self._decide(None)]
+        return self._ddl.analyze_work_table(self._tables["typed"], list(filtered_on))
+
+    def decide(self, peers: str | None = None) -> list[str]:
+        filtered_on = [*self._table.identity, "_rf_fate", "_rf_stored"]
+        statistics = self._ddl.analyze_work_table(self._tables["decided"], filtered_on)
+        return [*self._create("decided", self.decider.select(peers)), *statistics]
 
     def decide_again(self) -> list[str]:
         """With only the last round's winners as parents for a reference to the table itself."""
         self._used = list(self._tables)
         columns = [*self._sql.names(self._layout.types), "_rf_deleted"]
         winners = f"{select(columns, self.rows.decided, WINNING)}\nUNION ALL\n{select(columns, self.rows.plain)}"
-        return [*self._create("peers", winners), *self._decide(self._sql.relation(self._tables["peers"]))]
+        return [*self._create("peers", winners), *self.decide(self._sql.relation(self._tables["peers"]))]
 
     def publish(self, tally: Tally | None, *, removes: bool = True) -> list[str]:
         finishing = self._ddl.after_first_load(self._layout.rows) if self._is_first else []
@@ -74,12 +82,6 @@ class LoadStatements:
 
     def _classified(self, inputs: list[Input]) -> Classified:
         return classify(self._engine, self._layout, inputs, accept_rejects=self._accept_rejects)
-
-    def _decide(self, peers: str | None) -> list[str]:
-        statistics = self._ddl.analyze_work_table(
-            self._tables["decided"], [*self._table.identity, "_rf_fate", "_rf_stored"]
-        )
-        return [*self._create("decided", self.decider.select(peers)), *statistics]
 
     def _create(self, step: str, rows: str, split_by: str | None = None) -> list[str]:
         spread = self._table.distributed_by

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from rowfate.engines.connection import Engine
 from rowfate.engines.sqltext import all_of, case, select
@@ -49,24 +50,35 @@ class Reason:
     samples: list[Sample]
 
 
-def count(engine: Engine, tables: WorkTables, flags: Sequence[str], *, reads_parked: bool) -> Tally:
-    batch = ["_load_id", "_rf_id IS NULL" if reads_parked else "1 = 1"]
-    totals = ["count(*)", "max(_load_ts)"]
-    sums = [f"sum({case([(flag, '1')], '0')})" for flag in flags]
-    items = ["_rf_fate", "_rf_stored", "_rf_fails", *batch, *totals, *sums]
-    groups = engine.query(select(items, tables.decided, None, "GROUP BY 1, 2, 3, 4, 5"))
-    inserted = engine.query(select([*batch, *totals], tables.plain if groups else tables.typed, None, "GROUP BY 1, 2"))
-    groups += [("inserted", False, False, *group, *[0] * len(flags)) for group in inserted]
-    tally = Tally(plain=sum(number for _, _, number, _ in inserted))
-    for fate, is_stored, fails, load_id, is_staged, number, stamp, *flagged in groups:
-        tally.fates[fate] += number
-        tally.stored[fate] += number if is_stored else 0
-        tally.fails += number if fails else 0
-        tally.flagged.update(dict(zip(flags, flagged, strict=True)))
-        if is_staged:
-            tally.staged[load_id] += number
-            tally.stamps[load_id] = max(stamp, tally.stamps.get(load_id, stamp))
-    return tally
+class Counting:
+    """Counts a load's rows once they are classified, and their fates each time that they are decided."""
+
+    def __init__(self, engine: Engine, rows: WorkTables, flags: Sequence[str], *, reads_parked: bool) -> None:
+        self._engine, self._rows, self._flags = engine, rows, flags
+        self._batch = ["_load_id", "_rf_id IS NULL" if reads_parked else "1 = 1", "count(*)", "max(_load_ts)"]
+        self._all = self._by_batch(rows.typed)
+        self.classified: int = sum(number for _, _, number, _ in self._all)
+
+    def fates(self) -> Tally:
+        flags, rows = self._flags, self._rows
+        sums = [f"sum({case([(flag, '1')], '0')})" for flag in flags]
+        items = ["_rf_fate", "_rf_stored", "_rf_fails", *self._batch, *sums]
+        groups = self._engine.query(select(items, rows.decided, None, "GROUP BY 1, 2, 3, 4, 5"))
+        plain = self._by_batch(rows.plain) if groups else self._all
+        groups += [("inserted", False, False, *group, *[0] * len(flags)) for group in plain]
+        tally = Tally(plain=sum(number for _, _, number, _ in plain))
+        for fate, is_stored, fails, load_id, is_staged, number, stamp, *flagged in groups:
+            tally.fates[fate] += number
+            tally.stored[fate] += number if is_stored else 0
+            tally.fails += number if fails else 0
+            tally.flagged.update(dict(zip(flags, flagged, strict=True)))
+            if is_staged:
+                tally.staged[load_id] += number
+                tally.stamps[load_id] = max(stamp, tally.stamps.get(load_id, stamp))
+        return tally
+
+    def _by_batch(self, source: str) -> list[tuple[Any, ...]]:
+        return self._engine.query(select(self._batch, source, None, "GROUP BY 1, 2"))
 
 
 def leading_reasons(
