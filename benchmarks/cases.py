@@ -182,11 +182,14 @@ def help_text(trial: Trial) -> Result:
 
 
 def small_loads(trial: Trial) -> Result:
-    """One small load is too short to time, so each side is the median of the nine nearest."""
-    count = max(23, trial.scaled(1_000))
-    timings = apart(with_rowfate.small_runs, trial.bench.folder(), trial.warehouse(), count)
+    """Each side is the median of the ten nearest loads. An old and a young warehouse take turns, as machines drift."""
+    count = max(20, trial.scaled(1_000))
+    old, young = (partial(apart, with_rowfate.small_loads, trial.bench.folder(), trial.warehouse()) for _ in range(2))
+    old(count - 5)
+    young(5)
+    late, early, later, less_early = old(5), young(5), old(5), young(5)
     size = f"load {count:,} of {with_rowfate.SMALL_ROWS} rows"
-    return Result(size, typical(timings[-9:]), "load 10", typical(timings[5:14]))
+    return Result(size, typical(late + later), "load 10", typical(early + less_early))
 
 
 def _orders_file(trial: Trial, folder: Path) -> Path:

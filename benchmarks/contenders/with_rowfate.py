@@ -6,7 +6,6 @@ from pathlib import Path
 
 import rowfate
 from benchmarks.timing import BenchmarkError, Timing, timed
-from rowfate.results import LoadResult
 
 _SMALL_CONTRACT = """
 rowfate: 1
@@ -45,33 +44,33 @@ def load(file: Path, url: str) -> Timing:
 
 
 def load_and_check(file: Path, url: str, rows: int) -> Timing:
-    """The load must read so many rows, all of them sound."""
     pipeline = rowfate.Pipeline.from_file(file)
     with rowfate.connect(url) as warehouse:
-        loading, result = timed(lambda: pipeline.load(warehouse))
-        checking, _ = timed(lambda: pipeline.check(warehouse))
-    _require_accepted(result, rows)
-    return loading.then(checking)
+        return _load_and_check(pipeline, warehouse, rows)
 
 
-def small_runs(folder: Path, url: str, count: int) -> list[Timing]:
-    """Each run finds one more small file, half of whose rows change those of the file before."""
-    (folder / "data" / "readings").mkdir(parents=True)
+def small_loads(folder: Path, url: str, count: int) -> list[Timing]:
+    """Half of each file's rows change those of the one before. Its landing is not timed."""
+    files = folder / "data" / "readings"
+    files.mkdir(parents=True, exist_ok=True)
     (folder / "small.yml").write_text(_SMALL_CONTRACT)
-    pipeline, timings = rowfate.Pipeline.from_file(folder / "small.yml"), []
+    pipeline, timings, done = rowfate.Pipeline.from_file(folder / "small.yml"), [], len(list(files.iterdir()))
     with rowfate.connect(url) as warehouse:
-        for number in range(count):
+        for number in range(done, done + count):
             first = number * SMALL_ROWS // 2
             lines = (f"{key},2026-06-01T10:00:00Z,{number}.50\n" for key in range(first, first + SMALL_ROWS))
-            (folder / "data" / "readings" / f"{number:06}.csv").write_text("id,taken_at,amount\n" + "".join(lines))
-            timing, result = timed(lambda: pipeline.run(warehouse))
-            _require_accepted(result, SMALL_ROWS)
-            timings.append(timing)
+            (files / f"{number:06}.csv").write_text("id,taken_at,amount\n" + "".join(lines))
+            pipeline.land(warehouse)
+            timings.append(_load_and_check(pipeline, warehouse, SMALL_ROWS))
     return timings
 
 
-def _require_accepted(result: LoadResult, rows: int) -> None:
+def _load_and_check(pipeline: rowfate.Pipeline, warehouse: rowfate.Warehouse, rows: int) -> Timing:
+    """The load must read so many rows, all of them sound."""
+    loading, result = timed(lambda: pipeline.load(warehouse))
+    checking, _ = timed(lambda: pipeline.check(warehouse))
     read = sum(table.read for table in result.tables.values())
     parked = sum(table.rejected + table.held for table in result.tables.values())
     if (read, parked) != (rows, 0):
         raise BenchmarkError(f"Of {rows:,} sound rows, rowfate read {read:,}, and rejected or held {parked:,}.")
+    return loading.then(checking)
