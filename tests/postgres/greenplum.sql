@@ -627,7 +627,7 @@ FROM (
   ) AS step7
 ) AS step8;
 
-ANALYZE pg_temp."typed_b92072c8" ("code", _rf_aside, _rf_class);
+SET LOCAL default_statistics_target = 10; ANALYZE pg_temp."typed_b92072c8" ("code", _rf_aside, _rf_class);
 
 DROP TABLE IF EXISTS pg_temp."decided_b92072c8";
 
@@ -716,7 +716,7 @@ FROM (
 ) AS fated
 DISTRIBUTED BY ("code");
 
-ANALYZE pg_temp."decided_b92072c8" ("code", _rf_fate, _rf_stored);
+SET LOCAL default_statistics_target = 10; ANALYZE pg_temp."decided_b92072c8" ("code", _rf_fate, _rf_stored);
 
 DELETE FROM "ods"."planes__rows" AS stored
 WHERE NOT EXISTS (
@@ -1102,7 +1102,7 @@ FROM (
   ) AS step5
 ) AS step6;
 
-ANALYZE pg_temp."typed_7e4e15a2" ("ticket", "flight", "plane", _rf_aside, _rf_class);
+SET LOCAL default_statistics_target = 10; ANALYZE pg_temp."typed_7e4e15a2" ("ticket", "flight", "plane", _rf_aside, _rf_class);
 
 DROP TABLE IF EXISTS pg_temp."decided_7e4e15a2";
 
@@ -1223,7 +1223,7 @@ FROM (
 ) AS fated
 DISTRIBUTED BY ("ticket");
 
-ANALYZE pg_temp."decided_7e4e15a2" ("ticket", "flight", _rf_fate, _rf_stored);
+SET LOCAL default_statistics_target = 10; ANALYZE pg_temp."decided_7e4e15a2" ("ticket", "flight", _rf_fate, _rf_stored);
 
 UPDATE "ods"."legs__rows" AS stored SET
   "plane" = winner."plane",

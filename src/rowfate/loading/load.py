@@ -135,8 +135,9 @@ class Loader:
             tally = counting.fates()
         if tally.read != counting.classified:
             raise RefusedError(
-                f"{counting.classified:,} rows were read, but {tally.read:,} fates were given, so nothing was published. "
-                f"This or a parent table has a key twice; find it with: {self._context.command('check', '--full')}"
+                f"{counting.classified:,} rows were read, but {tally.read:,} fates were given, so nothing was "
+                f"published. This or a parent table has a key twice; find it with: "
+                f"{self._context.command('check', '--full')}"
             )
         return tally
 

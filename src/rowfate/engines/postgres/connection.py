@@ -68,8 +68,7 @@ class Postgres(Engine):
         is_greenplum = any(name in version for name in greenplum.NAMES)
         self.name = "Greenplum" if is_greenplum else self.name
         self.dialect = sql = PostgresDialect()
-        self.parser = PostgresParser(sql)
-        self.json = PostgresJson(sql, has_is_json=self._connection.info.server_version >= 160000)
+        self.parser, self.json = PostgresParser(sql), PostgresJson(sql)
         self.ddl = greenplum.GreenplumDdl(sql) if is_greenplum else PostgresDdl(sql)
         self.publisher = PostgresPublisher(sql)
         self._configure(greenplum.TUNING if is_greenplum else _TUNING)

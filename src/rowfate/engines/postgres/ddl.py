@@ -8,7 +8,7 @@ from dataclasses import replace
 from rowfate.contract.names import digest
 from rowfate.engines.ddl import Ddl
 from rowfate.engines.postgres.dialect import PostgresDialect
-from rowfate.engines.postgres.documents import FUNCTIONS, PARALLEL
+from rowfate.engines.postgres.documents import FUNCTIONS
 from rowfate.engines.sqltext import indent, insert
 from rowfate.engines.tables import Relation, TableSpec
 
@@ -25,7 +25,7 @@ class PostgresDdl(Ddl):
         return f"CREATE SCHEMA IF NOT EXISTS {self._sql.quote(name)}"
 
     def support(self) -> list[str]:
-        return [*FUNCTIONS, PARALLEL]
+        return FUNCTIONS
 
     def create_table(self, spec: TableSpec) -> list[str]:
         return [self._bare_table(spec), *([] if spec.role in _WINNERS else self._indexes(spec))]
@@ -69,7 +69,9 @@ class PostgresDdl(Ddl):
 
     def analyze_work_table(self, table: Relation, columns: Sequence[str]) -> list[str]:
         # Nothing analyses a temporary table by itself, and its size decides between a lookup and a scan.
-        return [f"ANALYZE {self._sql.relation(table)} ({', '.join(self._sql.names(columns))})"]
+        analyze = f"ANALYZE {self._sql.relation(table)} ({', '.join(self._sql.names(columns))})"
+        # Sent as one, they are one transaction. A tenth of the usual sample tells enough.
+        return [f"SET LOCAL default_statistics_target = 10; {analyze}"]
 
     def drop_work_table(self, table: Relation) -> str:
         return f"DROP TABLE IF EXISTS {self._sql.relation(table)}"

@@ -10,8 +10,6 @@ from rowfate.engines.parsing import JsonParser, Let, Members
 from rowfate.engines.postgres.dialect import PostgresDialect
 from rowfate.engines.sqltext import block, bracketed, case, indent, listed, when
 
-#: For the servers that have parallel plans.
-PARALLEL = "ALTER FUNCTION rowfate.json_depth(text) PARALLEL SAFE"
 FUNCTIONS = [
     block("""
         CREATE OR REPLACE FUNCTION rowfate.try_json(document text) RETURNS json
@@ -54,15 +52,14 @@ _BETWEEN = r"E'\x01'"
 
 
 class PostgresJson(JsonParser):
-    def __init__(self, dialect: PostgresDialect, *, has_is_json: bool) -> None:
-        self._sql, self._has_is_json = dialect, has_is_json
+    def __init__(self, dialect: PostgresDialect) -> None:
+        self._sql = dialect
 
     def depth(self, text: str) -> str:
         return f"rowfate.json_depth({text})"
 
     def checked(self, text: str) -> str:
-        # A function that catches errors keeps the whole statement on one core.
-        return when(f"{text} IS JSON", f"{text}::json") if self._has_is_json else f"rowfate.try_json({text})"
+        return f"rowfate.try_json({text})"
 
     def members(self, let: Let, document: str, keys: Sequence[str]) -> Members:
         every, _ = self._split(let, document, keys, f"string_agg(value::text, {_BETWEEN})")
