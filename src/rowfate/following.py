@@ -190,6 +190,9 @@ class _Totals:
                     log.warning("%s: %s: %s", table.status.capitalize(), name, table.error)
             elif before:
                 log.info("%s: no longer %s", name, before.status)
+        if result.status != "error" and result.tables:
+            # Under `--table`, another table is in a round's result only while its landing is refused.
+            self.stopped = {name: table for name, table in self.stopped.items() if name in result.tables}
         for warning in result.warnings:
             if warning not in self._last_warnings:
                 log.warning("Warning: %s", warning)

@@ -157,6 +157,10 @@ class Run:
         result = self._result
         try:
             in_order(self._context, self._tables, partial(self._take, turn), self._jobs)
+            # Every table lands, so one that was not asked to load may be refused too.
+            for name in self._refusals.keys() - result.tables.keys():
+                waiting = Journal(self._context, self._context.layout(name)).waiting
+                result.tables[name] = TableResult("refused", waiting=waiting, error=self._refusals[name])
         finally:
             order = self._context.contract.tables
             result.tables = {name: result.tables[name] for name in order if name in result.tables}

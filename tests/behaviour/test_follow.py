@@ -195,3 +195,20 @@ def test_what_cannot_be_followed_is_wrong_usage(project_on):
         with project.spawn("run", "pipeline.yml", "--follow", *options) as follower:
             assert cause in follower.stderr.read()
         assert follower.returncode == 2
+
+
+def test_a_refused_landing_of_a_table_that_is_not_followed_is_said_once(project, said, monkeypatch):
+    monkeypatch.setattr(following, "_REFUSAL_SECONDS", (0.05,))
+    monkeypatch.setattr(following, "_REFUSAL_RATIO", 0)
+    project.contract(f"t: {TABLE}\nother: {TABLE}")
+    project.write("t/1.csv", ["id", "1"])
+    project.write("other/1.csv", ["misnamed", "1"])
+
+    def script():
+        yield lambda: said("Refused: other")
+        project.write("other/1.csv", ["id", "1"])
+        yield lambda: said("other: 1 row landed")
+
+    totals = follow(project, script(), table="t")
+
+    assert (totals.status, totals.tables["other"].status, said("Refused: other")) == ("ok", "idle", 1)
