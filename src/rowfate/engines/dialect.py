@@ -16,15 +16,10 @@ OWN_NAME = re.compile(r"_rf_[a-z0-9_]+|_load_id|_load_ts|_row|_batch_part")
 
 
 class Dialect(ABC):
-    #: A SELECT item that keeps the planner from copying a subquery's expressions to each place of use.
-    fence: str | None = None
+    #: The SELECT items, if any, that keep the planner from copying a subquery's expressions to each place of use.
+    fence: tuple[str, ...] = ()
     #: Whether a join reads all of its right side unless that is first cut down to the wanted keys.
     narrows_joins = False
-
-    @property
-    def fenced(self) -> list[str]:
-        """The item to add to a SELECT that must not be merged into its parent, if the engine needs one."""
-        return [f"{self.fence} AS _rf_fence"] if self.fence else []
 
     @abstractmethod
     def quote(self, name: str) -> str: ...

@@ -21,7 +21,7 @@ class _Step:
 class Steps:
     """Each expression goes in the innermost subquery that can see all the names it uses."""
 
-    def __init__(self, source: str, where: str | None, fence: str | None) -> None:
+    def __init__(self, source: str, where: str | None, fence: tuple[str, ...]) -> None:
         self._source, self._where, self._fence = source, where, fence
         self._steps: dict[str, _Step] = {}
         self._scopes = 0
@@ -56,8 +56,7 @@ class Steps:
             wanted = set().union(*(s.needs if s.depth == depth else {n} for n, s in steps.items()))
         sql = select(layers.pop(), self._source, self._where)
         for number, layer in enumerate(reversed(layers)):
-            fenced = [*layer, f"{self._fence} AS _rf_fence"] if self._fence else layer
-            sql = select(fenced, nested(sql, f"step{number}"))
+            sql = select([*layer, *self._fence], nested(sql, f"step{number}"))
         return select([named(e, name) for name, e in outputs.items()], nested(sql, f"step{len(layers)}"))
 
     def _add(self, name: str, expression: str, seeing: Iterable[str]) -> str:

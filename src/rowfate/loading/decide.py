@@ -61,12 +61,8 @@ class Decider:
     ) -> None:
         """`is_whole`: the rows replace the table's. `is_first`: there are no stored rows to compare with."""
         self._sql, self._layout, self._table, self._typed = sql, layout, layout.table, typed
-        self._stamps, self._accept_rejects, self._is_whole, self._is_first = (
-            stamps,
-            accept_rejects,
-            is_whole,
-            is_first,
-        )
+        self._stamps, self._accept_rejects = stamps, accept_rejects
+        self._is_whole, self._is_first = is_whole, is_first
         self._flags = [f"_rf_check{n}" for n, check in enumerate(self._table.checks) if check.on_fail == "warn"]
 
     @property
@@ -85,7 +81,7 @@ class Decider:
         it may name any row that parsed.
         """
         sql = self._sql
-        fated = select(["*", named(self._fate(), "_rf_fate"), *sql.fenced], nested(self._ranked(peers), "ranked"))
+        fated = select(["*", named(self._fate(), "_rf_fate"), *sql.fence], nested(self._ranked(peers), "ranked"))
         source = nested(fated, "fated")
         orphans = [
             (f"_rf_orphan{n}", ref)

@@ -76,7 +76,8 @@ class Publication:
         selects = []
         for source in (source for source in self._work.inputs if source.can_be_found_again):
             raw = source.raw or as_json(self._sql, source.cells)
-            items = ["_load_ts AS _rf_staged_ts", "_row AS _rf_staged_row", f"{raw} AS _rf_staged", *self._sql.fenced]
+            # Unfenced, every staged row would be spelled out before the few are picked.
+            items = ["_load_ts AS _rf_staged_ts", "_row AS _rf_staged_row", f"{raw} AS _rf_staged", *self._sql.fence]
             selects.append(select(items, source.source, f"{source.where} AND (_load_ts, _row) IN {wanted}"))
         return "\nUNION ALL\n".join(selects)
 

@@ -28,7 +28,7 @@ _FORMATS = {"timestamp": f"YYYY-MM-DD {_CLOCK}", "timestamptz": f"YYYY-MM-DD {_C
 class PostgresDialect(Dialect):
     # A subquery with a volatile item is not merged into its parent. The usual OFFSET 0 does the same,
     # but gathers Greenplum's rows on the coordinator and stops PostgreSQL's parallel scans.
-    fence = "clock_timestamp()"
+    fence = ("clock_timestamp() AS _rf_fence",)
 
     def quote(self, name: str) -> str:
         if OWN_NAME.fullmatch(name):
