@@ -99,7 +99,8 @@ class PostgresDdl(Ddl):
 
     def _indexed(self, spec: TableSpec) -> dict[str, tuple[str, ...]]:
         """Each index's columns, by its name. `_rf_load` lets `check` read only the last load's rows."""
-        indexes = {"stg": [("_batch_part",)], "rows": [spec.key, ("_rf_load",)]}.get(spec.role, [spec.key])
+        by_role: dict[str, list[tuple[str, ...]]] = {"stg": [("_batch_part",)], "rows": [spec.key, ("_rf_load",)]}
+        indexes = by_role.get(spec.role, [spec.key])
         return {f"{INDEX_PREFIX}{digest(spec.relation.name)}_{n}": columns for n, columns in enumerate(indexes)}
 
     def _indexes(self, spec: TableSpec) -> list[str]:
