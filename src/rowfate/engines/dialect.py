@@ -65,6 +65,10 @@ class Dialect(ABC):
     def differs(self, left: str, right: str, type_: Type) -> str:
         return f"{left} IS DISTINCT FROM {right}"
 
+    def fingerprint(self, columns: Sequence[str]) -> list[str]:
+        """What is quickest to group by, of the things that are equal wherever the columns are, and seldom else."""
+        return list(columns)
+
     def length(self, expression: str, type_: Type) -> str:
         """The characters of a text, or the elements of an array."""
         return f"{'cardinality' if type_.element else 'char_length'}({self.exposed(expression, type_)})"

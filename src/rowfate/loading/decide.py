@@ -149,10 +149,11 @@ class Decider:
             replace=peers,
         )
         lookup = look_up(sql, self._layout, select(["*"], self._typed), self._table.references, own)
-        repeated = {name: f"_rf_repeated{number}" for number, name in enumerate(identity)}
-        items = [named(name, alias) for name, alias in repeated.items()]
-        rivals = select(items, self._typed, None, f"GROUP BY {', '.join(identity)}", "HAVING count(*) > 1")
-        same = all_of(f"{name} = {alias}" for name, alias in repeated.items())
+        # Two keys that share a fingerprint are ranked for nothing, which does no harm.
+        repeated = {part: f"_rf_repeated{number}" for number, part in enumerate(sql.fingerprint(identity))}
+        items = [named(part, alias) for part, alias in repeated.items()]
+        rivals = select(items, self._typed, None, f"GROUP BY {', '.join(repeated)}", "HAVING count(*) > 1")
+        same = all_of(f"{part} = {alias}" for part, alias in repeated.items())
         source = f"{lookup.source}\nLEFT JOIN {nested(rivals, 'repeated')} ON {same}"
         facts = {
             **{f"_rf_orphan{n}": f"({_PASSING} AND {missing})" for n, missing in enumerate(lookup.missing)},

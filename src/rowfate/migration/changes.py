@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any
 
 from rowfate.contract.types import Type
 from rowfate.layout import Layout
@@ -19,11 +20,17 @@ _RULES = ("strict_fields", "references", "checks", "max_rejects", "allow_empty",
 
 def definition(layout: Layout) -> Json:
     """A table's contract as the ledger stores it: without its source, which may hold secrets."""
-    table = asdict(layout.table)
-    table["columns"] = [{**asdict(column), "type": str(column.type)} for column in layout.table.columns]
+    table = _plain(layout.table)
+    table["columns"] = [{**_plain(column), "type": str(column.type)} for column in layout.table.columns]
     table |= {"stg": str(layout.stg.relation), "is_landed": layout.table.is_landed}
-    stored: Json = json.loads(json.dumps({key: table[key] for key in (*_STRUCTURE, "columns", *_RULES)}, default=str))
+    kept = {key: table[key] for key in (*_STRUCTURE, "columns", *_RULES)}
+    stored: Json = json.loads(json.dumps(kept, default=_plain))
     return stored
+
+
+def _plain(value: Any) -> Any:
+    """Every load compares its contract, and `asdict` would take most of that time to copy it."""
+    return {part.name: getattr(value, part.name) for part in fields(value)} if is_dataclass(value) else str(value)
 
 
 @dataclass

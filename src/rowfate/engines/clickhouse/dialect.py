@@ -104,6 +104,9 @@ class ClickHouseDialect(Dialect):
         # A UUID sorts by its second half first.
         return f"toString({expression})" if type_.kind == "uuid" else expression
 
+    def fingerprint(self, columns: Sequence[str]) -> list[str]:
+        return [f"cityHash64({', '.join(columns)})"]
+
     def as_text(self, expression: str, type_: Type) -> str:
         if type_.kind == "decimal":
             return f"toDecimalString({expression}, {type_.scale})"

@@ -30,17 +30,21 @@ _TUNING = {
     "max_bytes_ratio_before_external_sort": "0",
     "max_bytes_ratio_before_external_group_by": "0",
     "min_insert_block_size_bytes": str(24 * 2**20),
-    "max_block_size": "16384",
+    "max_block_size": "8192",
     "max_insert_threads": "4",
     # The default hands each read to another thread, which is a third of what a query of the ledger takes.
     "local_filesystem_read_method": "pread",
 }
-#: By default merged-away parts are first swept after 30 s, which a command or a round of `--follow` seldom
-#: lasts. They would stay on disk for ever, and slow every start.
-_SWEEP = "&".join(
-    f"merge_tree.{setting}"
-    for setting in ("cleanup_delay_period=0", "cleanup_delay_period_random_add=0", "max_cleanup_delay_period=1")
-)
+_MERGE_TREE = {
+    # By default merged-away parts are first swept after 30 s, which a command or a round of `--follow` seldom
+    # lasts. They would stay on disk for ever, and slow every start.
+    "cleanup_delay_period": "0",
+    "cleanup_delay_period_random_add": "0",
+    "max_cleanup_delay_period": "1",
+    # An insert writes and syncs one file, where it would three for each column. Merges still write those.
+    "min_level_for_wide_part": "1",
+}
+_OPTIONS = "&".join(f"merge_tree.{name}={value}" for name, value in _MERGE_TREE.items())
 _SWEEP_SECONDS = 30
 
 
@@ -68,7 +72,7 @@ class Embedded(ClickHouse):
             if exists and not shared:
                 opening.enter_context(self._own(path))
             try:
-                self._connection = opening.enter_context(chdb.connect(f"{path}?{_SWEEP}" if exists else ":memory:"))
+                self._connection = opening.enter_context(chdb.connect(f"{path}?{_OPTIONS}" if exists else ":memory:"))
             except RuntimeError as error:
                 raise UsageError(
                     f"Cannot open {self.label}: {error} A process can have one folder open at a time, and a "
