@@ -57,7 +57,7 @@ class Engine(ABC):
         """Run any one statement."""
 
     def ask_again(self, table: Relation, sql: str) -> Answer:
-        """Run a query of one of the ledger's tables, or reuse its answer if that cannot have changed."""
+        """Query a ledger's table or any table's columns, or reuse the answer if that cannot have changed."""
         return self.ask(sql)
 
     def query(self, sql: str) -> list[tuple[Any, ...]]:

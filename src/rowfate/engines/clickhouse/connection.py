@@ -100,7 +100,8 @@ class ClickHouse(Engine):
     def columns(self, table: Relation) -> dict[str, str]:
         text = self.dialect.literal
         where = f"database = {text(table.schema)} AND table = {text(table.name)}"
-        return dict(self.query(f"SELECT name, type FROM system.columns WHERE {where} ORDER BY position"))
+        listing = f"SELECT name, type FROM system.columns WHERE {where} ORDER BY position"
+        return dict(self.ask_again(table, listing).rows)
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
