@@ -6,6 +6,8 @@ from pathlib import Path
 
 import rowfate
 from benchmarks.timing import BenchmarkError, Timing, timed
+from rowfate.landing.lander import reader_type
+from rowfate.results import LoadResult
 
 _SMALL_CONTRACT = """
 rowfate: 1
@@ -44,9 +46,13 @@ def load(file: Path, url: str) -> Timing:
 
 
 def load_and_check(file: Path, url: str, rows: int) -> Timing:
+    """A `run` that finds nothing to land. It still looks, so the file reader is imported before the clock starts."""
+    reader_type("files")
     pipeline = rowfate.Pipeline.from_file(file)
     with rowfate.connect(url) as warehouse:
-        return _load_and_check(pipeline, warehouse, rows)
+        timing, result = timed(lambda: pipeline.run(warehouse))
+    _require_sound(result, rows)
+    return timing
 
 
 def small_loads(folder: Path, url: str, count: int) -> list[Timing]:
@@ -61,16 +67,14 @@ def small_loads(folder: Path, url: str, count: int) -> list[Timing]:
             lines = (f"{key},2026-06-01T10:00:00Z,{number}.50\n" for key in range(first, first + SMALL_ROWS))
             (files / f"{number:06}.csv").write_text("id,taken_at,amount\n" + "".join(lines))
             pipeline.land(warehouse)
-            timings.append(_load_and_check(pipeline, warehouse, SMALL_ROWS))
+            loading, result = timed(lambda: pipeline.load(warehouse))
+            _require_sound(result, SMALL_ROWS)
+            timings.append(loading.then(timed(lambda: pipeline.check(warehouse))[0]))
     return timings
 
 
-def _load_and_check(pipeline: rowfate.Pipeline, warehouse: rowfate.Warehouse, rows: int) -> Timing:
-    """The load must read so many rows, all of them sound."""
-    loading, result = timed(lambda: pipeline.load(warehouse))
-    checking, _ = timed(lambda: pipeline.check(warehouse))
+def _require_sound(result: LoadResult, rows: int) -> None:
     read = sum(table.read for table in result.tables.values())
     parked = sum(table.rejected + table.held for table in result.tables.values())
     if (read, parked) != (rows, 0):
         raise BenchmarkError(f"Of {rows:,} sound rows, rowfate read {read:,}, and rejected or held {parked:,}.")
-    return loading.then(checking)

@@ -20,12 +20,12 @@ from rowfate.loading import snapshots
 from rowfate.loading.journal import Journal
 from rowfate.loading.load import BlockedError, Loader, Report
 from rowfate.loading.pending import Options, stamp_of
-from rowfate.loading.schedule import in_order
+from rowfate.loading.schedule import Cue, in_order
 from rowfate.migration.apply import require_applied, require_landable
 from rowfate.migration.rebuild import rebuild
 from rowfate.results import CheckResult, Finding, LandResult, LoadResult, TableResult
 
-_Turn = Callable[[Context, Layout, Report, Callable[[], None]], None]
+_Turn = Callable[[Context, Layout, Report, Cue], None]
 
 
 def land_tables(context: Context, result: LandResult, *, load_id: str | None, accept_gap: bool) -> LandResult:
@@ -123,17 +123,18 @@ class Run:
             except RefusedError as refusal:
                 no_batch = refusal
 
-        def turn(on: Context, layout: Layout, report: Report, await_parents: Callable[[], None]) -> None:
+        def turn(on: Context, layout: Layout, report: Report, cue: Cue) -> None:
             name = layout.table.name
             with on.engine.lock(layout.lock):
                 for written in (layout, *_backfilled(on, layout)):
                     require_applied(on, written)
-                loader = Loader(on, layout, options, report, await_parents)
+                loader = Loader(on, layout, options, report, cue)
                 if no_batch and layout.table.is_snapshot:
                     report.results.append((name, loader.journal.refuse("load", no_batch)))
                     return
                 result = loader.run("load", lambda: loader.planner.load(options, loader.journal.last))
                 if check and not result.error:
+                    cue.announce_rows()
                     findings = check_table(on, layout, full=check == "full", unless_passed=check != "full")
                     if failure := _failure(on, name, findings):
                         report.results.append((name, TableResult("refused", waiting=result.waiting, error=failure)))
@@ -175,20 +176,22 @@ class Run:
         if causes:
             raise RefusedError("\n".join(f"{', '.join(names)}: {cause}" for cause, names in causes.items()))
 
-    def _take(self, turn: _Turn, on: Context, table: Table, wait: Callable[[], None]) -> None:
+    def _take(self, turn: _Turn, on: Context, table: Table, cue: Cue) -> None:
         report, results = Report(), self._result.tables
 
         def stop_if_blocked() -> None:
             if stopped := [name for name in table.parents if name in results and results[name].error]:
                 raise BlockedError(f"It refers to {', '.join(stopped)}, which did not load.")
 
-        def await_parents() -> None:
+        def unless_blocked(wait: Callable[[], None]) -> None:
             wait()
             stop_if_blocked()
 
         try:
             stop_if_blocked()
-            turn(on, on.layout(table), report, await_parents)
+            await_rows = partial(unless_blocked, cue.await_rows)
+            await_parents = partial(unless_blocked, cue.await_parents)
+            turn(on, on.layout(table), report, Cue(await_rows, await_parents, cue.announce_rows))
         except BlockedError as blocked:
             last = on.ledger.last_load(on.layout(table).ods())
             result = TableResult("blocked", waiting=last.waiting if last else 0, error=str(blocked))

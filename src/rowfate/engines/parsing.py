@@ -1,7 +1,7 @@
 """Turns text into typed values inside the engine.
 
-Every expression here gives the exact value or NULL, whatever the text: none may raise. Other spellings
-(`format`, `decimal_mark`) are first rewritten to these by `loading/spelling.py`.
+Every expression here gives the exact value or NULL, whatever the text: only `skimmed_boldly` may raise. Other
+spellings (`format`, `decimal_mark`) are first rewritten to these by `loading/spelling.py`.
 """
 
 from __future__ import annotations
@@ -27,6 +27,10 @@ class Members:
     count: str
     #: The keys that were not wanted, one to a line; NULL if there are none.
     others: str
+
+
+#: `JsonParser.opened`, or one of the quicker ways beside it.
+Split = Callable[[Let, str, str, Sequence[str]], tuple[str, Members]]
 
 
 class Parser(ABC):
@@ -119,6 +123,10 @@ class JsonParser(ABC):
     def skimmed(self, let: Let, text: str, is_object: str, keys: Sequence[str]) -> tuple[str, Members]:
         """As `opened`, but it may give up on an object that is hard to split. The members then mean nothing."""
         return self.opened(let, text, is_object, keys)
+
+    def skimmed_boldly(self, let: Let, text: str, is_object: str, keys: Sequence[str]) -> tuple[str, Members]:
+        """As `skimmed`, or faster, at the price of raising on a text that only looks like JSON."""
+        return self.skimmed(let, text, is_object, keys)
 
     @abstractmethod
     def unquoted(self, string: str) -> str:

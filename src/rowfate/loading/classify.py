@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 from rowfate.contract.types import BOOL, TEXT
 from rowfate.engines.connection import Engine
+from rowfate.engines.parsing import Split
 from rowfate.engines.sqltext import any_of, case, nested, select, when
 from rowfate.layout import Layout
 from rowfate.loading.faults import Fault, ParsedRow
@@ -59,11 +60,11 @@ def classify(engine: Engine, layout: Layout, inputs: Sequence[Input], *, accept_
 
 
 def sift(
-    engine: Engine, layout: Layout, source: Input, stamps: list[str], table: str, *, accept_rejects: bool
+    engine: Engine, layout: Layout, source: Input, stamps: list[str], table: str, skim: Split, *, accept_rejects: bool
 ) -> Sifted:
     """`table` is where the rows will be kept."""
     sql = engine.dialect
-    classifier = _Classifier(engine, layout, source, stamps, accept_rejects=accept_rejects, skims=True)
+    classifier = _Classifier(engine, layout, source, stamps, accept_rejects=accept_rejects, skim=skim)
     row, outputs = classifier.row, classifier.sifted()
 
     def keep(name: str, text: str) -> str:
@@ -91,11 +92,11 @@ class _Classifier:
         stamps: list[str],
         *,
         accept_rejects: bool,
-        skims: bool = False,
+        skim: Split | None = None,
     ) -> None:
         self._sql, self._layout, self._table = engine.dialect, layout, layout.table
         self._input, self._stamps, self._accept_rejects = source, stamps, accept_rejects
-        self.row = ParsedRow(engine, layout.table, source, skims=skims)
+        self.row = ParsedRow(engine, layout.table, source, skim)
 
     def sifted(self) -> dict[str, str]:
         sql, row = self._sql, self.row

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from rowfate.contract.model import Check, Table
 from rowfate.contract.types import INT32
 from rowfate.engines.connection import Engine
-from rowfate.engines.parsing import Members
+from rowfate.engines.parsing import Members, Split
 from rowfate.engines.sqltext import any_of, case, when
 from rowfate.engines.steps import Steps
 from rowfate.loading.columns import read_column
@@ -36,16 +36,16 @@ class Fault:
 class ParsedRow:
     """Names in `steps` for what one row of an input holds. A SELECT computes only those that it uses."""
 
-    def __init__(self, engine: Engine, table: Table, source: Input, *, skims: bool = False) -> None:
-        """`skims` is for telling only whether a row has a fault, and leaves the rows in `fields.doubts` unread."""
-        self._engine, self._sql, self._table, self._skims = engine, engine.dialect, table, skims
+    def __init__(self, engine: Engine, table: Table, source: Input, skim: Split | None = None) -> None:
+        """A `skim` is for telling only whether a row has a fault, and leaves the rows in `fields.doubts` unread."""
+        self._engine, self._sql, self._table, self._skims = engine, engine.dialect, table, skim is not None
         self.steps = steps = Steps(source.source, source.where, self._sql.fence)
         self.stamps = {
             name: steps.read(f"in_{name.removeprefix('_rf').strip('_')}", stamp)
             for name, stamp in source.stamps.items()
         }
         self.malformed = steps.read("malformed", source.malformed) if source.malformed else None
-        self.fields = Fields(engine, table, source, steps, self.stamps.get("_escaped"), skims=skims)
+        self.fields = Fields(engine, table, source, steps, self.stamps.get("_escaped"), skim)
         #: Whether it is a delete marker, if the table has those.
         self.deleted = None
         if marker := table.deleted_when:

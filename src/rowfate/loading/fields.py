@@ -12,7 +12,7 @@ from rowfate.contract.sources import FilesSource
 from rowfate.contract.types import Type
 from rowfate.engines.connection import Engine
 from rowfate.engines.dialect import Dialect
-from rowfate.engines.parsing import Members
+from rowfate.engines.parsing import Members, Split
 from rowfate.engines.sqltext import any_of, case, when
 from rowfate.engines.steps import Steps
 from rowfate.loading import documents
@@ -35,10 +35,10 @@ class Field:
 
 class Fields:
     def __init__(
-        self, engine: Engine, table: Table, source: Input, steps: Steps, escaped: str | None, *, skims: bool = False
+        self, engine: Engine, table: Table, source: Input, steps: Steps, escaped: str | None, skim: Split | None
     ) -> None:
-        """With `skims`, the fields of a row mean nothing where one of `doubts` holds."""
-        self._split = engine.json.skimmed if skims else engine.json.opened
+        """With a `skim`, the fields of a row mean nothing where one of `doubts` holds."""
+        self._split = skim or engine.json.opened
         self.doubts: list[str] = []
         self._engine, self._sql, self._table, self._input, self._steps = (engine, engine.dialect, table, source, steps)
         self._escaped = escaped

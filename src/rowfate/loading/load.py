@@ -18,6 +18,7 @@ from rowfate.loading.journal import Journal
 from rowfate.loading.pending import Options, Planner, Work
 from rowfate.loading.publish import Publication
 from rowfate.loading.references import look_up
+from rowfate.loading.schedule import Cue
 from rowfate.loading.statements import LoadStatements
 from rowfate.loading.tally import Counting, Tally
 from rowfate.results import FATES, TableResult
@@ -42,15 +43,10 @@ class Loader:
     """The caller holds the table's lock for as long as this lives."""
 
     def __init__(
-        self,
-        context: Context,
-        layout: Layout,
-        options: Options,
-        report: Report,
-        await_parents: Callable[[], None] = lambda: None,
+        self, context: Context, layout: Layout, options: Options, report: Report, cue: Cue | None = None
     ) -> None:
-        """`await_parents` returns once they have loaded, or raises BlockedError."""
-        self._await_parents = await_parents
+        """The cue's waits raise BlockedError if a parent did not load. Nothing is written until its checks pass."""
+        self._cue = cue or Cue()
         self._context, self._layout, self._options, self._report = context, layout, options, report
         self._engine, self._table = context.engine, layout.table
         self.planner = Planner(context, layout)
@@ -66,14 +62,14 @@ class Loader:
             work = find_work()
             result = (self._load(work, swap) if work else None) or TableResult("idle", waiting=self.journal.waiting)
         except RefusedError as refusal:
-            self._await_parents()
+            self._cue.await_parents()
             result = self.journal.refuse(kind, refusal)
-        self._await_parents()
+        self._cue.await_parents()
         self._report.results.append((self._table.name, result))
         return result
 
     def _meet_parents(self) -> None:
-        self._await_parents()
+        self._cue.await_rows()
         self._engine.settle([self._context.layout(parent).lock for parent in self._table.parents])
 
     def _load(self, work: Work, swap: Callable[[Publication], list[str]] | None) -> TableResult | None:
@@ -86,12 +82,11 @@ class Loader:
             accept_rejects=self._options.accept_rejects,
             is_first=is_first,
         )
-        rows = sum(batch.rows for batch in work.batches) + work.parked
-        log.info(
-            "%s: %s of %s", self._table.name, work.kind, "skipped rows" if work.picked_by else counted(rows, "row")
-        )
+        rows = "skipped rows" if work.picked_by else counted(work.rows, "row")
+        log.info("%s: %s of %s", self._table.name, work.kind, rows)
         try:
             tally = self._decide(work, steps)
+            self._cue.await_parents()
             gate.admit(self._context, self._layout, work, tally, steps.rows.decided, self._options)
         except (RefusedError, StatementError, BlockedError):
             with suppress(ServiceError):
@@ -102,10 +97,16 @@ class Loader:
         self._engine.execute(steps.clean_up())
         return result
 
+    def _sift(self, steps: LoadStatements) -> None:
+        if bold := steps.sift_boldly():
+            with suppress(StatementError):
+                return self._engine.execute(bold)
+        return self._engine.execute(steps.sift())
+
     def _classify(self, steps: LoadStatements) -> None:
         engine, table = self._engine, self._table
         try:
-            engine.execute(steps.sift())
+            self._sift(steps)
             engine.execute(steps.classify(has_set_aside=bool(engine.query(steps.any_set_aside()))))
         except StatementError as error:
             if not table.checks:
@@ -154,6 +155,7 @@ class Loader:
             wanted = select(sql.names(reference.columns), lookup.source, lookup.missing[0])
             if not self._engine.query(f"{wanted}\nLIMIT 1"):
                 continue
+            self._cue.await_parents()
             with self._engine.lock(parent.lock):
                 loader = Loader(self._context, parent, self._options, self._report)
                 if loader.run("backfill", partial(loader.planner.backfill, reference, wanted)).error:

@@ -46,6 +46,11 @@ class Work:
     #: For a backfill: the columns by which rows were picked.
     picked_by: tuple[str, ...] = ()
 
+    @property
+    def rows(self) -> int:
+        """How many are read, but for those that a backfill picks."""
+        return sum(batch.rows for batch in self.batches) + self.parked
+
 
 class Planner:
     def __init__(self, context: Context, layout: Layout) -> None:

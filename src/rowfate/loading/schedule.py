@@ -5,57 +5,92 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from functools import partial
 
 from rowfate.context import Context
 from rowfate.contract.model import Table
 from rowfate.engines.connection import Engine
 
-#: Its last argument waits for the turns of the table's parents to end, and raises what they raised.
-Turn = Callable[[Context, Table, Callable[[], None]], None]
+
+@dataclass(frozen=True)
+class Cue:
+    """How one turn keeps step with the others. The waits raise what a parent's turn raised."""
+
+    #: Wait until the parents' rows are in ODS, and until their turns have ended.
+    await_rows: Callable[[], None] = lambda: None
+    await_parents: Callable[[], None] = lambda: None
+    #: Say that this table's rows are in ODS, though its turn goes on.
+    announce_rows: Callable[[], None] = lambda: None
+
+
+Turn = Callable[[Context, Table, Cue], None]
+
+
+@dataclass(frozen=True)
+class _Started:
+    announced: Future[None]
+    ended: Future[None]
+
+    @property
+    def has_rows(self) -> bool:
+        return self.announced.done() or self.ended.done()
 
 
 def in_order(context: Context, tables: Sequence[Table], turn: Turn, jobs: int) -> None:
     """Call `turn` once for each table. The first failure ends it, once running turns have.
 
-    A spare connection starts a table before its parents have ended, since parsing does not need them. It does not
-    look further ahead: that would take the cores from the tables that all others wait for.
+    A spare connection starts a table before its parents have their rows, since parsing does not need them. It does
+    not look further ahead: that would take the cores from the tables that all others wait for.
     """
     if jobs == 1 or len(tables) == 1:
         for table in tables:
-            turn(context, table, lambda: None)
+            turn(context, table, Cue())
         return
     waiting, free = list(tables), [context.engine]
-    started: dict[str, Future[None]] = {}
+    started: dict[str, _Started] = {}
     running: dict[Future[None], Engine] = {}
 
-    def parents(table: Table) -> list[Future[None]]:
+    def parents(table: Table) -> list[_Started]:
         return [started[name] for name in table.parents if name in started]
 
     def is_next(table: Table) -> bool:
         named = [other for other in tables if other.name in table.parents]
-        return all(other not in waiting and all(map(Future.done, parents(other))) for other in named)
+        return all(other not in waiting and all(each.has_rows for each in parents(other)) for other in named)
 
     with ExitStack() as twins, ThreadPoolExecutor(jobs) as threads:
+
+        def start(table: Table) -> None:
+            engine = free.pop() if free else twins.enter_context(closing(context.engine.twin()))
+            announced, before = Future[None](), parents(table)
+            cue = Cue(partial(_await_rows, before), partial(_await_ends, before), partial(announced.set_result, None))
+            ended = threads.submit(turn, context.on(engine), table, cue)
+            started[table.name], running[ended] = _Started(announced, ended), engine
+
         try:
             while waiting or running:
-                while len(running) < jobs and (able := list(filter(is_next, waiting))):
-                    table = min(able, key=lambda table: sum(not parent.done() for parent in parents(table)))
+                # Listed first, so that rows announced from here on end the wait below.
+                unannounced = [each.announced for each in started.values() if not each.has_rows]
+                if len(running) < jobs and (able := list(filter(is_next, waiting))):
+                    table = min(able, key=lambda table: sum(not parent.has_rows for parent in parents(table)))
                     waiting.remove(table)
-                    engine = free.pop() if free else twins.enter_context(closing(context.engine.twin()))
-                    started[table.name] = threads.submit(
-                        turn, context.on(engine), table, partial(_await, parents(table))
-                    )
-                    running[started[table.name]] = engine
-                for done in wait(running, return_when=FIRST_COMPLETED).done:
-                    done.result()
-                    free.append(running.pop(done))
+                    start(table)
+                    continue
+                for ended in wait([*running, *unannounced], return_when=FIRST_COMPLETED).done & running.keys():
+                    ended.result()
+                    free.append(running.pop(ended))
         except KeyboardInterrupt:
             for engine in running.values():
                 engine.interrupt()
             raise
 
 
-def _await(turns: list[Future[None]]) -> None:
+def _await_rows(turns: list[_Started]) -> None:
     for turn in turns:
-        turn.result()
+        for done in wait([turn.announced, turn.ended], return_when=FIRST_COMPLETED).done:
+            done.result()
+
+
+def _await_ends(turns: list[_Started]) -> None:
+    for turn in turns:
+        turn.ended.result()

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from rowfate.engines.connection import Engine
+from rowfate.engines.parsing import Split
 from rowfate.engines.sqltext import insert, nested, select
 from rowfate.layout import Layout
-from rowfate.loading.classify import SET_ASIDE, Classified, classify, sift, stamps_of
+from rowfate.loading.classify import SET_ASIDE, Classified, Sifted, classify, sift, stamps_of
 from rowfate.loading.decide import WINNING, Decider, WorkTables
 from rowfate.loading.inputs import Input
 from rowfate.loading.pending import Work
 from rowfate.loading.publish import Publication
 from rowfate.loading.tally import Tally
+
+#: A server shares a scan among its cores from about so many documents.
+LARGE = 20_000
 
 
 class LoadStatements:
@@ -25,9 +29,9 @@ class LoadStatements:
         self._sifted = sql.relation(self._tables["typed"])
         typed = nested(select(["*"], self._sifted, f"NOT {SET_ASIDE}"), "typed")
         self.rows = WorkTables.of(sql, layout, typed, sql.relation(self._tables["decided"]))
-        stamps, self._sifting = stamps_of(work.inputs), None
-        if work.inputs and work.inputs[0].is_worth_sifting:
-            self._sifting = sift(engine, layout, work.inputs[0], stamps, self._sifted, accept_rejects=accept_rejects)
+        self._stamps = stamps = stamps_of(work.inputs)
+        self._sifting = self._sift(engine.json.skimmed)
+        self._is_large = work.rows >= LARGE
         is_whole = work.snapshot_id is not None or work.kind == "rebuild"
         self.decider = Decider(
             sql, layout, typed, stamps, accept_rejects=accept_rejects, is_whole=is_whole, is_first=is_first
@@ -36,15 +40,23 @@ class LoadStatements:
         self._is_first, self._used = is_first, ["typed", "decided"]
 
     def all(self) -> list[str]:
-        """A load leaves out those that would find no rows."""
-        deciding = [*self.sift(), *self.classify(has_set_aside=True), *self.analyze(), *self.decide()]
-        return [*deciding, *self.publish(None), *self.clean_up()]
+        """A load leaves out those that would find no rows, and `sift` if `sift_boldly` succeeds."""
+        sifting = [*self.sift_boldly(), *self.sift(), *self.classify(has_set_aside=True), *self.analyze()]
+        return [*sifting, *self.decide(), *self.publish(None), *self.clean_up()]
 
     def sift(self) -> list[str]:
         """Make the work table, from the first input. That is STG, but for a load that reads only parked rows."""
         if self._sifting:
             return self._create("typed", self._sifting.rows, SET_ASIDE)
         return self._create("typed", self._classified(self._inputs).rows)
+
+    def sift_boldly(self) -> list[str]:
+        """What a large load tries before `sift`, if the engine has a faster way that may raise."""
+        bold = self._sift(self._engine.json.skimmed_boldly) if self._is_large else None
+        if not bold or bold == self._sifting:
+            return []
+        note = "-- The quick way, which raises on some malformed JSON. Only then does the next such statement run."
+        return self._create("typed", f"{note}\n{bold.rows}", SET_ASIDE)
 
     def any_set_aside(self) -> str:
         return select(["1"], self._sifted, SET_ASIDE, "LIMIT 1")
@@ -79,6 +91,12 @@ class LoadStatements:
 
     def clean_up(self) -> list[str]:
         return [self._ddl.drop_work_table(self._tables[step]) for step in self._used]
+
+    def _sift(self, skim: Split) -> Sifted | None:
+        if not (self._inputs and self._inputs[0].is_worth_sifting):
+            return None
+        engine, layout, source = self._engine, self._layout, self._inputs[0]
+        return sift(engine, layout, source, self._stamps, self._sifted, skim, accept_rejects=self._accept_rejects)
 
     def _classified(self, inputs: list[Input]) -> Classified:
         return classify(self._engine, self._layout, inputs, accept_rejects=self._accept_rejects)

@@ -17,7 +17,7 @@ from rowfate.engines.postgres import greenplum
 from rowfate.engines.postgres.ddl import PostgresDdl
 from rowfate.engines.postgres.dependents import around_replacing
 from rowfate.engines.postgres.dialect import PostgresDialect
-from rowfate.engines.postgres.documents import PostgresJson
+from rowfate.engines.postgres.documents import ParallelJson, PostgresJson
 from rowfate.engines.postgres.parsing import PostgresParser
 from rowfate.engines.postgres.publishing import PostgresPublisher
 from rowfate.engines.tables import Relation, TableSpec
@@ -68,7 +68,7 @@ class Postgres(Engine):
         is_greenplum = any(name in version for name in greenplum.NAMES)
         self.name = "Greenplum" if is_greenplum else self.name
         self.dialect = sql = PostgresDialect()
-        self.parser, self.json = PostgresParser(sql), PostgresJson(sql)
+        self.parser, self.json = PostgresParser(sql), PostgresJson(sql) if is_greenplum else ParallelJson(sql)
         self.ddl = greenplum.GreenplumDdl(sql) if is_greenplum else PostgresDdl(sql)
         self.publisher = PostgresPublisher(sql)
         self._configure(greenplum.TUNING if is_greenplum else _TUNING)

@@ -8,13 +8,15 @@ from dataclasses import replace
 from rowfate.contract.names import digest
 from rowfate.engines.ddl import Ddl
 from rowfate.engines.postgres.dialect import PostgresDialect
-from rowfate.engines.postgres.documents import FUNCTIONS
+from rowfate.engines.postgres.documents import FUNCTIONS, PARALLEL_FUNCTIONS
 from rowfate.engines.sqltext import indent, insert
 from rowfate.engines.tables import Relation, TableSpec
 
 #: How rowfate's own indexes are told from those that users add.
 INDEX_PREFIX = "rowfate_"
 _WINNERS = ("rows", "snapshot")
+#: This index lets `check` read only the last load's rows. It leaves out the first's, which is checked whole.
+_BY_LOAD = ("_rf_load",)
 
 
 class PostgresDdl(Ddl):
@@ -25,7 +27,7 @@ class PostgresDdl(Ddl):
         return f"CREATE SCHEMA IF NOT EXISTS {self._sql.quote(name)}"
 
     def support(self) -> list[str]:
-        return FUNCTIONS
+        return [*FUNCTIONS, *PARALLEL_FUNCTIONS]
 
     def create_table(self, spec: TableSpec) -> list[str]:
         return [self._bare_table(spec), *([] if spec.role in _WINNERS else self._indexes(spec))]
@@ -98,8 +100,8 @@ class PostgresDdl(Ddl):
         return f"{self._sql.quote(name)} {self._sql.type_name(spec.columns[name])}{constraint}"
 
     def _indexed(self, spec: TableSpec) -> dict[str, tuple[str, ...]]:
-        """Each index's columns, by its name. `_rf_load` lets `check` read only the last load's rows."""
-        by_role: dict[str, list[tuple[str, ...]]] = {"stg": [("_batch_part",)], "rows": [spec.key, ("_rf_load",)]}
+        """Each index's columns, by its name."""
+        by_role: dict[str, list[tuple[str, ...]]] = {"stg": [("_batch_part",)], "rows": [spec.key, _BY_LOAD]}
         indexes = by_role.get(spec.role, [spec.key])
         return {f"{INDEX_PREFIX}{digest(spec.relation.name)}_{n}": columns for n, columns in enumerate(indexes)}
 
@@ -107,6 +109,7 @@ class PostgresDdl(Ddl):
         return [
             f"CREATE {'UNIQUE ' if columns == spec.key and self._is_unique(spec) else ''}INDEX {name} "
             f"ON {self._sql.relation(spec.relation)} ({', '.join(self._sql.names(columns))})"
+            + (" WHERE _rf_load > 1" if columns == _BY_LOAD else "")
             for name, columns in self._indexed(spec).items()
         ]
 

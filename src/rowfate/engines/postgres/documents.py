@@ -47,6 +47,22 @@ FUNCTIONS = [
         END $$
     """),
 ]
+#: For `ParallelJson`. Workers may call a function, but not run a subquery of their own rows.
+PARALLEL_FUNCTIONS = [
+    block("""
+        CREATE OR REPLACE FUNCTION rowfate.keys_and_values(document json) RETURNS text[]
+        LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
+          SELECT array_agg(key) || array_agg(value::text) FROM json_each(document)
+        $$
+    """),
+    block("""
+        CREATE OR REPLACE FUNCTION rowfate.other_keys(keys text[], wanted text[]) RETURNS text[]
+        LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
+          SELECT array_agg(key) FROM unnest(keys) AS key WHERE key <> ALL (wanted)
+        $$
+    """),
+    "ALTER FUNCTION rowfate.json_depth(text) PARALLEL SAFE",
+]
 #: No JSON text holds this character, so it can stand between the values of a repeated key.
 _BETWEEN = r"E'\x01'"
 
@@ -73,8 +89,7 @@ class PostgresJson(JsonParser):
         """It gives up on an object that repeats a wanted key."""
         checked = let("checked", when(is_object, self.checked(text)))
         members, wanted = self._split(let, checked, keys, "max(value::text)")
-        found = " + ".join(f"({value} IS NOT NULL)::integer" for value in members.values.values())
-        return let("skimmed", when(f"{checked} IS NOT NULL AND {wanted} = {found}", "true")), members
+        return let("skimmed", when(f"{checked} IS NOT NULL AND {wanted} = {_found(members.values)}", "true")), members
 
     def _split(self, let: Let, document: str, keys: Sequence[str], aggregate: str) -> tuple[Members, str]:
         """Also how many keys are wanted ones, each repeat counted. In one pass: each `->` would parse it again."""
@@ -92,3 +107,26 @@ class PostgresJson(JsonParser):
     def unquoted(self, string: str) -> str:
         has_escape = self._sql.contains(string, "\\")
         return case([(has_escape, f"('[' || {string} || ']')::json ->> 0")], f"""split_part({string}, '"', 2)""")
+
+
+class ParallelJson(PostgresJson):
+    """Catching an error keeps a statement on one core. Not so on Greenplum, whose segments share the work."""
+
+    def skimmed_boldly(self, let: Let, text: str, is_object: str, keys: Sequence[str]) -> tuple[str, Members]:
+        sql = self._sql
+        # Most text that starts as an object and is none was cut short.
+        is_closed = f"({text} LIKE '%}}' OR {sql.trim(text)} LIKE '%}}')"
+        both = let("both", when(f"{is_object} AND {is_closed}", f"rowfate.keys_and_values({text}::json)"))
+        count = f"cardinality({both}) / 2"
+        values = {
+            key: let(f"json{number}", f"{both}[array_position({both}, {sql.literal(key)}) + {count}]")
+            for number, key in enumerate(keys)
+        }
+        found, wanted = _found(values), f"ARRAY[{', '.join(map(sql.literal, keys))}]"
+        others = let("others", when(f"{count} > {found}", f"rowfate.other_keys({both}[1:{count}], {wanted})"))
+        is_sure = when(f"{count} = {found} + COALESCE(cardinality({others}), 0)", "true")
+        return let("skimmed", is_sure), Members(values, count, others=rf"array_to_string({others}, E'\n')")
+
+
+def _found(values: dict[str, str]) -> str:
+    return " + ".join(f"({value} IS NOT NULL)::integer" for value in values.values())

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from rowfate.engines.postgres.ddl import PostgresDdl
+from rowfate.engines.postgres.documents import FUNCTIONS
 from rowfate.engines.tables import Relation, TableSpec
 
 #: What `version()` says on Greenplum and its forks.
@@ -22,6 +23,9 @@ _APPEND_OPTIMIZED = ("stg", "snapshot")
 
 
 class GreenplumDdl(PostgresDdl):
+    def support(self) -> list[str]:
+        return FUNCTIONS
+
     def rewrite(self, table: Relation) -> str:
         """VACUUM FULL leaves an append-optimized table's index as large as it was."""
         return f"ALTER TABLE {self._sql.relation(table)} SET WITH (REORGANIZE = true)"
