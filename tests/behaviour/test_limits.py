@@ -73,3 +73,13 @@ def test_staged_documents_are_rejected_by_an_engine_under_a_cap(project_on, requ
     assert project.fates(jobs=1) == {"read": 4, "inserted": 1, "rejected": 3}
     reasons = " ".join(reason for (reason,) in project.table("t_errors", "error_reason"))
     assert "over the limit of 16 MiB" in reasons and "deeper than the limit of 500 levels" in reasons
+
+
+def test_a_bad_row_of_another_tools_table_is_rejected_however_many_fields_go_unread(project):
+    table = "t: {load: upsert, key: [id], max_rejects: 100%, columns: {id: int32}}"
+    project.contract(table, source="{type: staged}")
+    names, instant = [f"at{number}" for number in range(450)], "'2026-01-01 10:00:00.123'"
+    project.stage("t", "a", 1, [{"id": "1"}, {"id": "oops"}])
+    kind = "DateTime64(3)" if project.is_clickhouse else "timestamp"
+    project.rows(f"ALTER TABLE stg.t {', '.join(f'ADD COLUMN {name} {kind} DEFAULT {instant}' for name in names)}")
+    assert project.fates() == {"read": 2, "inserted": 1, "rejected": 1}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from rowfate import limits
 from rowfate.engines.dialect import Dialect
 from rowfate.engines.sqltext import when
 from rowfate.layout import KAFKA_PLACE, LINEAGE, Layout
@@ -37,8 +38,8 @@ class Input:
 
     @property
     def is_worth_sifting(self) -> bool:
-        """Parked rows are few, and so are those that a backfill keeps."""
-        return "_rf_id" not in self.stamps and not self.only
+        """Parked rows are few, and so are those that a backfill keeps. A row set aside must fit with all its cells."""
+        return "_rf_id" not in self.stamps and not self.only and len(self.cells) <= limits.FIELDS
 
     @property
     def can_be_found_again(self) -> bool:
