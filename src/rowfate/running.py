@@ -61,6 +61,7 @@ def check_tables(
     def turn(on: Context, table: Table, _: object) -> None:
         layout = on.layout(table)
         with on.engine.lock(layout.lock):
+            on.engine.settle([on.layout(parent).lock for parent in table.parents])
             require_applied(on, layout)
             result.tables[table.name] = check_table(on, layout, full=full, unless_passed=unless_passed)
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
+from rowfate.contract.names import LEDGER_SCHEMA
 from rowfate.engines.clickhouse.answers import read_answer
 from rowfate.engines.clickhouse.ddl import INTENTS, ClickHouseDdl
 from rowfate.engines.clickhouse.dialect import ClickHouseDialect
@@ -101,7 +102,7 @@ class ClickHouse(Engine):
         text = self.dialect.literal
         where = f"database = {text(table.schema)} AND table = {text(table.name)}"
         listing = f"SELECT name, type FROM system.columns WHERE {where} ORDER BY position"
-        return dict(self.ask_again(table, listing).rows)
+        return dict((self.ask_again(table, listing) if table.schema == LEDGER_SCHEMA else self.ask(listing)).rows)
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:

@@ -54,7 +54,7 @@ class _Folder:
 
     locks: defaultdict[str, threading.RLock] = field(default_factory=lambda: defaultdict(threading.RLock))
     may_have_intents: bool = True
-    #: Answers by table and query. Nobody else can change a table, and the smallest query takes 10 ms.
+    #: Answers by table and query. Nobody else changes the ledger, and the smallest query takes 10 ms.
     answers: dict[Relation, dict[str, Answer]] = field(default_factory=dict)
 
 

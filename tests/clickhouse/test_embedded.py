@@ -1,0 +1,47 @@
+"""What only the embedded engine has: other sessions in the same process, and intents that a crash left."""
+
+import chdb
+import pytest
+
+import rowfate
+from tests.conftest import ENGINES
+
+pytestmark = pytest.mark.skipif("embedded" not in ENGINES, reason="ROWFATE_TEST_ENGINES leaves it out")
+
+
+@pytest.fixture
+def project(project_on):
+    return project_on("embedded")
+
+
+def test_a_column_that_another_session_adds_to_stg_is_read(project):
+    table = "t: {load: upsert, key: [id], columns: {id: int32, v: {type: text, may_be_absent: true}}}"
+    project.contract(table, source="{type: staged}")
+    project.stage("t", "a", 1, [{"id": "1"}])
+    assert [project.fates(), project.fates()] == [{"read": 1, "inserted": 1}, {}]
+    with chdb.connect(project.url) as other:
+        other.query("ALTER TABLE stg.t ADD COLUMN v Nullable(String)")
+        other.query("INSERT INTO stg.t (id, v, _load_id, _load_ts) VALUES ('2', 'kept', 'b', now())")
+    project.fates()
+    assert project.table("t", "id, v") == [(1, None), (2, "kept")]
+
+
+def test_a_check_first_finishes_what_a_parent_had_begun_to_publish(project):
+    project.contract("""
+        parent: {load: snapshot, key: [id], columns: {id: int32}}
+        t: {load: upsert, key: [id], columns: {id: int32}, references: [{columns: [id], table: parent}]}
+    """)
+    for name in ("parent", "t"):
+        project.write(f"{name}.csv", ["id", "1", "2"])
+    project.fates()
+    project.write("parent.csv", ["id", "1"])
+    project.call("land")
+
+    def crash(*_):
+        raise rowfate.ServiceError("The process died.")
+
+    project.engine._carry_out = crash
+    with pytest.raises(rowfate.ServiceError):
+        project.call("load", jobs=1)
+    project.close()
+    assert "1 row refers to unknown parent" in project.call("check", table="t", full=True).error
