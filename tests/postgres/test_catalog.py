@@ -87,6 +87,18 @@ def test_a_reader_sees_the_old_snapshot_until_the_new_one_is_whole(project):
     assert seen == {((1, 1), (8, 8), (9, 9)), ((1, 10), (2, 2))}
 
 
+def test_a_first_load_after_a_change_of_type_waits_for_no_reader(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, v: int32}}")
+    project.call("apply")
+    project.edit("v: int32", "v: date")
+    project.call("apply")
+    project.write("t.csv", ["id,v", "1,2020-01-01"])
+    project.rows("SET lock_timeout = '2s'")
+    with psycopg.connect(project.url) as reader:
+        reader.execute("SELECT * FROM ods.t")
+        assert project.fates() == {"read": 1, "inserted": 1}
+
+
 def test_check_finds_a_key_that_stands_twice(project):
     loaded(project)
     [(index,)] = project.rows(

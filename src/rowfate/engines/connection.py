@@ -57,7 +57,7 @@ class Engine(ABC):
         """Run any one statement."""
 
     def ask_again(self, table: Relation, sql: str) -> Answer:
-        """Query a ledger's table or any table's columns, or reuse the answer if that cannot have changed."""
+        """Run a query about one of the ledger's tables, or reuse its answer if that cannot have changed."""
         return self.ask(sql)
 
     def query(self, sql: str) -> list[tuple[Any, ...]]:
@@ -110,6 +110,10 @@ class Engine(ABC):
     @abstractmethod
     def reclaim(self, table: Relation) -> None:
         """Give the space of deleted rows back to the disk."""
+
+    def after_first_load(self, spec: TableSpec) -> list[str]:
+        """What `create_table` leaves until a table of winners has its first rows."""
+        return []
 
     def refresh_statistics(self, spec: TableSpec, *, changed: int) -> None:  # noqa: B027
         """Tell the planner, if it needs telling, that so many rows were written."""

@@ -19,10 +19,6 @@ class Ddl(ABC):
     @abstractmethod
     def create_table(self, spec: TableSpec) -> list[str]: ...
 
-    def after_first_load(self, spec: TableSpec) -> list[str]:
-        """What `create_table` leaves until a table of winners has its first rows."""
-        return []
-
     @abstractmethod
     def add_columns(self, spec: TableSpec, names: Sequence[str]) -> list[str]: ...
 

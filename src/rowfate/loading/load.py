@@ -99,8 +99,10 @@ class Loader:
 
     def _sift(self, steps: LoadStatements) -> None:
         if bold := steps.sift_boldly():
-            with suppress(StatementError):
+            try:
                 return self._engine.execute(bold)
+            except StatementError as error:
+                log.info("%s: parsing again, the careful way. %s", self._table.name, error)
         return self._engine.execute(steps.sift())
 
     def _classify(self, steps: LoadStatements) -> None:

@@ -86,7 +86,7 @@ class LoadStatements:
         return [*self._create("peers", winners), *self.decide(self._sql.relation(self._tables["peers"]))]
 
     def publish(self, tally: Tally | None, *, removes: bool = True) -> list[str]:
-        finishing = self._ddl.after_first_load(self._layout.rows) if self._is_first else []
+        finishing = self._engine.after_first_load(self._layout.rows) if self._is_first else []
         return [*self.publication.statements(tally, removes=removes), *finishing]
 
     def clean_up(self) -> list[str]:

@@ -141,6 +141,13 @@ class Postgres(Engine):
     def reclaim(self, table: Relation) -> None:
         self.ask(self.ddl.rewrite(table))
 
+    def after_first_load(self, spec: TableSpec) -> list[str]:
+        """An index is built in a third of the time that filling it takes. `replace_table` may have made these."""
+        text = self.dialect.literal
+        own = f"schemaname = {text(spec.relation.schema)} AND tablename = {text(spec.relation.name)}"
+        made = self.query(f"SELECT indexname FROM pg_indexes WHERE {own}")
+        return self.ddl.indexes(spec, but=[name for (name,) in made])
+
     def refresh_statistics(self, spec: TableSpec, *, changed: int) -> None:
         name = self.dialect.literal(self.dialect.relation(spec.relation))
         known = self.scalar(f"SELECT reltuples FROM pg_class WHERE oid = {name}::regclass") if changed else 0

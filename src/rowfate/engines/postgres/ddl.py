@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from rowfate.contract.names import digest
@@ -30,12 +30,16 @@ class PostgresDdl(Ddl):
         return [*FUNCTIONS, *PARALLEL_FUNCTIONS]
 
     def create_table(self, spec: TableSpec) -> list[str]:
-        return [self._bare_table(spec), *([] if spec.role in _WINNERS else self._indexes(spec))]
+        return [self._bare_table(spec), *([] if spec.role in _WINNERS else self.indexes(spec))]
 
-    def after_first_load(self, spec: TableSpec) -> list[str]:
-        """An index is built in a third of the time that filling it takes. `replace_table` may have made these."""
-        made = (self._sql.relation(Relation(spec.relation.schema, name)) for name in self._indexed(spec))
-        return [f"DROP INDEX IF EXISTS {', '.join(made)}", *self._indexes(spec)]
+    def indexes(self, spec: TableSpec, *, but: Collection[str] = ()) -> list[str]:
+        return [
+            f"CREATE {'UNIQUE ' if columns == spec.key and self._is_unique(spec) else ''}INDEX {name} "
+            f"ON {self._sql.relation(spec.relation)} ({', '.join(self._sql.names(columns))})"
+            + (" WHERE _rf_load > 1" if columns == _BY_LOAD else "")
+            for name, columns in self._indexed(spec).items()
+            if name not in but
+        ]
 
     def add_columns(self, spec: TableSpec, names: Sequence[str]) -> list[str]:
         additions = ",\n".join(f"ADD COLUMN {self._column(spec, name)}" for name in names)
@@ -48,7 +52,7 @@ class PostgresDdl(Ddl):
         swap = [
             f"DROP TABLE IF EXISTS {self._sql.relation(spec.relation)}",
             f"ALTER TABLE {new_name} RENAME TO {self._sql.quote(spec.relation.name)}",
-            *self._indexes(spec),
+            *self.indexes(spec),
             self.analyze(spec),
         ]
         return fill, swap
@@ -104,14 +108,6 @@ class PostgresDdl(Ddl):
         by_role: dict[str, list[tuple[str, ...]]] = {"stg": [("_batch_part",)], "rows": [spec.key, _BY_LOAD]}
         indexes = by_role.get(spec.role, [spec.key])
         return {f"{INDEX_PREFIX}{digest(spec.relation.name)}_{n}": columns for n, columns in enumerate(indexes)}
-
-    def _indexes(self, spec: TableSpec) -> list[str]:
-        return [
-            f"CREATE {'UNIQUE ' if columns == spec.key and self._is_unique(spec) else ''}INDEX {name} "
-            f"ON {self._sql.relation(spec.relation)} ({', '.join(self._sql.names(columns))})"
-            + (" WHERE _rf_load > 1" if columns == _BY_LOAD else "")
-            for name, columns in self._indexed(spec).items()
-        ]
 
     def _is_unique(self, spec: TableSpec) -> bool:
         return spec.role in _WINNERS
