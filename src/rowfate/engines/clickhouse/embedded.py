@@ -32,6 +32,10 @@ _TUNING = {
     "min_insert_block_size_bytes": str(24 * 2**20),
     "max_block_size": "8192",
     "max_insert_threads": "4",
+    # By default a thread takes 160,000 rows at a time, which suits a plain scan. Parsing them keeps the others idle.
+    "merge_tree_min_rows_for_concurrent_read": "8192",
+    "merge_tree_min_bytes_for_concurrent_read": str(2**20),
+    "merge_tree_min_read_task_size": "1",
     # The default hands each read to another thread, which is a third of what a query of the ledger takes.
     "local_filesystem_read_method": "pread",
 }
