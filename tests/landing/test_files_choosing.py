@@ -63,7 +63,7 @@ def test_only_content_other_than_the_last_from_its_path_is_new(tmp_path):
 
 
 def test_a_settled_file_is_not_hashed_again_yet_a_change_behind_its_mtime_is_seen(tmp_path, monkeypatch):
-    monkeypatch.setattr(content, "_SETTLED_NS", -(10**9))
+    monkeypatch.setattr(content._Stamp, "is_settled", True)
     source, path = files(tmp_path), tmp_path / "items.csv"
     put(tmp_path, "items.csv", 1)
     source.land()
@@ -76,6 +76,15 @@ def test_a_settled_file_is_not_hashed_again_yet_a_change_behind_its_mtime_is_see
         put(tmp_path, "items.csv", 2)
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert source.land().values("id") == ["2"]
+
+
+@pytest.mark.parametrize(
+    ("changed", "age", "is_settled"), [(7.25, 0.005, False), (7.25, 0.1, True), (8, 1.9, False), (8, 2.1, True)]
+)
+def test_a_file_settles_once_its_file_systems_clock_has_moved_on(changed, age, is_settled):
+    moment = int(changed * 10**9)
+    with mock.patch.object(content.time, "time_ns", return_value=moment + int(age * 10**9)):
+        assert content._Stamp(1, moment, moment, 1).is_settled == is_settled
 
 
 def test_a_refused_file_holds_back_the_later_ones(tmp_path):

@@ -85,9 +85,8 @@ class Postgres(Engine):
         log.debug("%s", sql)
         with self._translating():
             cursor = self._connection.execute(sql.encode())
-            if cursor.description is None:
-                return Answer([], [])
-            return Answer([column.name for column in cursor.description], cursor.fetchall())
+            columns = cursor.description
+            return Answer([], []) if columns is None else Answer([each.name for each in columns], cursor.fetchall())
 
     def append(self, table: Relation, rows: pa.Table) -> None:
         columns = ", ".join(self.dialect.names(rows.column_names))

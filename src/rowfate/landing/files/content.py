@@ -17,8 +17,9 @@ from rowfate.errors import RefusedError
 from rowfate.landing.files.finding import InputFile
 from rowfate.landing.source import NotReadyError
 
-#: File times are as coarse as this, so a younger file can change again and keep them.
-_SETTLED_NS = 2 * 10**9
+_SECOND = 10**9
+#: File times move in steps of up to these: where they have fractions of a second, and where they have none.
+_FINE_STEP, _COARSE_STEP = _SECOND // 50, 2 * _SECOND
 
 
 class Content(TypedDict):
@@ -40,6 +41,12 @@ class _Stamp(NamedTuple):
     def of(cls, path: Path) -> _Stamp:
         stat = path.stat()
         return cls(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino)
+
+    @property
+    def is_settled(self) -> bool:
+        """A younger file can change again and keep its times."""
+        step = _FINE_STEP if self.mtime_ns % _SECOND and self.ctime_ns % _SECOND else _COARSE_STEP
+        return time.time_ns() - max(self.mtime_ns, self.ctime_ns) > step
 
     def __str__(self) -> str:
         return ":".join(map(str, self))
@@ -77,7 +84,7 @@ def unchanging(file: InputFile) -> Iterator[Content]:
 
 
 def _content(path: Path, stamp: _Stamp) -> Content:
-    if time.time_ns() - max(stamp.mtime_ns, stamp.ctime_ns) > _SETTLED_NS:
+    if stamp.is_settled:
         return Content(sha256=_settled_digest(path, stamp), size=stamp.size, stamp=str(stamp))
     return Content(sha256=_digest(path), size=stamp.size, stamp=None)
 
@@ -89,7 +96,7 @@ def _digest(path: Path) -> str:
 
 @lru_cache(maxsize=2**15)
 def _settled_digest(path: Path, stamp: _Stamp) -> str:
-    """`run --follow` lands files young, and would otherwise hash each of them again every second."""
+    """`run --follow` would otherwise hash again, every second, each file that landed young or was touched since."""
     return _digest(path)
 
 
