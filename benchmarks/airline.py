@@ -80,7 +80,7 @@ class Airline:
             shutil.copytree(folder, self.file.with_name("data"), dirs_exist_ok=True)
             landing = apart(with_rowfate.land, self.file, self.url)
         else:
-            _fill_stg(self.url, folder, self.day, _index_column(self._way))
+            _fill_stg(self.url, folder, self.day, _indexed(self._way))
         self._bench.settle(self._engine)
         if self._way == "by hand":
             loading = apart(bookings_by_hand.load_and_check, self.url)
@@ -94,9 +94,9 @@ def airline(bench: Bench, engine: str, way: Way, sample: Bookings) -> Airline:
     return Airline(bench, engine, way, sample)
 
 
-def _index_column(way: Way) -> str:
-    """Each contender gets an index on the column that it finds new rows by."""
-    return "_load_ts" if way == "by hand" else "_load_id"
+def _indexed(way: Way) -> str:
+    """Each contender gets an index on the columns that it finds new rows by."""
+    return "_load_ts" if way == "by hand" else "_load_id, _load_ts"
 
 
 def _create_stg(url: str) -> None:
