@@ -15,7 +15,7 @@ from benchmarks.bench import Bench
 from benchmarks.contenders import bookings_by_hand, with_rowfate
 from benchmarks.timing import Timing, apart
 from rowfate.samples import Bookings, contracts
-from rowfate.samples.plan import date_of
+from rowfate.samples.basics import date_of
 from rowfate.samples.schema import TABLES
 
 #: Hand-written SQL or rowfate on STG that another tool fills, or rowfate on files that it lands.

@@ -53,7 +53,7 @@ def nycflights(share: float) -> Path:
 
 def _cached(name: str, write: Callable[[Path], object]) -> Path:
     package = Path(samples.__file__).parent
-    generators = ("bookings", "files", "network", "orders", "plan", "schema")
+    generators = ("basics", "bookings", "files", "network", "orders", "schema")
     source = b"".join((package / f"{module}.py").read_bytes() for module in generators)
     folder = _CACHE / f"{name}-{hashlib.sha256(source).hexdigest()[:8]}"
     if not folder.exists():

@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 
 from rowfate.errors import UsageError
 from rowfate.samples import Bookings, Orders, contracts, files
+from rowfate.samples.basics import date_of
 from rowfate.samples.network import Row
-from rowfate.samples.plan import date_of
 from rowfate.samples.schema import TABLES
 
 DAYS = 4

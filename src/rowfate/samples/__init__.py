@@ -4,8 +4,8 @@ The generators are here. Each place they can write to has a module of its own, s
 is imported: `files`, `postgres`, `staged` and `topic`. `contracts` gives the matching pipeline files.
 """
 
+from rowfate.samples.basics import Tally
 from rowfate.samples.bookings import Bookings
 from rowfate.samples.orders import Orders
-from rowfate.samples.plan import Tally
 
 __all__ = ["Bookings", "Orders", "Tally"]

@@ -15,7 +15,7 @@ import typer
 from rowfate.engines import open_engine
 from rowfate.errors import RowfateError, UsageError
 from rowfate.samples import Bookings, Orders, Tally, contracts, files
-from rowfate.samples.plan import require_positive
+from rowfate.samples.basics import require_positive
 
 app = typer.Typer(help="Seeded sample data.", add_completion=False, pretty_exceptions_enable=False)
 

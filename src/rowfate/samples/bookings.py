@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from rowfate.errors import UsageError
 from rowfate.samples import network
+from rowfate.samples.basics import clock, date_of, money, require_positive, require_share
 from rowfate.samples.network import Route, Row
-from rowfate.samples.plan import clock, date_of, money, require_positive, require_share
 from rowfate.samples.schema import TABLES
 
 #: A flight is announced this many days before it leaves.

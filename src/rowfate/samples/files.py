@@ -8,9 +8,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from rowfate.samples.basics import Tally
 from rowfate.samples.bookings import Bookings
 from rowfate.samples.orders import TABLE, Orders
-from rowfate.samples.plan import Tally
 from rowfate.samples.schema import TABLES
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from random import Random
 
-from rowfate.samples.plan import clock, date_of
+from rowfate.samples.basics import clock, date_of
 
 #: Texts as PostgreSQL prints them, so that every writer stages the same bytes.
 Row = tuple[str | None, ...]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import NamedTuple
 
-from rowfate.samples.plan import clock, date_of, money, require_positive, require_share
+from rowfate.samples.basics import clock, date_of, money, require_positive, require_share
 
 TABLE = "order_snapshot"
 _WEEK = 7

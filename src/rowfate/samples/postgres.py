@@ -7,8 +7,8 @@ from psycopg import sql
 
 from rowfate import libpq
 from rowfate.errors import ServiceError, UsageError
+from rowfate.samples.basics import Tally
 from rowfate.samples.bookings import Bookings
-from rowfate.samples.plan import Tally
 from rowfate.samples.schema import TABLES, SourceTable
 
 

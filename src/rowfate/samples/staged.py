@@ -11,9 +11,9 @@ from rowfate.contract.types import INSTANT, TEXT
 from rowfate.engines.connection import Engine
 from rowfate.engines.tables import Relation, TableSpec
 from rowfate.errors import UsageError
+from rowfate.samples.basics import Tally, date_of, require_positive
 from rowfate.samples.bookings import Bookings
 from rowfate.samples.network import Row
-from rowfate.samples.plan import Tally, date_of, require_positive
 from rowfate.samples.schema import TABLES
 
 _ROWS_PER_APPEND = 50_000

@@ -5,8 +5,8 @@ from __future__ import annotations
 import logging
 
 from rowfate.errors import ServiceError, UsageError
+from rowfate.samples.basics import Tally, require_positive
 from rowfate.samples.orders import TABLE, Orders
-from rowfate.samples.plan import Tally, require_positive
 
 try:
     from confluent_kafka import KafkaError, KafkaException, Producer
