@@ -348,3 +348,10 @@ def test_no_table_of_a_source_lands_while_one_is_refused(shop, project):
     assert project.rows("SELECT count(*) FROM stg.a") == [(0,)]
     shop.execute("ALTER TABLE b RENAME code TO id")
     assert [counts(table) for table in project.run().tables.values()] == [{"read": 1, "inserted": 1}] * 2
+
+
+def test_a_number_is_refused_where_its_point_would_be_read_as_thousands(shop):
+    shop.execute("CREATE TABLE items AS SELECT 1 AS id, 1.125 AS v")
+    source = shop.source({"id": "text", "v": {"type": "float64", "decimal_mark": ",", "thousands": "."}})
+    with pytest.raises(RefusedError, match="holds 'v' as numbers"):
+        source.land()

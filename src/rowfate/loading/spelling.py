@@ -9,16 +9,17 @@ from rowfate.contract.types import EPOCH_UNITS
 from rowfate.engines import shapes
 from rowfate.engines.dialect import Dialect
 from rowfate.engines.parsing import Let
-from rowfate.engines.sqltext import when
+from rowfate.engines.sqltext import case, when
 
 _SPACES = " \u00a0\u202f\u2009"
 _DIRECTIVES = {"Y": "[0-9]{4}", "f": "[0-9]+", "z": "Z|[+-][0-9:]+"}
 
 
-def standard(sql: Dialect, let: Let, column: Column, text: str) -> str:
-    """The text respelled, or NULL if it is not spelled the column's way."""
+def standard(sql: Dialect, let: Let, column: Column, text: str, json: str | None) -> str:
+    """The text respelled, or NULL if it is not spelled the column's way. A JSON number is in JSON's spelling."""
     if column.decimal_mark != "." or column.thousands:
-        text = let("respelled", _number(sql, column, text))
+        respelled = _number(sql, column, text)
+        text = let("respelled", case([(sql.starts_with(json, '"'), respelled)], text) if json else respelled)
     if column.format and column.format not in EPOCH_UNITS:
         text = let("respelled", _moment(sql, column, column.format, text))
     if column.drop_extra_digits and column.type.kind != "float64":

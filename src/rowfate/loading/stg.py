@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from functools import cached_property
 
 from rowfate.context import Context
 from rowfate.contract.names import find_field, fold, staged_name
+from rowfate.contract.separators import require_text_for_separators
 from rowfate.contract.sources import StagedSource
 from rowfate.contract.types import INT64, TEXT
 from rowfate.engines.sqltext import case, select
@@ -17,7 +19,11 @@ from rowfate.errors import RefusedError
 from rowfate.layout import KAFKA_PLACE, LINEAGE, STG_OWN_COLUMNS, Layout
 from rowfate.ledger.book import of_ods, of_stg
 from rowfate.ledger.records import AppliedContract, SealedPart, TakenBatch
+from rowfate.loading import renames
 from rowfate.loading.inputs import Input
+
+#: In the engines' names for their types.
+_FRACTIONAL = re.compile("numeric|real|double|Decimal|Float")
 
 
 @dataclass(frozen=True)
@@ -104,14 +110,8 @@ class Stg(ABC):
 
     @cached_property
     def former_fields(self) -> dict[str, list[str]]:
-        columns = {column.name: column for column in self._layout.table.columns}
-        former: dict[str, list[str]] = {}
-        for applied in reversed(self._ledger.find(AppliedContract, **of_ods(self._layout.ods()))):
-            for before in (before for before in applied.definition["columns"] if before["name"] in columns):
-                (field, *path), (old_field, *old_path) = columns[before["name"]].field, before["field"]
-                if old_path == path and old_field not in self._layout.table.fields:
-                    former.setdefault(field, []).append(old_field)
-        return {field: list(dict.fromkeys(names)) for field, names in former.items()}
+        applied = self._ledger.find(AppliedContract, **of_ods(self._layout.ods()))
+        return renames.former_fields(self._layout.table, (entry.definition for entry in applied))
 
     def skipped(self) -> list[Batch]:
         marked = {(entry.load_id, entry.part) for entry in self.taken(is_skipped=True)}
@@ -243,6 +243,8 @@ class _Staged(Stg):
                 f"{self.relation} has no column {', '.join(map(repr, missing))}; it has {', '.join(self.columns)}. "
                 f"Add it there, or {' and '.join(dict.fromkeys(needed[name] for name in missing))}."
             )
+        fractional = [name for name in self.fields if _FRACTIONAL.search(self.columns[name])]
+        require_text_for_separators(self._layout.table, fractional, str(self.relation))
         stamp = find_field(source.load_ts_column, self.columns) or ""
         return self._text(source.load_id_column), self._engine.parser.staged_instant(
             self._sql.quote(stamp), self.columns[stamp]

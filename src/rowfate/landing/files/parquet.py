@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 
 from rowfate import limits
 from rowfate.contract.model import Table
+from rowfate.contract.separators import require_text_for_separators
 from rowfate.errors import RefusedError
 from rowfate.landing.fields import name_fields
 from rowfate.landing.files.chunks import chunks_of
@@ -54,6 +55,8 @@ def _seekable(file: InputFile) -> Iterator[IO[bytes]]:
 def _read(file: InputFile, stream: IO[bytes], table: Table | None) -> Iterator[Chunk]:
     parquet = _open(stream, "us")
     names = name_fields(parquet.schema_arrow.names, table, file.name)
+    if table:
+        require_text_for_separators(table, _fractional(parquet.schema_arrow), file.name)
     groups = [parquet.metadata.row_group(at) for at in range(parquet.num_row_groups)]
     check_unpacked_size(file, sum(group.total_byte_size for group in groups))
     row, unpacked = 1, 0
@@ -72,6 +75,10 @@ def _read(file: InputFile, stream: IO[bytes], table: Table | None) -> Iterator[C
             row += len(lines)
     if row - 1 != parquet.metadata.num_rows:
         raise pa.ArrowInvalid(f"it holds {row - 1:,} rows, and says it has {parquet.metadata.num_rows:,}")
+
+
+def _fractional(schema: pa.Schema) -> list[str]:
+    return [field.name for field in schema if pa.types.is_floating(field.type) or pa.types.is_decimal(field.type)]
 
 
 def _open(stream: IO[bytes], int96_unit: str) -> pq.ParquetFile:

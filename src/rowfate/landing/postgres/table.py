@@ -12,6 +12,7 @@ from psycopg.sql import SQL, Composable, Identifier
 
 from rowfate import limits
 from rowfate.contract.model import Table
+from rowfate.contract.separators import require_text_for_separators
 from rowfate.errors import RefusedError
 from rowfate.landing.fields import name_fields
 from rowfate.landing.postgres.session import Session
@@ -39,6 +40,7 @@ _COLUMNS = SQL("""
 """)
 #: As they print, these are `t` and `f`, text padded with spaces, and amounts with a currency sign.
 _CASTS = {"bool": SQL("::text"), "bpchar": SQL("::text"), "money": SQL("::numeric")}
+_FRACTIONAL = ("numeric", "float4", "float8", "money")
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,8 @@ class SourceTable:
             )
         found = [column.name for column in self.columns]
         self._fields = name_fields(found, table, f"The source table {self.name}")
+        fractional = [column.name for column in self.columns if column.type in _FRACTIONAL]
+        require_text_for_separators(table, fractional, f"The source table {self.name}")
 
     def read(self, clauses: Composable | None = None) -> Iterator[Chunk]:
         """The rows that the WHERE and ORDER BY clauses choose, numbered from 1."""
