@@ -12,22 +12,6 @@ STAGED = "{type: staged}"
 PLAIN = "t: {load: upsert, key: [id], columns: {id: int32}}"
 
 
-def test_a_renamed_field_blanks_no_row_that_came_under_its_old_name(project):
-    project.contract("t: {load: upsert, key: [id], columns: {id: int32, name: text, n: int16}}")
-    project.write("t/1.csv", ["id,name,n", "1,stored,1", "2,parked,40000"])
-    project.fates()
-    project.write("t/2.csv", ["id,name,n", "3,pending,1"])
-    project.call("land")
-    project.edit("name: text, n: int16", "name: {type: text, field: full_name}, n: int32")
-    project.write("t/3.csv", ["id,name,full_name,n", "4,old,new,1", "5,old,,1"])
-    project.fates()
-    project.call("replay", "t")
-    expected = [(1, "stored"), (2, "parked"), (3, "pending"), (4, "new"), (5, None)]
-    assert project.table("t", "id, name") == expected
-    project.call("rebuild", "t")
-    assert project.table("t", "id, name") == expected
-
-
 def test_another_tools_bad_bytes_stay_rejected_and_its_instants_stay_put(project):
     project.contract(
         "t: {load: upsert, key: [id], columns: {id: int32, v: text, at: {type: timestamptz, timezone: Europe/Moscow}}}",

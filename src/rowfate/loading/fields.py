@@ -77,7 +77,7 @@ class Fields:
 
     def _open_parked(self) -> None:
         """rowfate wrote this JSON itself, so it needs no checks."""
-        read = [self._stg_columns(field) for field in self._table.fields]
+        read = [stg_columns(self._table, self._input, field) for field in self._table.fields]
         let = self._steps.scope("parked")
         keys = list(dict.fromkeys(name for names in read for name in names)) or ["_rf_none"]
         values = self._engine.json.members(let, self._sql.cast(self.raw, Type("json")), keys).values
@@ -85,14 +85,8 @@ class Fields:
             value = let(f"value{number}", f"COALESCE({', '.join(values[name] for name in names)})")
             self.cells[names[0]] = let(f"cell{number}", when(f"{value} <> 'null'", self._engine.json.unquoted(value)))
 
-    def _stg_columns(self, field: str) -> list[str]:
-        """The field's column; then, for rows that came before it was renamed, those that it had."""
-        spellings = (field, *self._input.former.get(field, ()))
-        names = (staged_name(name) if self._table.is_landed else name for name in spellings)
-        return list(filter(None, (find_field(name, self._input.cells) for name in names)))
-
     def _cell(self, field: str) -> Field:
-        sql, names = self._sql, self._stg_columns(field)
+        sql, names = self._sql, stg_columns(self._table, self._input, field)
         if not names:
             return Field(self._steps.scope("field")("absent", sql.null()))
         marks = [sql.contains(self._escaped, f"\n{name}\n") for name in names] if self._escaped else []
@@ -133,6 +127,12 @@ class Fields:
         if isinstance(source, FilesSource) and source.nulls:
             return self._steps.scope("field")("not_null", when(f"NOT {self._sql.one_of(text, source.nulls)}", text))
         return text
+
+
+def stg_columns(table: Table, source: Input, field: str) -> list[str]:
+    """The field's column; then, for rows that came before it was renamed, those that it had."""
+    names = (staged_name(name) if table.is_landed else name for name in (field, *source.former.get(field, ())))
+    return list(filter(None, (find_field(name, source.cells) for name in names)))
 
 
 def as_json(sql: Dialect, cells: Mapping[str, str]) -> str:

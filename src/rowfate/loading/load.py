@@ -102,7 +102,8 @@ class Loader:
             try:
                 return self._engine.execute(bold)
             except StatementError as error:
-                log.info("%s: parsing again, the careful way. %s", self._table.name, error)
+                log.debug("%s", error)
+                log.info("%s: parsing again, the careful way", self._table.name)
         return self._engine.execute(steps.sift())
 
     def _classify(self, steps: LoadStatements) -> None:
@@ -180,10 +181,12 @@ class Loader:
                 )
             detail["rows"] = before - removed + tally.fates["inserted"]
         waiting = tally.fates["held"] + (0 if swap else self._still_held(publication))
-        fields = warnings.unknown_fields(self._context, layout, work, steps.rows.typed)
+        unread = warnings.unread_fields(self._context, layout, work, steps.rows.typed)
+        fields = warnings.not_yet_reported(self._context, layout, unread)
         detail["warnings"] = [
             *warnings.about_rows(self._context, layout, work, tally, steps),
             *warnings.about_fields(fields),
+            *warnings.about_renames(self.planner.stg, layout, work, unread if swap or work.parked else fields),
             *warnings.about_history(self.planner.stg, work, is_first=self.journal.last is None),
         ]
         fates: dict[str, Any] = {fate: tally.fates[fate] for fate in FATES}

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from rowfate.context import Context
-from rowfate.contract.names import find_field, staged_name
 from rowfate.engines.sqltext import any_of, select
 from rowfate.layout import Layout
 from rowfate.ledger.book import of_ods
 from rowfate.ledger.records import ReportedField
+from rowfate.loading.fields import stg_columns
 from rowfate.loading.pending import Work
 from rowfate.loading.reasons import spelled_out
 from rowfate.loading.statements import LoadStatements
@@ -46,19 +46,34 @@ def about_rows(context: Context, layout: Layout, work: Work, tally: Tally, steps
             yield f"{counted(count, 'row', 'refer')} to unknown {reference.table}, such as {example}."
 
 
-def unknown_fields(context: Context, layout: Layout, work: Work, typed: str) -> list[str]:
-    """The source's fields that the contract does not read, and that no load has reported yet."""
+def unread_fields(context: Context, layout: Layout, work: Work, typed: str) -> set[str]:
+    """The fields of these rows that the contract does not read."""
     table, found = layout.table, set()
     for source in work.inputs:
         if source.raw is None:
-            known = {find_field(staged_name(f) if table.is_landed else f, source.cells) for f in table.fields}
-            found |= source.cells.keys() - known
+            read = (stg_columns(table, source, field)[:1] for field in table.fields)
+            found |= source.cells.keys() - {name for names in read for name in names}
     if any(source.shape == "documents" for source in work.inputs):
         rows = select(["DISTINCT _rf_unknown"], typed, "_rf_unknown IS NOT NULL", "LIMIT 100")
         found |= {name[:200] for (names,) in context.engine.query(rows) for name in names.split("\n")}
-    if found:
-        found -= {entry.field for entry in context.ledger.find(ReportedField, **of_ods(layout.ods()))}
-    return sorted(found)
+    return found
+
+
+def not_yet_reported(context: Context, layout: Layout, fields: set[str]) -> list[str]:
+    reported = context.ledger.find(ReportedField, **of_ods(layout.ods())) if fields else []
+    return sorted(fields - {entry.field for entry in reported})
+
+
+def about_renames(stg: Stg, layout: Layout, work: Work, unread: Collection[str]) -> Iterator[str]:
+    """A landed batch says which name its rows came under. A document or another tool's table does not."""
+    is_blind = not layout.table.is_landed or any(source.shape == "documents" for source in work.inputs)
+    for field, names in stg.former_fields.items() if unread and is_blind else ():
+        if old := next((name for name in names if name in unread), None):
+            yield (
+                f"Rows have the field {old!r}, which the contract read before {field!r}. Where a row has only the old "
+                "one, it is read as NULL. STG keeps the values: to have them in ODS, add a column for the old field, "
+                "and rebuild."
+            )
 
 
 def about_history(stg: Stg, work: Work, *, is_first: bool) -> list[str]:

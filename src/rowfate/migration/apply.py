@@ -30,8 +30,8 @@ def apply(context: Context) -> list[Change]:
 
 
 def create_missing(context: Context) -> None:
-    """Landing and loading make tables that are not there yet, but never alter one."""
-    _carry_out(context, [found for found in _opened(context) if found.only_creates])
+    """Landing and loading make tables that are not there yet and record a renamed field, but never alter a table."""
+    _carry_out(context, [found for found in _opened(context) if found.is_for_any_writer])
 
 
 def require_applied(context: Context, layout: Layout) -> None:

@@ -43,8 +43,10 @@ class Surveyed:
         return [*stg, *(replace(change, safe=change.safe or self.starts_over) for change in self.difference.changes)]
 
     @property
-    def only_creates(self) -> bool:
-        return self.applied is None or (self.lacks_stg and not self.difference.alters_tables)
+    def is_for_any_writer(self) -> bool:
+        """It alters no table, and cannot wait for `apply`: rows need a table, and a rebuild their field's name."""
+        is_due = self.lacks_stg or self.difference.moves_field
+        return self.applied is None or (is_due and not self.difference.alters_tables)
 
     @property
     def is_safe(self) -> bool:
