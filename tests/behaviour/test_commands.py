@@ -157,3 +157,13 @@ def test_help_imports_no_engine_or_source():
     heavy = "{'chdb', 'psycopg', 'pyarrow', 'confluent_kafka', 'airflow', 'jinja2'}"
     code = f"import sys, rowfate.cli; rowfate.cli.app(['--help'], standalone_mode=False); assert not {heavy} & set(sys.modules)"
     assert "replay" in subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
+
+
+def test_an_interrupt_says_so_also_in_json(bare, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("rowfate.Pipeline.from_file", interrupt)
+    done = bare.cli("run", "pipeline.yml", "--json")
+    assert (done.status, done.json["status"]) == (130, "error")
+    assert "Nothing is lost" in done.err

@@ -32,6 +32,11 @@ _ONE_LINE = str.maketrans({"\n": "\\n", "\t": "\\t"})
 log = logging.getLogger("rowfate")
 
 
+class _InterruptError(RowfateError):
+    #: What typer returns for Ctrl-C.
+    exit_status = 130
+
+
 def plain(text: object) -> str:
     """With the characters that a terminal would obey spelled out. Line breaks and tabs stay."""
     return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
@@ -151,6 +156,8 @@ def exit_status(command: Callable[[], object], arguments: Sequence[str]) -> int:
         if any(re.search("[\ud800-\udfff]", argument) for argument in arguments):
             raise UsageError("An argument is not valid UTF-8. Check the terminal's encoding.")
         status = command()
+        if status == _InterruptError.exit_status:
+            raise _InterruptError("Interrupted. Nothing is lost; run it again to go on.")
         return status if isinstance(status, int) else 0
     except RowfateError as error:
         failure = error
