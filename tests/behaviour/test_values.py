@@ -183,12 +183,18 @@ def test_a_reason_names_the_value_the_rule_and_the_option(project):
         ({"type": "timestamptz"}, "2026-03-01 10:20:30", "`timezone`"),
         ({"type": "timestamptz", "timezone": "America/New_York"}, "2026-03-08 02:30", "never occurs"),
         ({"type": "int32", "max": 7}, "8", "above the `max` of 7"),
+        ({"type": "decimal(9,8)"}, "1e-05", "has an exponent"),
     ]
     found = verdicts(project, [(column, text) for column, text, _ in expected])
     for (_, text, advice), (verdict, reason) in zip(expected, found, strict=True):
         assert verdict == REJECTED
         assert reason.startswith(f"'{text}' ")
         assert advice in reason
+
+
+def test_a_number_past_the_limit_on_its_length_is_said_to_be(project):
+    [(_, reason)] = verdicts(project, [({"type": "float64"}, "0" * 1000 + "1")])
+    assert "over the limit of 1,000 bytes" in reason
 
 
 PIECES = [

@@ -1013,6 +1013,7 @@ FROM (
         CASE
           WHEN (strpos(_rf_in_escaped, E'\x0aat\x0a') > 0) THEN 'holds a NUL or bytes that are not UTF-8; raw spells them \xNN, and a backslash \\'
           WHEN _rf_column4_value IS NULL AND btrim(_rf_cell3, E' \t\r\n') <> '' THEN CASE
+            WHEN octet_length(_rf_cell3) > 1000 THEN 'is over the limit of 1,000 bytes for a timestamptz'
             WHEN _rf_cell3 ~ '^[ \t\r\n]*(?:NA|N/A|n/a|NULL|null|None|NaN|-|\\N|#N/A)[ \t\r\n]*$' THEN 'is not a valid timestamptz (YYYY-MM-DD HH:MM[:SS[.ffffff]]+HH[:MM]); if it means NULL, list it under the source''s `nulls`'
             WHEN _rf_cell3 ~ '^[ \t\r\n]*(?:.*\.[0-9]{6}[0-9]*[1-9].*)[ \t\r\n]*$' THEN 'has digits finer than a microsecond; set `drop_extra_digits`'
             WHEN _rf_cell3 ~ '^[ \t\r\n]*(?:[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T](?:[01][0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:\.[0-9]{1,6}0{0,6})?)?)?)[ \t\r\n]*$' THEN 'has no offset; set `timezone` on the column or the pipeline'
@@ -1044,9 +1045,11 @@ FROM (
             CASE
               WHEN (strpos(_rf_in_escaped, E'\x0aflight\x0a') > 0) THEN 'holds a NUL or bytes that are not UTF-8; raw spells them \xNN, and a backslash \\'
               WHEN _rf_column2_value IS NULL AND btrim(_rf_cell1, E' \t\r\n') <> '' THEN CASE
+                WHEN octet_length(_rf_cell1) > 1000 THEN 'is over the limit of 1,000 bytes for a int32'
                 WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:NA|N/A|n/a|NULL|null|None|NaN|-|\\N|#N/A)[ \t\r\n]*$' THEN 'is not a valid int32; if it means NULL, list it under the source''s `nulls`'
                 WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]*\.[0-9]{0}[0-9]*[1-9][0-9]*)[ \t\r\n]*$' THEN 'has more fraction digits than int32 holds; use a type with more, or set `drop_extra_digits`'
                 WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]+(?:\.0*)?)[ \t\r\n]*$' THEN 'is outside the range of int32 (-2147483648 to 2147483647); use a wider type'
+                WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9.]+[eE][+-]?[0-9]+)[ \t\r\n]*$' THEN 'has an exponent; use float64, or have it written out'
                 WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]+,[0-9]+)[ \t\r\n]*$' THEN 'is not a valid int32; set `decimal_mark: ","` or `thousands: ","`, whichever its comma is'
                 WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]{1,3}(?:[^0-9][0-9]{3})+(?:[.,][0-9]+)?)[ \t\r\n]*$' THEN 'is not a valid int32; set `thousands` (and `decimal_mark`) to its separators'
                 ELSE 'is not a valid int32'

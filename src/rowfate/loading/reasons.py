@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from rowfate import limits
 from rowfate.contract.model import Column, Table
 from rowfate.contract.types import EPOCH_UNITS, INTEGER_RANGES
 from rowfate.engines import shapes
@@ -56,6 +57,9 @@ def unreadable(sql: Dialect, column: Column, text: str, standard: str, *, takes_
         hints += _moment_hints(column, standard)
         general += "; if it is spelled another way, set `format`" if kind != "interval" else ""
     branches = [(sql.matches(subject, shapes.padded(shape)), sql.literal(rule)) for subject, shape, rule in hints]
+    if kind not in ("bool", "array"):
+        too_long = f"is over the limit of {limits.SCALAR_BYTES:,} bytes for a {column.type}"
+        branches.insert(0, (f"octet_length({text}) > {limits.SCALAR_BYTES}", sql.literal(too_long)))
     return case(branches, sql.literal(general))
 
 
@@ -70,6 +74,7 @@ def _number_hints(column: Column, text: str, standard: str) -> list[tuple[str, s
         hints.append((standard, too_fine, rule))
         number = shapes.INTEGER if type_.is_integer else shapes.NUMBER
         hints.append((standard, number, f"is outside the range of {type_}{bounds}; use a wider type"))
+        hints.append((standard, "[+-]?[0-9.]+[eE][+-]?[0-9]+", "has an exponent; use float64, or have it written out"))
     if column.decimal_mark == "." and not column.thousands:
         hints.append(
             (
