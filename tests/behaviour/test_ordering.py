@@ -196,3 +196,22 @@ def test_every_ordered_type_serves_as_key_and_as_version(project):
     project.write("t/2.csv", [key, new, old])
     assert project.fates(load_id="older") == {"read": 2, "inserted": 1, "unchanged": 1}
     assert [project.table(f"v{n}_current", "_load_id") for n in range(len(samples))] == [[("newer",)]] * len(samples)
+
+
+def test_a_mended_file_that_undoes_a_later_one_is_reported(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, v: int32}}")
+    project.write("t/1.csv", ["id,v", "1,1"])
+    project.write("t/2.csv", ["id,v", "1,5"])
+    project.fates()
+    project.write("t/2.csv", ["id,v", "1,50"])
+    assert project.run().warnings == []
+    project.write("t/1.csv", ["id,v", "1,1", "2,2"])
+    assert "replace those of later files such as t/2.csv" in project.run().warnings[0]
+
+
+def test_a_key_of_more_columns_than_an_index_takes(project):
+    names = [f"c{number}" for number in range(33)]
+    columns = ", ".join(f"{name}: text" for name in names)
+    project.contract(f"t: {{load: upsert, key: [{', '.join(names)}], columns: {{{columns}}}}}")
+    project.write("t.csv", [",".join(names), *("x," * 32 + last for last in "aba")])
+    assert project.fates() == {"read": 3, "inserted": 2, "superseded": 1}

@@ -17,6 +17,8 @@ INDEX_PREFIX = "rowfate_"
 _WINNERS = ("rows", "snapshot")
 #: This index lets `check` read only the last load's rows. It leaves out the first's, which is checked whole.
 _BY_LOAD = ("_rf_load",)
+#: An index has no more columns. That of a longer key is on its start, and not unique.
+_INDEX_COLUMNS = 32
 
 
 class PostgresDdl(Ddl):
@@ -106,7 +108,7 @@ class PostgresDdl(Ddl):
     def _indexed(self, spec: TableSpec) -> dict[str, tuple[str, ...]]:
         """Each index's columns, by its name."""
         by_role: dict[str, list[tuple[str, ...]]] = {"stg": [("_batch_part",)], "rows": [spec.key, _BY_LOAD]}
-        indexes = by_role.get(spec.role, [spec.key])
+        indexes = (columns[:_INDEX_COLUMNS] for columns in by_role.get(spec.role, [spec.key]))
         return {f"{INDEX_PREFIX}{digest(spec.relation.name)}_{n}": columns for n, columns in enumerate(indexes)}
 
     def _is_unique(self, spec: TableSpec) -> bool:

@@ -123,6 +123,11 @@ def _read_new_files(table: Table, listing: _Listing, landed: dict[str, Content])
             raise RefusedError(
                 f"{refusal} Files land in name order, so {waiting} until this one is mended or moved away."
             ) from None
+        if file.name in landed and not table.version and file.name < (newest := max(landed)):
+            yield Notice(
+                f"{file.name} has changed and lands again, so its rows replace those of later files such as {newest}. "
+                "If theirs should stand, deliver those again under new names."
+            )
         yield Seal(shape, {"files": {file.name: content}}, more=later > 0, notes=+notes)
 
 
