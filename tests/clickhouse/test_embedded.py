@@ -14,6 +14,17 @@ def project(project_on):
     return project_on("embedded")
 
 
+def leave_an_intent(project):
+    def crash(*_):
+        raise rowfate.ServiceError("The process died.")
+
+    project.call("land")
+    project.engine._carry_out = crash
+    with pytest.raises(rowfate.ServiceError):
+        project.call("load", jobs=1)
+    project.close()
+
+
 def test_a_column_that_another_session_adds_to_stg_is_read(project):
     table = "t: {load: upsert, key: [id], columns: {id: int32, v: {type: text, may_be_absent: true}}}"
     project.contract(table, source="{type: staged}")
@@ -35,13 +46,23 @@ def test_a_check_first_finishes_what_a_parent_had_begun_to_publish(project):
         project.write(f"{name}.csv", ["id", "1", "2"])
     project.fates()
     project.write("parent.csv", ["id", "1"])
-    project.call("land")
-
-    def crash(*_):
-        raise rowfate.ServiceError("The process died.")
-
-    project.engine._carry_out = crash
-    with pytest.raises(rowfate.ServiceError):
-        project.call("load", jobs=1)
-    project.close()
+    leave_an_intent(project)
     assert "1 row refers to unknown parent" in project.call("check", table="t", full=True).error
+
+
+def test_an_intent_that_cannot_be_finished_names_its_way_out(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
+    project.write("t.csv", ["id", "1", "x"])
+    leave_an_intent(project)
+    for name in project.engine.tables("rowfate"):
+        if name.startswith("work_decided"):
+            project.rows(f"DROP TABLE rowfate.{name} SYNC")
+    stuck = project.cli("run", "pipeline.yml")
+    assert stuck.status == 2
+    assert project.cli("sql", stuck.err.partition("then rebuild: ")[2]).status == 0
+    assert project.call("rebuild", "t").status == "ok"
+    assert (project.fates(), project.table("t", "id"), project.table("t_errors", "origin")) == (
+        {},
+        [(1,)],
+        [("t.csv:3",)],
+    )

@@ -17,6 +17,7 @@ from rowfate.engines.clickhouse.parsing import ClickHouseParser
 from rowfate.engines.clickhouse.publishing import ClickHousePublisher
 from rowfate.engines.connection import Answer, Engine
 from rowfate.engines.tables import Relation
+from rowfate.errors import StatementError
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -109,7 +110,7 @@ class ClickHouse(Engine):
         with self._hold(name):
             for _, statements in self._open_intents([name]):
                 log.info("Finishing what an earlier process began to publish under %s", name)
-                self._carry_out(name, statements)
+                self._finish(name, statements)
             yield
 
     def settle(self, names: Sequence[str]) -> None:
@@ -129,18 +130,25 @@ class ClickHouse(Engine):
         if len(statements) <= 1 or not self._keeps_intents():
             self.execute(statements)
         else:
-            self._set_intent(lock, statements)
+            self.ask(self._intent(lock, statements))
             self._carry_out(lock, statements)
 
     def _carry_out(self, lock: str, statements: Sequence[str]) -> None:
         self.execute(statements)
-        self._set_intent(lock, [])
+        self.ask(self._intent(lock, []))
 
-    def _set_intent(self, lock: str, statements: Sequence[str]) -> None:
+    def _finish(self, lock: str, statements: Sequence[str]) -> None:
+        try:
+            self._carry_out(lock, statements)
+        except StatementError as error:
+            raise StatementError(
+                f"What an earlier run began to publish under {lock} cannot be finished. {error} Mend that, and run "
+                f"again. If it cannot be mended, give it up with this SQL, then rebuild: {self._intent(lock, [])}"
+            ) from None
+
+    def _intent(self, lock: str, statements: Sequence[str]) -> str:
         text = self.dialect.literal
-        self.ask(
-            f"INSERT INTO {self.dialect.relation(INTENTS)} SELECT {text(lock)}, [{', '.join(map(text, statements))}]"
-        )
+        return f"INSERT INTO {self.dialect.relation(INTENTS)} SELECT {text(lock)}, [{', '.join(map(text, statements))}]"
 
     def _open_intents(self, names: Sequence[str]) -> list[tuple[str, list[str]]]:
         if not names or not self._keeps_intents():
