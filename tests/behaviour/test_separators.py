@@ -34,3 +34,12 @@ def test_a_number_in_another_tools_table_is_refused(project):
     project.rows("ALTER TABLE stg.t ADD COLUMN v decimal(9,3) DEFAULT 1")
     assert "stg.t holds 'v' as numbers" in project.run().error
     assert project.table("t", "v") == []
+
+
+@pytest.mark.parametrize("kind", ["stg.amount", "jsonb"])
+def test_so_is_one_in_a_domain_or_in_json(project_on, kind):
+    project = project_on("postgres")
+    project.contract(TABLE, source="{type: staged}")
+    project.stage("t", "a", 1, [{"id": "1"}])
+    project.rows(f"CREATE DOMAIN stg.amount AS numeric(9,3); ALTER TABLE stg.t ADD COLUMN v {kind} DEFAULT '1.125'")
+    assert "stg.t holds 'v' as numbers" in project.run().error

@@ -66,3 +66,18 @@ def test_an_intent_that_cannot_be_finished_names_its_way_out(project):
         [(1,)],
         [("t.csv:3",)],
     )
+
+
+def test_another_tools_large_floats_and_wrapped_instants_are_read_exactly(project):
+    columns = "id: int32, a: int64, b: int64, c: float64, at: {type: timestamptz, timezone: Europe/Berlin}"
+    project.contract(f"t: {{load: upsert, key: [id], columns: {{{columns}}}}}", source="{type: staged}")
+    project.stage("t", "a", 1, [{"id": "1"}, {"id": "2"}])
+    added = [
+        "a Float32 DEFAULT 123456792",
+        "b Nullable(Float64) DEFAULT pow(2, 60)",
+        "c Float64 DEFAULT if(id = '1', 0.1, nan)",
+        "at SimpleAggregateFunction(max, DateTime('UTC')) DEFAULT '2026-01-01 10:00:00'",
+    ]
+    project.rows(f"ALTER TABLE stg.t {', '.join(f'ADD COLUMN {column}' for column in added)}")
+    assert project.fates() == {"read": 2, "inserted": 1, "rejected": 1}
+    assert project.table("t", "a, b, c, toHour(at)") == [(123456792, 2**60, 0.1, 10)]

@@ -115,14 +115,19 @@ class ClickHouseDialect(Dialect):
     def staged_text(self, column: str, native_type: str, *, as_instant: bool = False) -> str:
         if native_type in ("String", "Nullable(String)"):
             return column  # Bare, so that a sort or partition key on the load id is used.
-        bare = re.sub(r"^(?:LowCardinality\(|Nullable\()+", "", native_type)
+        bare = re.sub(r"^(?:LowCardinality\(|Nullable\(|SimpleAggregateFunction\(\w+, )+", "", native_type)
         if bare.startswith(("Array", "Map", "Tuple", "JSON")):
             return f"toJSONString({column})"
         if bare.startswith("DateTime") and (as_instant or "'" in bare):
             return f"toString({column}, 'UTC') || 'Z'"
         if bare.startswith("Decimal"):
             return f"toDecimalString({column}, {re.findall('[0-9]+', bare)[-1]})"
-        return f"CAST({column} AS Nullable(String))"
+        text = f"CAST({column} AS Nullable(String))"
+        if digits := re.match("Float(32|64)", bare):
+            # A float this large is spelled with zeros for its last digits, which an integer column would believe.
+            is_padded = f"abs({column}) BETWEEN {2**24 if digits[1] == '32' else 2**53} AND 1e21"
+            return f"if({is_padded}, toString(toInt128(toFloat64({column}))), {text})"
+        return text
 
     def escaping(self, column: str, native_type: str) -> tuple[str, str] | None:
         if "String" not in native_type:

@@ -107,7 +107,8 @@ class Postgres(Engine):
         text = self.dialect.literal
         return dict(
             self.query(
-                "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute"
+                "SELECT attname, CASE typtype WHEN 'd' THEN format_type(typbasetype, typtypmod)"
+                " ELSE format_type(atttypid, atttypmod) END FROM pg_attribute JOIN pg_type AS t ON t.oid = atttypid"
                 " JOIN pg_class AS c ON c.oid = attrelid JOIN pg_namespace AS n ON n.oid = relnamespace"
                 f" WHERE nspname = {text(table.schema)} AND relname = {text(table.name)}"
                 " AND attnum > 0 AND NOT attisdropped ORDER BY attnum"

@@ -40,7 +40,7 @@ _COLUMNS = SQL("""
 """)
 #: As they print, these are `t` and `f`, text padded with spaces, and amounts with a currency sign.
 _CASTS = {"bool": SQL("::text"), "bpchar": SQL("::text"), "money": SQL("::numeric")}
-_FRACTIONAL = ("numeric", "float4", "float8", "money")
+_FRACTIONAL = ("numeric", "float4", "float8", "money", "json", "jsonb")
 
 
 @dataclass(frozen=True)
