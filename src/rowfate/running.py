@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Literal
 
 from rowfate.context import Context
 from rowfate.contract.model import Table
-from rowfate.errors import RefusedError
+from rowfate.errors import RefusedError, StatementError
 from rowfate.inspection.checking import Audit, check_table
 from rowfate.layout import Layout
 from rowfate.ledger.book import of_ods
@@ -153,6 +154,8 @@ class Run:
 
     def rebuild(self, options: Options) -> None:
         self._each(lambda on, layout, report, _: rebuild(on, layout, options, report))
+        for table in self._tables:
+            self._warn_of_orphans(table, "the rebuild")
 
     def _each(self, turn: _Turn) -> None:
         """Give each table that is not blocked its turn. Raises RefusedError at the end if any was refused."""
@@ -167,7 +170,9 @@ class Run:
             order = self._context.contract.tables
             result.tables = {name: result.tables[name] for name in order if name in result.tables}
             result.warnings += [warning for name in order for warning in self._warnings.get(name, [])]
-        self._warn_of_orphans()
+        # At the end, as a child snapshot of the same run may have dropped those rows too.
+        for parent in (table for table in self._tables if result.tables[table.name].removed):
+            self._warn_of_orphans(parent, "the snapshot's removals", spare_snapshots=True)
         causes: dict[str, list[str]] = {}
         for name, table in result.tables.items():
             if table.status == "refused" and table.error:
@@ -206,17 +211,15 @@ class Run:
                 results[table.name] = replace(own, status="refused", error=refusal + also)
             self._warnings[table.name] = report.warnings
 
-    def _warn_of_orphans(self) -> None:
-        """At the end, as a child snapshot of the same run may have dropped those rows too."""
+    def _warn_of_orphans(self, parent: Table, cause: str, *, spare_snapshots: bool = False) -> None:
         context = self._context
-        for name in (name for name, result in self._result.tables.items() if result.removed):
-            for child, reference in context.contract.references_to(context.contract.tables[name]):
-                if child.is_snapshot and child not in self._tables:
-                    continue  # Its own turn is still to come.
-                if context.engine.columns(context.layout(child).rows.relation).keys() >= {
-                    *reference.columns,
-                    *child.identity,
-                }:
-                    [finding] = Audit(context, context.layout(child)).references([reference])
-                    if finding.message:
-                        self._result.warnings.append(f"{name}: after the snapshot's removals, {finding.message}")
+        for child, reference in context.contract.references_to(parent):
+            if spare_snapshots and child.is_snapshot and child not in self._tables:
+                continue  # Its own turn is still to come.
+            # A child that is not applied yet may lack the columns, or have them in another type.
+            with suppress(StatementError):
+                [finding] = Audit(context, context.layout(child)).references([reference])
+                if finding.message:
+                    self._result.warnings.append(
+                        f"{parent.name}: after {cause}, in{finding.message.removeprefix('In')}"
+                    )

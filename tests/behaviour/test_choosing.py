@@ -179,3 +179,25 @@ def test_skipped_history_is_read_only_for_rows_that_children_need(project):
     assert project.call("rebuild", "parent").status == "ok"
     assert project.table("parent", "id, v") == [(1, 2), (2, 1)]
     assert project.cli("load", "pipeline.yml", "--skip-before", "day-9").status == 2
+
+
+def test_backfill_by_another_column_brings_no_outdated_or_deleted_parent(project):
+    project.contract(
+        """
+        parent: {load: upsert, key: [id], deleted_when: {field: op, values: [d]}, columns: {id: int32, code: text}}
+        t:
+          load: upsert
+          key: [code]
+          columns: {code: text}
+          references: [{columns: [code], table: parent, to: [code], on_missing: hold, backfill: true}]
+        """,
+        source=STAGED,
+    )
+    first = [{"id": str(number), "code": code, "op": "c"} for number, code in enumerate("ABCD", 1)]
+    project.stage("parent", "day-1", 0, first)
+    project.stage("parent", "day-2", 1, [{"id": "1", "code": "A", "op": "d"}, {"id": "2", "code": "B2", "op": "u"}])
+    project.stage("t", "day-3", 2, [{"code": code} for code in "ABC"])
+    assert project.fates(skip_before="day-3") == {"read": 3, "inserted": 1, "held": 2, "waiting": 2}
+    assert project.table("parent", "id, code") == [(2, "B2"), (3, "C")]
+    project.call("rebuild", "parent")
+    assert project.table("parent", "id, code") == [(2, "B2"), (3, "C")]

@@ -173,3 +173,38 @@ def test_a_partition_expression_that_raises_leaves_a_way_out(project_on):
         project.run()
     project.edit("toDate(d)", "toDateOrZero(d)")
     assert project.fates() == {"read": 2, "inserted": 2}
+
+
+HOLDING = """
+    parent: {load: upsert, key: [id], columns: {id: int32}}
+    t:
+      load: upsert
+      key: [id]
+      columns: {id: int32, parent_id: {type: int32, field: legacy}}
+      references: [{columns: [parent_id], table: parent, on_missing: hold}]
+"""
+
+
+@pytest.mark.parametrize(("old", "new"), [("field: legacy", "field: modern"), ("hold}", "hold, backfill: true}")])
+def test_replay_frees_rows_that_were_held_before_their_reference_was_mended(project, old, new):
+    project.contract(HOLDING, source=STAGED)
+    project.stage("parent", "old", 0, [{"id": "900"}])
+    project.stage("parent", "new", 1, [{"id": "1"}])
+    project.stage(
+        "t", "new", 1, [{"id": "1", "legacy": "900", "modern": "1"}, {"id": "2", "legacy": "7", "modern": "7"}]
+    )
+    assert project.fates(skip_before="new")["held"] == 2
+    assert project.call("replay", "t").tables["t"].status == "idle"
+    project.edit(old, new)
+    assert counts(project.call("replay", "t").tables["t"]) == {"read": 2, "inserted": 1, "held": 1, "waiting": 1}
+    assert (project.table("t", "id"), len(project.table("t_held", "raw"))) == ([(1,)], 1)
+    assert project.call("replay", "t").tables["t"].status == "idle"
+
+
+def test_a_rebuild_that_orphans_children_says_so(project):
+    project.contract(HOLDING)
+    project.write("parent.csv", ["id", "1", "2"])
+    project.write("t.csv", ["id,legacy", "1,2"])
+    project.fates()
+    project.edit("columns: {id: int32}}", "columns: {id: {type: int32, max: 1}}}")
+    assert "after the rebuild, in t, 1 row refers to unknown parent" in project.call("rebuild", "parent").warnings[-1]

@@ -1,7 +1,7 @@
 """A source renames a field. Rows that came under the old name are read by it, or the operator is told."""
 
 PRICED = "t: {load: upsert, key: [id], columns: {id: int32, price: int32}}"
-TOLD = "the field 'price', which the contract read before 'cost'"
+TOLD = "came before price read 'cost', which gives NULL there"
 
 
 def test_a_renamed_field_blanks_no_row_that_came_under_its_old_name(project):
@@ -49,7 +49,7 @@ def test_documents_that_are_read_again_without_their_old_field_are_reported_each
     project.edit("price: int32", "price: {type: int64, field: cost}")
     assert TOLD in project.call("replay", "t").warnings[-1]
     assert TOLD in project.call("rebuild", "t").warnings[-1]
-    project.write("t/2.jsonl", [{"id": 3, "price": 3, "cost": 3}])
+    project.write("t/2.jsonl", [{"id": 3, "price": 3}])
     assert project.run().warnings == []
 
 
@@ -59,3 +59,64 @@ def test_a_rebuild_from_another_tools_table_reports_the_old_column(project):
     project.fates()
     project.edit("price: int32", "price: {type: int32, field: cost}")
     assert TOLD in project.call("rebuild", "t").warnings[-1]
+
+
+def test_a_row_that_came_after_the_change_is_not_read_by_the_old_name(project):
+    column = "price: {type: int32, may_be_absent: true, field: cost}"
+    project.contract(f"t: {{load: upsert, key: [id], columns: {{id: int32, n: int16, {column}}}}}")
+    project.write("t/1.csv", ["id,n,cost", "1,1,5"])
+    project.fates()
+    project.edit("field: cost", "field: price")
+    project.write("t/2.csv", ["id,n,cost", "2,1,6", "3,40000,7"])
+    project.fates()
+    project.edit("int16", "int32")
+    project.call("replay", "t")
+    assert project.table("t", "id, price") == [(1, 5), (2, None), (3, None)]
+    project.call("rebuild", "t")
+    assert project.table("t", "id, price") == [(1, 5), (2, None), (3, None)]
+
+
+def test_an_old_field_is_not_read_in_the_new_fields_format(project):
+    column = "at: {type: timestamp, field: s, format: epoch_s}"
+    project.contract(f"t: {{load: upsert, key: [id], columns: {{id: int32, {column}}}}}")
+    project.write("t/1.csv", ["id,s", "1,1767225600"])
+    project.fates()
+    project.edit("field: s, format: epoch_s", "field: ms, format: epoch_ms")
+    assert "1 row came before at read 'ms'" in project.call("rebuild", "t").warnings[-1]
+    assert project.table("t", "at") == [(None,)]
+
+
+def test_a_nested_field_and_marker_that_are_renamed_are_reported(project):
+    project.contract("""
+        t:
+          load: upsert
+          key: [id]
+          deleted_when: {field: [meta, op], values: [d]}
+          columns: {id: int32, city: {type: text, field: [meta, city]}}
+    """)
+    project.write("t/1.jsonl", [{"id": 1, "meta": {"city": "Oslo"}}, {"id": 2, "meta": {"op": "d"}}])
+    project.fates()
+    project.edit("meta, op", "meta, action")
+    project.edit("meta, city", "meta, town")
+    city, marker = project.call("rebuild", "t").warnings
+    assert "2 rows came before city read 'meta.town'" in city
+    assert "A row that 'meta.op' marks as a delete is now an ordinary one" in marker
+
+
+def test_rows_that_are_released_or_rebuilt_under_other_separators_are_reported(project):
+    project.contract("""
+        parent: {load: upsert, key: [id], columns: {id: int32}}
+        t:
+          load: upsert
+          key: [id]
+          columns: {id: int32, v: {type: "decimal(9,3)"}}
+          references: [{columns: [id], table: parent, on_missing: hold}]
+    """)
+    project.write("parent/1.csv", ["id", "1"])
+    project.write("t/1.csv", ["id,v", "1,1.125", "2,7.500"])
+    project.fates()
+    project.edit('3)"}', '3)", decimal_mark: ",", thousands: "."}')
+    project.write("parent/2.csv", ["id", "2", "3"])
+    project.write("t/2.csv", ["id;v", "3;1,5"])
+    assert "1 row came before the `format`, `timezone` or separators of v changed" in project.run().warnings[0]
+    assert "2 rows came before" in project.call("rebuild", "t").warnings[0]

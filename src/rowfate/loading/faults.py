@@ -45,7 +45,7 @@ class ParsedRow:
             for name, stamp in source.stamps.items()
         }
         self.malformed = steps.read("malformed", source.malformed) if source.malformed else None
-        self.fields = Fields(engine, table, source, steps, self.stamps.get("_escaped"), skim)
+        self.fields = Fields(engine, table, source, steps, self.stamps, skim)
         #: Whether it is a delete marker, if the table has those.
         self.deleted = None
         if marker := table.deleted_when:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from json import dumps
 
 from rowfate.contract.model import Table
@@ -35,13 +36,13 @@ class Field:
 
 class Fields:
     def __init__(
-        self, engine: Engine, table: Table, source: Input, steps: Steps, escaped: str | None, skim: Split | None
+        self, engine: Engine, table: Table, source: Input, steps: Steps, stamps: Mapping[str, str], skim: Split | None
     ) -> None:
         """With a `skim`, the fields of a row mean nothing where one of `doubts` holds."""
         self._split = skim or engine.json.opened
         self.doubts: list[str] = []
         self._engine, self._sql, self._table, self._input, self._steps = (engine, engine.dialect, table, source, steps)
-        self._escaped = escaped
+        self._stamps, self._escaped = stamps, stamps.get("_escaped")
         self._paths = [column.field for column in table.columns]
         self._paths += [table.deleted_when.field] if table.deleted_when else []
         self._fields: dict[Path, Field] = {}
@@ -82,8 +83,12 @@ class Fields:
         keys = list(dict.fromkeys(name for names in read for name in names)) or ["_rf_none"]
         values = self._engine.json.members(let, self._sql.cast(self.raw, Type("json")), keys).values
         for number, names in enumerate(filter(None, read)):
-            value = let(f"value{number}", f"COALESCE({', '.join(values[name] for name in names)})")
-            self.cells[names[0]] = let(f"cell{number}", when(f"{value} <> 'null'", self._engine.json.unquoted(value)))
+            value = let(
+                f"value{number}", f"COALESCE({', '.join(self._before(until, values[n]) for n, until in names.items())})"
+            )
+            self.cells[next(iter(names))] = let(
+                f"cell{number}", when(f"{value} <> 'null'", self._engine.json.unquoted(value))
+            )
 
     def _cell(self, field: str) -> Field:
         sql, names = self._sql, stg_columns(self._table, self._input, field)
@@ -91,7 +96,14 @@ class Fields:
             return Field(self._steps.scope("field")("absent", sql.null()))
         marks = [sql.contains(self._escaped, f"\n{name}\n") for name in names] if self._escaped else []
         faults = ((any_of(marks), documents.ESCAPED),) if marks else ()
-        return Field(self._without_nulls(self.cells[names[0]]), faults=faults)
+        name, until = next(iter(names.items()))
+        text = self.cells[name]
+        if until and self._input.raw is None:
+            text = self._steps.scope("field")("former", self._before(until, text))
+        return Field(self._without_nulls(text), faults=faults)
+
+    def _before(self, moment: datetime | None, text: str) -> str:
+        return when(f"{self._stamps['_load_ts']} < {self._sql.literal(moment)}", text) if moment else text
 
     def _member(self, path: Path) -> Field:
         sql, outer = self._sql, path[:-1]
@@ -129,10 +141,13 @@ class Fields:
         return text
 
 
-def stg_columns(table: Table, source: Input, field: str) -> list[str]:
-    """The field's column; then, for rows that came before it was renamed, those that it had."""
-    names = (staged_name(name) if table.is_landed else name for name in (field, *source.former.get(field, ())))
-    return list(filter(None, (find_field(name, source.cells) for name in names)))
+def stg_columns(table: Table, source: Input, field: str) -> dict[str, datetime | None]:
+    """The field's column; then those that it had before it was renamed, each with the moment until which it did."""
+    columns: dict[str, datetime | None] = {}
+    for name, until in ((field, None), *((old.name, old.until) for old in source.former.get(field, ()))):
+        if column := find_field(staged_name(name) if table.is_landed else name, source.cells):
+            columns.setdefault(column, until)
+    return columns
 
 
 def as_json(sql: Dialect, cells: Mapping[str, str]) -> str:

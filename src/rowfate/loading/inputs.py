@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from rowfate import limits
 from rowfate.engines.dialect import Dialect
@@ -12,6 +13,14 @@ from rowfate.layout import KAFKA_PLACE, LINEAGE, Layout
 
 #: What travels with a row from its input to the work table, where the input has it.
 STAMPS = (*LINEAGE, "_row", "_rf_origin", "_escaped", "_rf_id", *(f"_rf_{name}" for name in KAFKA_PLACE))
+
+
+@dataclass(frozen=True)
+class FormerName:
+    """What a field was called, in the rows that came before `until`."""
+
+    name: str
+    until: datetime
 
 
 @dataclass(frozen=True)
@@ -27,8 +36,8 @@ class Input:
     raw: str | None = None
     #: The text of each field, by STG column. For a parked row only the names count: the texts are in `raw`.
     cells: Mapping[str, str] = field(default_factory=dict)
-    #: For a field of the contract, the fields that its columns read under earlier contracts, the latest first.
-    former: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    #: For a field of the contract, its names under earlier contracts, the latest first.
+    former: Mapping[str, Sequence[FormerName]] = field(default_factory=dict)
     #: The text of a CSV record with the wrong number of cells.
     malformed: str | None = None
     #: A condition on the typed columns. Other rows are not read.
@@ -54,7 +63,7 @@ def parked_inputs(
     where: str,
     shapes: Sequence[str],
     fields: Sequence[str],
-    former: Mapping[str, Sequence[str]],
+    former: Mapping[str, Sequence[FormerName]],
 ) -> list[Input]:
     """Held or rejected rows of a FROM item that has the parked table's columns."""
     stamps = {name: sql.quote(name) for name in STAMPS if name in layout.parked.columns}

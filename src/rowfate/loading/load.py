@@ -18,6 +18,7 @@ from rowfate.loading.journal import Journal
 from rowfate.loading.pending import Options, Planner, Work
 from rowfate.loading.publish import Publication
 from rowfate.loading.references import look_up
+from rowfate.loading.rereading import about_older_rows
 from rowfate.loading.schedule import Cue
 from rowfate.loading.statements import LoadStatements
 from rowfate.loading.tally import Counting, Tally
@@ -181,12 +182,11 @@ class Loader:
                 )
             detail["rows"] = before - removed + tally.fates["inserted"]
         waiting = tally.fates["held"] + (0 if swap else self._still_held(publication))
-        unread = warnings.unread_fields(self._context, layout, work, steps.rows.typed)
-        fields = warnings.not_yet_reported(self._context, layout, unread)
+        fields = warnings.unknown_fields(self._context, layout, work, steps.rows.typed)
         detail["warnings"] = [
             *warnings.about_rows(self._context, layout, work, tally, steps),
             *warnings.about_fields(fields),
-            *warnings.about_renames(self.planner.stg, layout, work, unread if swap or work.parked else fields),
+            *about_older_rows(engine, layout, work, steps.rows.typed, self.planner.stg.revisions),
             *warnings.about_history(self.planner.stg, work, is_first=self.journal.last is None),
         ]
         fates: dict[str, Any] = {fate: tally.fates[fate] for fate in FATES}

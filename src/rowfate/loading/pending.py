@@ -11,7 +11,9 @@ from rowfate.contract.model import Reference
 from rowfate.engines.sqltext import all_of, any_of, bracketed, nested, row, select
 from rowfate.errors import RefusedError, UsageError
 from rowfate.layout import Layout
+from rowfate.ledger.book import of_ods
 from rowfate.ledger.records import Load
+from rowfate.loading.classify import classify
 from rowfate.loading.inputs import Input, parked_inputs
 from rowfate.loading.references import look_up
 from rowfate.loading.stg import Batch, Stg
@@ -70,7 +72,13 @@ class Planner:
         return Work("load", [*self.stg.inputs(batches), *inputs], batches, skipped, released, replaces)
 
     def replay(self) -> Work | None:
-        inputs, count = self._parked(self._sql.stored(self._layout.parked), "_rf_fate = 'rejected'")
+        """The rejects, and the rows that were held under other references than today's."""
+        chosen = ["_rf_fate = 'rejected'"]
+        if changed := self.stg.revisions.references_changed_at():
+            earlier = f"started_at < {self._sql.literal(changed)}"
+            for load in self._context.ledger.find(Load, where=earlier, newest=1, **of_ods(self._layout.ods())):
+                chosen.append(f"_rf_load <= {load.load_no}")
+        inputs, count = self._parked(self._sql.stored(self._layout.parked), any_of(chosen))
         return Work("replay", inputs, parked=count) if count else None
 
     def backfill(self, reference: Reference, wanted: str) -> Work | None:
@@ -80,7 +88,7 @@ class Planner:
             return None
         inputs = self._picked(skipped, [(reference, wanted)])
         replaces = self._sql.one_of("_load_id", dict.fromkeys(batch.load_id for batch in skipped))
-        return Work("backfill", inputs, replaces=replaces, picked_by=reference.to)
+        return Work("backfill", inputs, replaces=replaces, picked_by=self._picked_by(reference))
 
     def rebuild(self, options: Options, children: Sequence[tuple[Reference, str]]) -> Work:
         """Everything that is not skipped, and the skipped rows that `children` refer to."""
@@ -133,15 +141,28 @@ class Planner:
 
     def _parked(self, source: str, where: str) -> tuple[list[Input], int]:
         counts = dict(self._engine.query(select(["_rf_shape", "count(*)"], source, where, "GROUP BY _rf_shape")))
-        former = self.stg.former_fields if "fields" in counts else {}
+        former = self.stg.revisions.former_names if "fields" in counts else {}
         # Another tool's table may have lost a column that its parked rows still have.
-        fields = [*(self.stg.fields or self._layout.table.fields), *(old for names in former.values() for old in names)]
+        fields = [*(self.stg.fields or self._layout.table.fields)]
+        fields += [old.name for names in former.values() for old in names]
         inputs = parked_inputs(self._sql, self._layout, source, where, sorted(counts), fields, former)
         return inputs, sum(counts.values())
 
     def _picked(self, batches: list[Batch], children: Sequence[tuple[Reference, str]]) -> list[Input]:
-        only = any_of(f"{row(self._sql.names(ref.to))} IN {bracketed(wanted)}" for ref, wanted in children)
-        return [replace(whole, only=only) for whole in self.stg.inputs(batches)]
+        sql, inputs, conditions = self._sql, self.stg.inputs(batches), []
+        for reference, wanted in children:
+            is_picked = f"{row(sql.names(reference.to))} IN {bracketed(wanted)}"
+            if self._picked_by(reference) != reference.to:
+                key = sql.names(self._picked_by(reference))
+                rows = sql.finished(classify(self._engine, self._layout, inputs, accept_rejects=True).rows)
+                is_picked = f"{row(key)} IN {bracketed(select(key, nested(rows, 'named'), is_picked))}"
+            conditions.append(is_picked)
+        return [replace(whole, only=any_of(conditions)) for whole in inputs]
+
+    def _picked_by(self, reference: Reference) -> tuple[str, ...]:
+        """A row's rivals must come with it: a later one may have changed what it is referred to by, or deleted it."""
+        table = self._layout.table
+        return reference.to if set(reference.to) <= set(table.identity) else table.key
 
 
 def stamp_of(context: Context, load_id: str) -> datetime:

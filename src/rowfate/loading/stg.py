@@ -19,11 +19,11 @@ from rowfate.errors import RefusedError
 from rowfate.layout import KAFKA_PLACE, LINEAGE, STG_OWN_COLUMNS, Layout
 from rowfate.ledger.book import of_ods, of_stg
 from rowfate.ledger.records import AppliedContract, SealedPart, TakenBatch
-from rowfate.loading import renames
 from rowfate.loading.inputs import Input
+from rowfate.loading.revisions import Revisions
 
 #: In the engines' names for their types.
-_FRACTIONAL = re.compile("numeric|real|double|Decimal|Float")
+_FRACTIONAL = re.compile("numeric|real|double|json|Decimal|Float")
 
 
 @dataclass(frozen=True)
@@ -109,9 +109,8 @@ class Stg(ABC):
         return len(parts - {entry.part for entry in self.taken(is_skipped=True)}) if parts else 0
 
     @cached_property
-    def former_fields(self) -> dict[str, list[str]]:
-        applied = self._ledger.find(AppliedContract, **of_ods(self._layout.ods()))
-        return renames.former_fields(self._layout.table, (entry.definition for entry in applied))
+    def revisions(self) -> Revisions:
+        return Revisions(self._layout.table, self._ledger.find(AppliedContract, **of_ods(self._layout.ods())))
 
     def skipped(self) -> list[Batch]:
         marked = {(entry.load_id, entry.part) for entry in self.taken(is_skipped=True)}
@@ -158,7 +157,7 @@ class _Landed(Stg):
             cells = {name: sql.quote(name) for name in self.fields if name in fields}
             is_lacking = any(find_field(staged_name(field), cells) is None for field in self._layout.table.fields)
             malformed = sql.quote("_malformed") if "_malformed" in self.columns else None
-            former = self.former_fields if is_lacking else {}
+            former = self.revisions.former_names if is_lacking else {}
             inputs.append(Input(source, where, shape, stamps, cells=cells, former=former, malformed=malformed))
         return inputs
 

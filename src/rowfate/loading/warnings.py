@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from rowfate.context import Context
 from rowfate.engines.sqltext import any_of, select
@@ -46,34 +46,18 @@ def about_rows(context: Context, layout: Layout, work: Work, tally: Tally, steps
             yield f"{counted(count, 'row', 'refer')} to unknown {reference.table}, such as {example}."
 
 
-def unread_fields(context: Context, layout: Layout, work: Work, typed: str) -> set[str]:
-    """The fields of these rows that the contract does not read."""
+def unknown_fields(context: Context, layout: Layout, work: Work, typed: str) -> list[str]:
+    """The source's fields that the contract does not read, and that no load has reported yet."""
     table, found = layout.table, set()
     for source in work.inputs:
         if source.raw is None:
-            read = (stg_columns(table, source, field)[:1] for field in table.fields)
-            found |= source.cells.keys() - {name for names in read for name in names}
+            found |= source.cells.keys() - {next(iter(stg_columns(table, source, f)), None) for f in table.fields}
     if any(source.shape == "documents" for source in work.inputs):
         rows = select(["DISTINCT _rf_unknown"], typed, "_rf_unknown IS NOT NULL", "LIMIT 100")
         found |= {name[:200] for (names,) in context.engine.query(rows) for name in names.split("\n")}
-    return found
-
-
-def not_yet_reported(context: Context, layout: Layout, fields: set[str]) -> list[str]:
-    reported = context.ledger.find(ReportedField, **of_ods(layout.ods())) if fields else []
-    return sorted(fields - {entry.field for entry in reported})
-
-
-def about_renames(stg: Stg, layout: Layout, work: Work, unread: Collection[str]) -> Iterator[str]:
-    """A landed batch says which name its rows came under. A document or another tool's table does not."""
-    is_blind = not layout.table.is_landed or any(source.shape == "documents" for source in work.inputs)
-    for field, names in stg.former_fields.items() if unread and is_blind else ():
-        if old := next((name for name in names if name in unread), None):
-            yield (
-                f"Rows have the field {old!r}, which the contract read before {field!r}. Where a row has only the old "
-                "one, it is read as NULL. STG keeps the values: to have them in ODS, add a column for the old field, "
-                "and rebuild."
-            )
+    if found:
+        found -= {entry.field for entry in context.ledger.find(ReportedField, **of_ods(layout.ods()))}
+    return sorted(found)
 
 
 def about_history(stg: Stg, work: Work, *, is_first: bool) -> list[str]:

@@ -30,7 +30,7 @@ def apply(context: Context) -> list[Change]:
 
 
 def create_missing(context: Context) -> None:
-    """Landing and loading make tables that are not there yet and record a renamed field, but never alter a table."""
+    """Landing and loading make tables that are not there yet and record a new way of reading, but alter no table."""
     _carry_out(context, [found for found in _opened(context) if found.is_for_any_writer])
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from rowfate.contract.types import Type
 from rowfate.layout import Layout
 from rowfate.ledger.records import Json
-from rowfate.loading.renames import paths_read
+from rowfate.loading.revisions import readings
 from rowfate.results import Change
 
 #: These decide which rows are stored, or where. Stored rows would be wrong under another value.
@@ -41,8 +41,8 @@ class Difference:
     is_widened: bool = False
     #: Its views must be made again, even if its tables stay as they are.
     renews_views: bool = False
-    #: A column or `deleted_when` reads another field.
-    moves_field: bool = False
+    #: A column or `deleted_when` reads another field, or another spelling.
+    reads_otherwise: bool = False
 
     @property
     def is_safe(self) -> bool:
@@ -89,8 +89,8 @@ def compare(layout: Layout, old: Json) -> Difference:
         difference.renews_views = True
     for _, change in _changed(old, new, _RULES):
         note(change, safe=True)
-    read = paths_read(old)
-    difference.moves_field = any(read.get(reader, path) != path for reader, path in paths_read(new).items())
+    read = readings(old)
+    difference.reads_otherwise = any(read.get(reader, way) != way for reader, way in readings(new).items())
     return difference
 
 

@@ -44,8 +44,8 @@ class Surveyed:
 
     @property
     def is_for_any_writer(self) -> bool:
-        """It alters no table, and cannot wait for `apply`: rows need a table, and a rebuild their field's name."""
-        is_due = self.lacks_stg or self.difference.moves_field
+        """It alters no table, and cannot wait for `apply`: rows need a table, and a record of how they were read."""
+        is_due = self.lacks_stg or self.difference.reads_otherwise
         return self.applied is None or (is_due and not self.difference.alters_tables)
 
     @property

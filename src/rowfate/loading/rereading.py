@@ -1,0 +1,52 @@
+"""Warns when rows that came under one way of reading a column are read in another."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from rowfate.engines.connection import Engine
+from rowfate.engines.sqltext import all_of, select
+from rowfate.layout import Layout
+from rowfate.loading.pending import Work
+from rowfate.loading.revisions import MARKER, Revision, Revisions
+from rowfate.wording import counted
+
+
+def about_older_rows(engine: Engine, layout: Layout, work: Work, typed: str, revisions: Revisions) -> Iterator[str]:
+    sql = engine.dialect
+    # A landed batch says which fields it has. A document or another tool's table does not.
+    follows_renames = layout.table.is_landed and all(source.shape == "fields" for source in work.inputs)
+    for revision in revisions.in_force():
+        if not (work.parked or work.picked_by or any(batch.load_ts < revision.at for batch in work.batches)):
+            continue
+        if revision.old.path != revision.new.path:
+            if follows_renames and revisions.is_rename(revision):
+                continue
+            affected = "true" if revision.reader == MARKER else f"{sql.quote(revision.reader)} IS NULL"
+        elif work.kind == "rebuild" or (work.kind == "load" and work.parked):
+            # Pending and rejected rows are what a spelling is usually mended for.
+            released = [] if work.kind == "rebuild" else ["_rf_id IS NOT NULL"]
+            affected = all_of([f"{sql.quote(revision.reader)} IS NOT NULL", *released])
+        else:
+            continue
+        where = all_of([f"_load_ts < {sql.literal(revision.at)}", "_rf_class IS NULL", "NOT _rf_deleted", affected])
+        if count := engine.scalar(select(["count(*)"], typed, where)):
+            yield f"{counted(count, 'row')} came before {_consequence(revision)}"
+
+
+def _consequence(revision: Revision) -> str:
+    name, old, new = revision.reader, ".".join(revision.old.path), ".".join(revision.new.path)
+    if name == MARKER:
+        return (
+            f"`deleted_when` read {new!r}. A row that {old!r} marks as a delete is now an ordinary one, and its key is "
+            "back in ODS: deliver those deletes again."
+        )
+    if revision.old.path != revision.new.path:
+        return (
+            f"{name} read {new!r}, which gives NULL there. STG keeps their values of {old!r}: to have those in ODS, "
+            "add a column for that field, and rebuild."
+        )
+    return (
+        f"the `format`, `timezone` or separators of {name} changed, and the new ones were applied. If the source "
+        "changed its spelling at that time, those values are wrong: give each spelling a table of its own."
+    )

@@ -1,0 +1,88 @@
+"""How a table's contract has changed in the way that it reads the source, and when. Older rows came the older way."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+from rowfate.contract.model import Table
+from rowfate.ledger.records import AppliedContract
+from rowfate.loading.inputs import FormerName
+
+#: Stands among the columns for `deleted_when`. No column has this name.
+MARKER = ""
+_SPELLING = ("format", "timezone", "decimal_mark", "thousands")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Where a column finds its text, and how it takes that to be spelled."""
+
+    path: tuple[str, ...]
+    spelling: tuple[str | None, ...]
+
+
+@dataclass(frozen=True)
+class Revision:
+    #: A column's name, or MARKER.
+    reader: str
+    old: Reading
+    new: Reading
+    at: datetime
+
+
+def readings(definition: Mapping[str, Any]) -> dict[str, Reading]:
+    """Those of a stored contract, by reader."""
+    marker = [{**definition["deleted_when"], "name": MARKER}] if definition.get("deleted_when") else []
+    return {
+        reader["name"]: Reading(tuple(reader["field"]), tuple(map(reader.get, _SPELLING)))
+        for reader in (*definition["columns"], *marker)
+    }
+
+
+class Revisions:
+    def __init__(self, table: Table, applied: Sequence[AppliedContract]) -> None:
+        """`applied` is oldest first. A rebuild's own contract is not among them yet."""
+        self._table, self._applied = table, applied
+        marker = table.deleted_when and vars(table.deleted_when)
+        self._current = readings({"columns": map(vars, table.columns), "deleted_when": marker})
+
+    def __iter__(self) -> Iterator[Revision]:
+        last: dict[str, Reading] = {}
+        stored = ((readings(entry.definition), entry.applied_at) for entry in self._applied)
+        for found, at in (*stored, (self._current, datetime.now(UTC))):
+            for reader, new in found.items():
+                if last.get(reader, new) != new:
+                    yield Revision(reader, last[reader], new, at)
+            last |= found
+
+    def in_force(self) -> list[Revision]:
+        """Without those that were undone, or whose column is gone."""
+        return [each for each in self if self._current.get(each.reader, each.old) != each.old]
+
+    def is_rename(self, revision: Revision) -> bool:
+        """Whether the old field can stand in for the new one."""
+        old, new = revision.old, revision.new
+        return (old.path[1:], old.spelling) == (new.path[1:], new.spelling) and old.path[0] not in self._table.fields
+
+    @cached_property
+    def former_names(self) -> dict[str, list[FormerName]]:
+        """For each field that is read, the latest first."""
+        former: dict[str, list[FormerName]] = {}
+        for revision in filter(self.is_rename, self):
+            old, new = revision.old.path[0], revision.new.path[0]
+            former[new] = [FormerName(old, revision.at), *former.get(old, ()), *former.get(new, ())]
+        return {field: names for field, names in former.items() if field in self._table.fields}
+
+    def references_changed_at(self) -> datetime | None:
+        """When the references, or the columns that they are made of, last did."""
+        referring = {name for reference in self._table.references for name in reference.columns}
+        moments = [revision.at for revision in self if revision.reader in referring]
+        for before, after in pairwise(self._applied):
+            if before.definition["references"] != after.definition["references"]:
+                moments.append(after.applied_at)
+        return max(moments, default=None)
