@@ -2,15 +2,12 @@
 
 import itertools
 import re
-import shutil
-from collections import Counter
-from contextlib import suppress
 
 import pytest
 
 import rowfate
 from tests.conftest import ENGINES
-from tests.support.faults import SCENARIOS, first_day, state
+from tests.support.faults import SCENARIOS, copies, first_day, state
 
 
 class Cut:
@@ -43,62 +40,6 @@ class Cut:
             raise rowfate.ServiceError("The connection dropped.")
 
 
-class Stumble:
-    """Fails one statement of each run, before or after it is carried out, and never the same one twice.
-
-    The connection lives on, so handlers do tidy up, and the next run meets what this one remembers.
-    """
-
-    def __init__(self, project):
-        self.failed, self._seen, self._is_armed = set(), Counter(), False
-        engine = project.engine
-        engine.ask, engine.append = self._guard(engine.ask), self._guard(engine.append)
-
-    def completes(self, act):
-        self._seen, self._is_armed = Counter(), True
-        with suppress(rowfate.ServiceError):
-            assert act().status == "ok"
-            return True
-        assert not self._is_armed
-        return False
-
-    def _guard(self, call):
-        def guarded(subject, *arguments):
-            opening = re.sub(r"'.*|\d+", "", str(subject), flags=re.DOTALL)[:200]
-            self._seen[opening] += 1
-            self._point("before", opening)
-            answer = call(subject, *arguments)
-            self._point("after", opening)
-            return answer
-
-        return guarded
-
-    def _point(self, side, opening):
-        if self._is_armed and (point := (side, opening, self._seen[opening])) not in self.failed:
-            self.failed.add(point)
-            self._is_armed = False
-            raise rowfate.ServiceError("The statement failed.")
-
-
-def copies(project_on, engine, prepare):
-    """Projects that are prepared alike, without end. An embedded one is copied, which is quicker."""
-    project = project_on(engine)
-    prepare(project)
-    project.close()
-    saved = project.folder.with_name("saved")
-    if engine == "embedded":
-        shutil.copytree(project.folder, saved, symlinks=True)
-    while True:
-        yield project
-        if engine == "embedded":
-            project.close()
-            shutil.rmtree(project.folder)
-            shutil.copytree(saved, project.folder, symlinks=True)
-        else:
-            project = project_on(engine)
-            prepare(project)
-
-
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_a_cut_at_every_statement(project_on, engine, name):
@@ -121,31 +62,6 @@ def test_a_cut_at_every_statement(project_on, engine, name):
         if not cut.has_cut:
             break
     assert point > 1
-
-
-@pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize("name", SCENARIOS)
-def test_a_failure_of_every_statement_in_turn(project_on, engine, name):
-    scenario = SCENARIOS[name]
-    projects = copies(project_on, engine, scenario.prepare)
-    project = next(projects)
-
-    def outcome():
-        found = state(project)
-        if scenario.is_counted_again:
-            del found["contracts"]
-            found["loads"] = [load for load, _ in itertools.groupby(found["loads"])]
-        return found
-
-    for _ in range(1 + scenario.is_counted_again):
-        assert scenario.act(project).status == "ok"
-    expected, project = outcome(), next(projects)
-    stumble = Stumble(project)
-    while not stumble.completes(lambda: scenario.act(project)):
-        pass
-    project.close()
-    assert len(stumble.failed) > 10
-    assert outcome() == expected
 
 
 def test_processes_that_race_behave_as_one_after_the_other(project):

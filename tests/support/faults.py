@@ -1,5 +1,6 @@
 """A small pipeline with every kind of fate, the commands to disturb it with, and its whole state."""
 
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -75,6 +76,25 @@ SCENARIOS = {
     "rebuild": Scenario(edited("v: int16", "v: text"), lambda project: project.call("rebuild", "t"), True),
     "prune": Scenario(loaded, lambda project: project.call("prune", older_than=timedelta(0))),
 }
+
+
+def copies(project_on, engine, prepare):
+    """Projects that are prepared alike, without end. An embedded one is copied, which is quicker."""
+    project = project_on(engine)
+    prepare(project)
+    project.close()
+    saved = project.folder.with_name("saved")
+    if engine == "embedded":
+        shutil.copytree(project.folder, saved, symlinks=True)
+    while True:
+        yield project
+        if engine == "embedded":
+            project.close()
+            shutil.rmtree(project.folder)
+            shutil.copytree(saved, project.folder, symlinks=True)
+        else:
+            project = project_on(engine)
+            prepare(project)
 
 
 def state(project, tables=("parent", "t")):
