@@ -19,6 +19,9 @@ from pyarrow import csv
 
 from benchmarks.timing import Timing, timed
 
+# dlt imports these wherever they are installed, as they are for the tests. That would more than double its time.
+sys.modules["airflow"] = sys.modules["sqlalchemy"] = None  # type: ignore[assignment]
+
 _ORDER_COLUMNS: dict[str, Any] = {
     **{name: {"data_type": "timestamp"} for name in ("created_at", "updated_at")},
     **{
