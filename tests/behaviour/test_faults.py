@@ -9,13 +9,16 @@ import rowfate
 from tests.conftest import ENGINES
 from tests.support.faults import SCENARIOS, copies, first_day, state
 
+PASSED_OVER = 'SELECT|SET |ANALYZE|CREATE TEMPORARY|DROP TABLE IF EXISTS pg_temp|[A-Z ]+"rowfate"."work_'
+
 
 class Cut:
     """Drops the connection at one point, and keeps it dropped, so that no handler can tidy up.
 
     The points lie before and after each statement that writes. A cut at one that only reads, or whose work
     ends with the session, leaves what a cut at the next point does. On ClickHouse, where no commit lies
-    between two statements, so does a cut after a write, but for the last.
+    between two statements, so does a cut after a write, but for the last. Failures among its work tables,
+    which only a load's own intent reads, are left to test_failed_statements.py.
     """
 
     def __init__(self, project, point):
@@ -25,7 +28,7 @@ class Cut:
 
     def _guard(self, call):
         def guarded(subject, *arguments):
-            writes = not re.match("SELECT|SET |ANALYZE|CREATE TEMPORARY|DROP TABLE IF EXISTS pg_temp", str(subject))
+            writes = not re.match(PASSED_OVER, str(subject))
             self._point(writes)
             answer = call(subject, *arguments)
             self._point(writes and not self._project.is_clickhouse)
