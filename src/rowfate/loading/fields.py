@@ -83,12 +83,10 @@ class Fields:
         keys = list(dict.fromkeys(name for names in read for name in names)) or ["_rf_none"]
         values = self._engine.json.members(let, self._sql.cast(self.raw, Type("json")), keys).values
         for number, names in enumerate(filter(None, read)):
-            value = let(
-                f"value{number}", f"COALESCE({', '.join(self._before(until, values[n]) for n, until in names.items())})"
-            )
-            self.cells[next(iter(names))] = let(
-                f"cell{number}", when(f"{value} <> 'null'", self._engine.json.unquoted(value))
-            )
+            timely = (self._before(until, values[name]) for name, until in names.items())
+            value = let(f"value{number}", f"COALESCE({', '.join(timely)})")
+            text = when(f"{value} <> 'null'", self._engine.json.unquoted(value))
+            self.cells[next(iter(names))] = let(f"cell{number}", text)
 
     def _cell(self, field: str) -> Field:
         sql, names = self._sql, stg_columns(self._table, self._input, field)

@@ -50,8 +50,9 @@ class Revisions:
         self._table, self._applied = table, applied
         marker = table.deleted_when and vars(table.deleted_when)
         self._current = readings({"columns": map(vars, table.columns), "deleted_when": marker})
+        self._all = list(self._find())
 
-    def __iter__(self) -> Iterator[Revision]:
+    def _find(self) -> Iterator[Revision]:
         last: dict[str, Reading] = {}
         stored = ((readings(entry.definition), entry.applied_at) for entry in self._applied)
         for found, at in (*stored, (self._current, datetime.now(UTC))):
@@ -62,7 +63,7 @@ class Revisions:
 
     def in_force(self) -> list[Revision]:
         """Without those that were undone, or whose column is gone."""
-        return [each for each in self if self._current.get(each.reader, each.old) != each.old]
+        return [each for each in self._all if self._current.get(each.reader, each.old) != each.old]
 
     def is_rename(self, revision: Revision) -> bool:
         """Whether the old field can stand in for the new one."""
@@ -73,7 +74,7 @@ class Revisions:
     def former_names(self) -> dict[str, list[FormerName]]:
         """For each field that is read, the latest first."""
         former: dict[str, list[FormerName]] = {}
-        for revision in filter(self.is_rename, self):
+        for revision in filter(self.is_rename, self._all):
             old, new = revision.old.path[0], revision.new.path[0]
             former[new] = [FormerName(old, revision.at), *former.get(old, ()), *former.get(new, ())]
         return {field: names for field, names in former.items() if field in self._table.fields}
@@ -81,7 +82,7 @@ class Revisions:
     def references_changed_at(self) -> datetime | None:
         """When the references, or the columns that they are made of, last did."""
         referring = {name for reference in self._table.references for name in reference.columns}
-        moments = [revision.at for revision in self if revision.reader in referring]
+        moments = [revision.at for revision in self._all if revision.reader in referring]
         for before, after in pairwise(self._applied):
             if before.definition["references"] != after.definition["references"]:
                 moments.append(after.applied_at)

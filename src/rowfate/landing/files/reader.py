@@ -110,6 +110,7 @@ def _read_new_files(table: Table, listing: _Listing, landed: dict[str, Content])
     if not listing.files and not landed:
         yield Notice(f"No file matches {listing.searched} yet.")
     files = [file for file in listing.files if is_new(file, landed.get(file.name))]
+    newest = max(landed, default="")
     for done, file in enumerate(files, 1):
         notes: Counter[str] = Counter()
         later = len(files) - done
@@ -123,7 +124,7 @@ def _read_new_files(table: Table, listing: _Listing, landed: dict[str, Content])
             raise RefusedError(
                 f"{refusal} Files land in name order, so {waiting} until this one is mended or moved away."
             ) from None
-        if file.name in landed and not table.version and file.name < (newest := max(landed)):
+        if file.name in landed and not table.version and file.name < newest:
             yield Notice(
                 f"{file.name} has changed and lands again, so its rows replace those of later files such as {newest}. "
                 "If theirs should stand, deliver those again under new names."
