@@ -105,7 +105,10 @@ def test_check_finds_a_key_that_stands_twice(project):
         "SELECT indexrelid::regclass::text FROM pg_index WHERE indisunique AND indrelid = 'ods.t__rows'::regclass"
     )
     project.rows(f"DROP INDEX {index}; INSERT INTO ods.t__rows SELECT * FROM ods.t__rows WHERE id = 2")
-    assert "1 key stands more than once, such as id = '2'" in project.call("check", full=True).error
+    # An index that spares those rows proves nothing.
+    project.rows("CREATE UNIQUE INDEX ON ods.t__rows (id) WHERE id <> 2")
+    for full in (True, False):
+        assert "1 key stands more than once, such as id = '2'" in project.call("check", full=full).error
 
 
 def test_a_table_loads_while_another_is_being_published(project):

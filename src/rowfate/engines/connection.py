@@ -115,6 +115,10 @@ class Engine(ABC):
         """What `create_table` leaves until a table of winners has its first rows."""
         return []
 
+    def enforces_key(self, spec: TableSpec) -> bool:
+        """Whether the engine itself keeps a key from standing twice in the table as it is now."""
+        return False
+
     def refresh_statistics(self, spec: TableSpec, *, changed: int) -> None:  # noqa: B027
         """Tell the planner, if it needs telling, that so many rows were written."""
 

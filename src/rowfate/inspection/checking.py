@@ -40,7 +40,7 @@ def check_table(context: Context, layout: Layout, *, full: bool, unless_passed: 
     own_rows = (
         Audit(context, layout, last.load_no) if layout.table.is_snapshot and last.rejected and not full else audit
     )
-    findings = [audit.unique_keys(), *audit.rows(last), *own_rows.references(references)]
+    findings = [audit.unique_keys(full=full), *audit.rows(last), *own_rows.references(references)]
     common = {
         **own,
         "pipeline": context.contract.name,
@@ -62,7 +62,10 @@ class Audit:
         self._stored = self._sql.stored(layout.rows)
         self._scope = None if load_no is None else f"_rf_load = {load_no}"
 
-    def unique_keys(self) -> Finding:
+    def unique_keys(self, *, full: bool) -> Finding:
+        """Unless `full`, a unique index is proof enough: the search for twins would go through that very index."""
+        if not full and self._engine.enforces_key(self._layout.rows):
+            return Finding("unique keys", "passed")
         key = self._sql.names(self._table.identity)
         where = f"{row(key)} IN {bracketed(select(key, self._stored, self._scope))}" if self._scope else None
         repeated = nested(

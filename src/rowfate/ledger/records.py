@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
 from datetime import datetime
+from functools import cache
 from typing import Any, ClassVar
 
 from rowfate.contract.names import LEDGER_SCHEMA
@@ -25,6 +26,7 @@ class Entry:
     key: ClassVar[tuple[str, ...]]
 
     @classmethod
+    @cache
     def spec(cls) -> TableSpec:
         columns = {f.name: _TYPES[str(f.type).removesuffix(" | None")] for f in fields(cls)}
         return TableSpec(Relation(LEDGER_SCHEMA, cls.table), "ledger", columns, cls.key, distributed_by=cls.key)

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from rowfate import limits
 from rowfate.contract.types import BOOL, TEXT
 from rowfate.engines.connection import Engine
 from rowfate.engines.parsing import Split
@@ -107,10 +108,12 @@ class _Classifier:
         failed = row.failed_checks(f"NOT {is_doubtful}")
         blocking = [flag for check, flag in failed.items() if check.on_fail != "warn"]
         aside = row.steps.let("aside", sql.cast(any_of([is_doubtful, *blocking]) if blocking else is_doubtful, BOOL))
-        # With both its cells and its values, a wide row might not fit in a PostgreSQL page.
-        values = {name: sql.cast(when(f"NOT {aside}", row.value(name)), t) for name, t in self._layout.types.items()}
+        values = {name: row.value(name) for name in self._layout.types}
+        if len(row.fields.cells) + len(values) > limits.COLUMNS:
+            # With both its cells and its values, so wide a row might not fit in a PostgreSQL page.
+            values = {name: when(f"NOT {aside}", value) for name, value in values.items()}
         return {
-            **{sql.quote(name): value for name, value in values.items()},
+            **{sql.quote(name): sql.cast(values[name], type_) for name, type_ in self._layout.types.items()},
             **self._carried(aside, is_rejected=None),
             SET_ASIDE: aside,
             **dict.fromkeys(("_rf_class", "_rf_field", "_rf_subject", "_rf_rule"), sql.null()),

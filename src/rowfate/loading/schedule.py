@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 from rowfate.context import Context
 from rowfate.contract.model import Table
@@ -58,6 +58,11 @@ def in_order(context: Context, tables: Sequence[Table], turn: Turn, jobs: int) -
         named = [other for other in tables if other.name in table.parents]
         return all(other not in waiting and all(each.has_rows for each in parents(other)) for other in named)
 
+    @cache
+    def chain(name: str) -> int:
+        """The most tables that must load one after another once this one has."""
+        return max((1 + chain(child.name) for child in tables if name in child.parents), default=0)
+
     with ExitStack() as twins, ThreadPoolExecutor(jobs) as threads:
 
         def start(table: Table) -> None:
@@ -72,7 +77,7 @@ def in_order(context: Context, tables: Sequence[Table], turn: Turn, jobs: int) -
                 # Listed first, so that rows announced from here on end the wait below.
                 unannounced = [each.announced for each in started.values() if not each.has_rows]
                 if len(running) < jobs and (able := list(filter(is_next, waiting))):
-                    table = min(able, key=lambda table: sum(not parent.has_rows for parent in parents(table)))
+                    table = min(able, key=lambda t: (sum(not each.has_rows for each in parents(t)), -chain(t.name)))
                     waiting.remove(table)
                     start(table)
                     continue

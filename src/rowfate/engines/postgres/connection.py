@@ -6,6 +6,7 @@ import hashlib
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from copy import copy
 from typing import TYPE_CHECKING
 
 import psycopg
@@ -54,13 +55,9 @@ class Postgres(Engine):
     ddl: PostgresDdl
 
     def __init__(self, url: str, *, wait: float) -> None:
-        self._url, self.wait = url, wait
-        options = libpq.connection_options(url, "The warehouse URL")
-        self.name, self.address = "PostgreSQL", libpq.address(options)
-        with self._translating():
-            self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
-        for json_type in ("json", "jsonb"):
-            self._connection.adapters.register_loader(json_type, TextLoader)
+        self._options, self.wait = libpq.connection_options(url, "The warehouse URL"), wait
+        self.name, self.address = "PostgreSQL", libpq.address(self._options)
+        self._connect()
         version, encoding = self.query("SELECT version(), current_setting('server_encoding')")[0]
         if encoding != "UTF8":
             self.close()
@@ -71,29 +68,41 @@ class Postgres(Engine):
         self.parser, self.json = PostgresParser(sql), PostgresJson(sql) if is_greenplum else ParallelJson(sql)
         self.ddl = greenplum.GreenplumDdl(sql) if is_greenplum else PostgresDdl(sql)
         self.publisher = PostgresPublisher(sql)
-        self._configure(greenplum.TUNING if is_greenplum else _TUNING)
+        self._configuration = self._configure(greenplum.TUNING if is_greenplum else _TUNING)
 
-    def _configure(self, tuning: dict[str, str]) -> None:
+    def _connect(self) -> None:
+        with self._translating():
+            self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **self._options)
+        for json_type in ("json", "jsonb"):
+            self._connection.adapters.register_loader(json_type, TextLoader)
+
+    def _configure(self, tuning: dict[str, str]) -> str:
+        """Returns one statement that sets up another session alike."""
         unset = "source NOT IN ('client', 'user', 'database', 'database user')"
         known = self.query(f"SELECT name FROM pg_settings WHERE {self.dialect.one_of('name', tuning)} AND {unset}")
-        self.ask("; ".join(f"SET {name} = '{value}'" for name, value in _SETTINGS.items()))
-        for (name,) in known:
+        taken = "; ".join(f"SET {name} = '{value}'" for name, value in _SETTINGS.items())
+        self.ask(taken)
+        for setting in (f"SET {name} = '{tuning[name]}'" for (name,) in known):
             with suppress(StatementError):  # Not every platform takes every one.
-                self.ask(f"SET {name} = '{tuning[name]}'")
+                self.ask(setting)
+                taken += f"; {setting}"
+        return taken
 
     def ask(self, sql: str) -> Answer:
         log.debug("%s", sql)
         with self._translating():
             cursor = self._connection.execute(sql.encode())
-            columns = cursor.description
-            return Answer([], []) if columns is None else Answer([each.name for each in columns], cursor.fetchall())
+            # Not `cursor.description`, which takes longer to build than a query of the ledger does to run.
+            result = cursor.pgresult
+            names = [(result.fname(number) or b"").decode() for number in range(result.nfields)] if result else []
+            return Answer(names, cursor.fetchall() if names else [])
 
     def append(self, table: Relation, rows: pa.Table) -> None:
         columns = ", ".join(self.dialect.names(rows.column_names))
         statement = f"COPY {self.dialect.relation(table)} ({columns}) FROM STDIN WITH CSV"
-        with self._translating(), self._connection.cursor().copy(statement.encode()) as copy:
+        with self._translating(), self._connection.cursor().copy(statement.encode()) as stream:
             for text in _as_csv(rows):
-                copy.write(text)
+                stream.write(text)
 
     def tables(self, schema: str) -> list[str] | None:
         rows = self.query(
@@ -148,6 +157,14 @@ class Postgres(Engine):
         made = self.query(f"SELECT indexname FROM pg_indexes WHERE {own}")
         return self.ddl.indexes(spec, but=[name for (name,) in made])
 
+    def enforces_key(self, spec: TableSpec) -> bool:
+        own = f"indrelid = {self.dialect.literal(self.dialect.relation(spec.relation))}::regclass"
+        indexes = self.query(
+            "SELECT ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (indkey))"
+            f" FROM pg_index WHERE {own} AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL"
+        )
+        return any(set(columns) <= set(spec.key) for (columns,) in indexes)
+
     def refresh_statistics(self, spec: TableSpec, *, changed: int) -> None:
         name = self.dialect.literal(self.dialect.relation(spec.relation))
         known = self.scalar(f"SELECT reltuples FROM pg_class WHERE oid = {name}::regclass") if changed else 0
@@ -155,7 +172,10 @@ class Postgres(Engine):
             self.ask(self.ddl.analyze(spec))
 
     def twin(self) -> Engine:
-        return Postgres(self._url, wait=self.wait)
+        twin = copy(self)
+        twin._connect()
+        twin.ask(self._configuration)
+        return twin
 
     def interrupt(self) -> None:
         with suppress(psycopg.Error):
