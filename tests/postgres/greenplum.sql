@@ -364,8 +364,8 @@ DROP TABLE IF EXISTS pg_temp."typed_b92072c8";
 
 CREATE TEMPORARY TABLE "typed_b92072c8" AS
 SELECT
-  CAST(CASE WHEN NOT _rf_aside THEN _rf_cell0 END AS text) AS "code",
-  CAST(CASE WHEN NOT _rf_aside THEN _rf_field4_text END AS text) AS "model",
+  CAST(_rf_cell0 AS text) AS "code",
+  CAST(_rf_field4_text AS text) AS "model",
   CAST(_rf_in_load_id AS text) AS _load_id,
   CAST(_rf_in_load_ts AS timestamptz) AS _load_ts,
   CAST(_rf_in_row AS bigint) AS _row,
@@ -822,10 +822,10 @@ DROP TABLE IF EXISTS pg_temp."typed_7e4e15a2";
 
 CREATE TEMPORARY TABLE "typed_7e4e15a2" AS
 SELECT
-  CAST(CASE WHEN NOT _rf_aside THEN _rf_cell0 END AS text) AS "ticket",
-  CAST(CASE WHEN NOT _rf_aside THEN _rf_column2_value END AS integer) AS "flight",
-  CAST(CASE WHEN NOT _rf_aside THEN _rf_cell2 END AS text) AS "plane",
-  CAST(CASE WHEN NOT _rf_aside THEN _rf_column4_value END AS timestamptz) AS "at",
+  CAST(_rf_cell0 AS text) AS "ticket",
+  CAST(_rf_column2_value AS integer) AS "flight",
+  CAST(_rf_cell2 AS text) AS "plane",
+  CAST(_rf_column4_value AS timestamptz) AS "at",
   CAST(_rf_in_load_id AS text) AS _load_id,
   CAST(_rf_in_load_ts AS timestamptz) AS _load_ts,
   CAST(_rf_in_row AS bigint) AS _row,

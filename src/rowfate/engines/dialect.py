@@ -18,8 +18,6 @@ OWN_NAME = re.compile(r"_rf_[a-z0-9_]+|_load_id|_load_ts|_row|_batch_part")
 class Dialect(ABC):
     #: The SELECT items, if any, that keep the planner from copying a subquery's expressions to each place of use.
     fence: tuple[str, ...] = ()
-    #: Whether a join reads all of its right side unless that is first cut down to the wanted keys.
-    narrows_joins = False
 
     @abstractmethod
     def quote(self, name: str) -> str: ...
@@ -68,6 +66,10 @@ class Dialect(ABC):
     def fingerprint(self, columns: Sequence[str]) -> list[str]:
         """What is quickest to group by, of the things that are equal wherever the columns are, and seldom else."""
         return list(columns)
+
+    def narrowing(self, condition: str, unless_small: Relation | None = None) -> str | None:
+        """The condition that cuts a join's right side down to the wanted keys, if the engine would read it all."""
+        return None
 
     def length(self, expression: str, type_: Type) -> str:
         """The characters of a text, or the elements of an array."""

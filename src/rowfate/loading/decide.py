@@ -184,7 +184,7 @@ class Decider:
             "_rf_old_deleted": "_rf_deleted",
         }
         identity = sql.names(self._table.identity)
-        narrowed = f"{row(identity)} IN {bracketed(select(identity, self._typed))}" if sql.narrows_joins else None
+        narrowed = sql.narrowing(f"{row(identity)} IN {bracketed(select(identity, self._typed))}")
         stored = select([named(column, name) for name, column in old.items()], sql.stored(self._layout.rows), narrowed)
         same = all_of(f"{sql.quote(name)} = {self._old(name)}" for name in self._table.identity)
         return f"\nLEFT JOIN {nested(stored, 'stored')} ON {same}"

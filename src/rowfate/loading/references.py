@@ -66,6 +66,7 @@ def _stored_parents(
         source = nested(select(["*"], source), "own")
         conditions.append(sql.absent(sql.names(table.identity, "own"), replaced, sql.names(table.identity)))
     is_unique = set(unique_key) <= set(reference.to)
-    if sql.narrows_joins or not is_unique:
-        conditions.append(f"{row(sql.names(reference.to))} IN {bracketed(wanted)}")
+    is_wanted = f"{row(sql.names(reference.to))} IN {bracketed(wanted)}"
+    if narrowing := sql.narrowing(is_wanted, parent.rows.relation) or (None if is_unique else is_wanted):
+        conditions.append(narrowing)
     return select(items, source, all_of(conditions)), is_unique

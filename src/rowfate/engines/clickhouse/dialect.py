@@ -12,11 +12,13 @@ from rowfate.contract.model import Value
 from rowfate.contract.types import Type
 from rowfate.engines.dialect import OWN_NAME, Dialect
 from rowfate.engines.sqltext import all_of, bracketed, nested, row, select, when
-from rowfate.engines.tables import TableSpec
+from rowfate.engines.tables import Relation, TableSpec
 
 #: A timestamp is stored as if in UTC, so that the zone of a server or a session cannot move it. This name
 #: for UTC tells it from a timestamptz in a query's answer.
 ZONELESS = "Etc/UTC"
+#: Reading so many keys takes less time than working out which of them are wanted.
+_SMALL_TABLE = 50_000
 _TYPES = {
     "text": "String",
     "json": "String",
@@ -39,8 +41,6 @@ _TYPES = {
 
 
 class ClickHouseDialect(Dialect):
-    narrows_joins = True
-
     def quote(self, name: str) -> str:
         if OWN_NAME.fullmatch(name):
             return name
@@ -140,6 +140,12 @@ class ClickHouseDialect(Dialect):
     def absent(self, columns: Sequence[str], source: str, theirs: Sequence[str]) -> str:
         whole = all_of(f"{name} IS NOT NULL" for name in theirs)
         return f"{row(columns)} NOT IN {bracketed(select(theirs, source, whole))}"
+
+    def narrowing(self, condition: str, unless_small: Relation | None = None) -> str:
+        if unless_small is None:
+            return condition
+        # The count is a constant by the time that the query is planned, so the condition's subquery may never run.
+        return f"((SELECT count() FROM {self.relation(unless_small)}) < {_SMALL_TABLE} OR {condition})"
 
     def new_id(self) -> str:
         return "generateUUIDv4()"

@@ -29,16 +29,18 @@ class ClickHouseParser(Parser):
 
     def integer(self, let: Let, text: str, type_: Type) -> str:
         low, high = INTEGER_RANGES[type_.kind]
-        digits = self._accepted(let, text, r"[+-]?0*[0-9]{1,20}(?:\.0*)?")
+        digits = self._accepted(let, text, r"[+-]?0*[0-9]{1,20}(?:\.0*)?", usual="-?[0-9]{1,20}")
         number = let("number", f"toInt128OrNull(substringIndex({digits}, '.', 1))")
         return self._sql.cast(when(f"{number} BETWEEN {low} AND {high}", number), type_)
 
     def decimal(self, let: Let, text: str, type_: Type) -> str:
-        digits = self._accepted(let, text, shapes.decimal(type_))
+        whole = type_.precision - type_.scale
+        usual = _plain_number(whole, type_.scale) if whole and type_.scale else None
+        digits = self._accepted(let, text, shapes.decimal(type_), usual)
         return f"accurateCastOrNull({digits}, '{self._sql.bare_type(type_)}')"
 
     def float64(self, let: Let, text: str) -> str:
-        number = let("number", f"toFloat64OrNull({self._accepted(let, text, shapes.FLOAT)})")
+        number = let("number", f"toFloat64OrNull({self._accepted(let, text, shapes.FLOAT, _plain_number(20, 20))})")
         return when(f"isFinite({number})", f"{number} + 0")  # Turns -0 into 0.
 
     def boolean(self, let: Let, text: str) -> str:
@@ -109,9 +111,13 @@ class ClickHouseParser(Parser):
             return f"parseDateTime64BestEffortOrNull({column}, 6, 'UTC')"
         return f"toDateTime64({column}, 6, 'UTC')"
 
-    def _accepted(self, let: Let, text: str, shape: str) -> str:
-        """The trimmed text if it has the shape, else NULL."""
+    def _accepted(self, let: Let, text: str, shape: str, usual: str | None = None) -> str:
+        """The trimmed text if it has the shape, else NULL.
+
+        `usual` is a part of the shape that is simple enough for the engine to compile, and then three times as quick.
+        """
         fits = f"length({text}) <= {limits.SCALAR_BYTES} AND {self._sql.matches(text, shapes.padded(shape))}"
+        fits = f"{self._sql.matches(text, shapes.whole(usual))} OR ({fits})" if usual else fits
         return let("accepted", when(fits, self._sql.trim(text)))
 
     def _day(self, let: Let, stamp: str) -> str:
@@ -138,6 +144,10 @@ class ClickHouseParser(Parser):
         later = let("later", f"{local} - {offset_at(f'{local} + {DAY_MICROS}')}")
         earlier = let("earlier", f"{local} - {offset_at(f'{local} - {DAY_MICROS}')}")
         return case([(f"{instant} + {offset_at(instant)} = {local}", instant) for instant in (later, earlier)])
+
+
+def _plain_number(whole: int, fraction: int) -> str:
+    return rf"-?[0-9]{{1,{whole}}}(?:\.[0-9]{{1,{fraction}}})?"
 
 
 def _clock_micros(clock: str) -> str:
