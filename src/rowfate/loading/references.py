@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from rowfate.contract.model import Reference
 from rowfate.engines.dialect import Dialect
-from rowfate.engines.sqltext import all_of, bracketed, nested, row, select
+from rowfate.engines.sqltext import all_of, any_of, bracketed, nested, row, select
 from rowfate.layout import Layout
 
 
@@ -33,7 +33,52 @@ class Peers:
 def look_up(
     sql: Dialect, layout: Layout, rows: str, references: Sequence[Reference], peers: Peers | None = None
 ) -> Lookup:
-    """`rows` is a SELECT with the references' columns."""
+    """`rows` is a SELECT with the table's identity and the references' columns; with `peers`, a classified one."""
+    lookup, tables = _among_live(sql, layout, rows, references, peers), layout.contract.tables
+    if layout.table.load != "versions" or not any(tables[reference.table].deleted_when for reference in references):
+        return lookup
+    return _sparing_history(sql, layout, rows, references, peers, lookup)
+
+
+def _sparing_history(
+    sql: Dialect, layout: Layout, rows: str, references: Sequence[Reference], peers: Peers | None, live: Lookup
+) -> Lookup:
+    """A version that a later one has ended may name a parent that has been deleted since."""
+    key, is_rebuilt = sql.names(layout.table.key), bool(peers and peers.replace_all)
+    version = sql.ordered(sql.quote(layout.table.version or ""), layout.types[layout.table.version or ""])
+
+    def named_by_rows(theirs: Sequence[str], ours: Sequence[str]) -> str:
+        return f"{row(theirs)} IN {bracketed(select(ours, nested(rows, 'child')))}"
+
+    items, winners = [*key, f"{version} AS _rf_version"], []
+    if peers:
+        needed = (missing for ref, missing in zip(references, live.missing, strict=True) if ref.on_missing != "warn")
+        winners.append(select(items, live.source, f"_rf_class IS NULL AND (_rf_deleted OR NOT {any_of(needed)})"))
+    if not is_rebuilt:
+        winners.append(select(items, sql.stored(layout.rows), named_by_rows(key, key)))
+    versions = nested("\nUNION ALL\n".join(winners), "winners")
+    source = live.source + _grouped_join("_rf_latest", key, versions, None, key, "max(_rf_version) AS _rf_last_version")
+    missing = [*live.missing]
+    for number, reference in enumerate(references):
+        parent = Layout(layout.contract, layout.contract.tables[reference.table])
+        if parent.table.deleted_when and not (is_rebuilt and parent.table is layout.table):
+            columns, to, name = sql.names(reference.columns), sql.names(reference.to), f"_rf_former{number}"
+            source += _grouped_join(name, to, sql.stored(parent.rows), named_by_rows(to, columns), columns)
+            missing[number] += f" AND ({name}_0 IS NULL OR COALESCE({version} >= _rf_last_version, true))"
+    return Lookup(source, missing)
+
+
+def _grouped_join(name: str, theirs: list[str], source: str, where: str | None, ours: list[str], *more: str) -> str:
+    """A join to each distinct value of `theirs`, whose parts it calls `<name>_0` and so on."""
+    items = [f"{column} AS {name}_{position}" for position, column in enumerate(theirs)]
+    same = all_of(f"{column} = {name}_{position}" for position, column in enumerate(ours))
+    groups = select([*items, *more], source, where, f"GROUP BY {', '.join(theirs)}")
+    return f"\nLEFT JOIN {nested(groups, name.removeprefix('_rf_'))} ON {same}"
+
+
+def _among_live(
+    sql: Dialect, layout: Layout, rows: str, references: Sequence[Reference], peers: Peers | None
+) -> Lookup:
     source, missing = nested(rows, "child"), []
     for number, reference in enumerate(references):
         columns, to = sql.names(reference.columns), sql.names(reference.to)

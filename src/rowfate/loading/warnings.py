@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from rowfate.context import Context
+from rowfate.contract.types import TEXT
 from rowfate.engines.sqltext import any_of, select
 from rowfate.layout import Layout
 from rowfate.ledger.book import of_ods
@@ -18,6 +19,8 @@ from rowfate.loading.tally import Tally, leading_reasons
 from rowfate.wording import counted
 
 _MOST_NAMED = 20
+#: Documents whose keys are data, such as ids, each have a set of their own.
+_MOST_KEY_SETS = 1000
 
 
 def about_rows(context: Context, layout: Layout, work: Work, tally: Tally, steps: LoadStatements) -> Iterator[str]:
@@ -31,6 +34,11 @@ def about_rows(context: Context, layout: Layout, work: Work, tally: Tally, steps
         keyless = any_of(f"{name} IS NULL" for name in engine.dialect.names(table.key))
         if work.snapshot_id and engine.scalar(select(["count(*)"], steps.rows.decided, keyless)):
             yield "A rejected row has no readable key. If it stood for a stored row, that row was removed."
+    if work.kind == "rebuild" and (held := tally.fates["held"]):
+        yield (
+            f"{counted(held, 'row')} now held for a parent, whether or not ODS had them before. Meanwhile their keys "
+            f"show an older row, or none. See {layout.ods('_held')}; to keep such rows, set `on_missing: warn`."
+        )
     for number, check in enumerate(table.checks):
         if count := tally.flagged[f"_rf_check{number}"]:
             yield f"{counted(count, 'row', 'fail')} the check {check.name!r}, which only warns."
@@ -53,7 +61,8 @@ def unknown_fields(context: Context, layout: Layout, work: Work, typed: str) -> 
         if source.raw is None:
             found |= source.cells.keys() - {next(iter(stg_columns(table, source, f)), None) for f in table.fields}
     if any(source.shape == "documents" for source in work.inputs):
-        rows = select(["DISTINCT _rf_unknown"], typed, "_rf_unknown IS NOT NULL", "LIMIT 100")
+        first = f"ORDER BY {context.engine.dialect.ordered('_rf_unknown', TEXT)} LIMIT {_MOST_KEY_SETS}"
+        rows = select(["_rf_unknown"], typed, "_rf_unknown IS NOT NULL", "GROUP BY _rf_unknown", first)
         found |= {name[:200] for (names,) in context.engine.query(rows) for name in names.split("\n")}
     if found:
         found -= {entry.field for entry in context.ledger.find(ReportedField, **of_ods(layout.ods()))}

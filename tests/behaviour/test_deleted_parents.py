@@ -1,0 +1,75 @@
+"""A parent is deleted after its children have gone, or moved to another. Their history stays whole."""
+
+import pytest
+
+from tests.support.project import counts
+
+CONTRACT = """
+    parent:
+      load: {parent_load}
+      key: [id]
+      version: ver
+      deleted_when: {{field: op, values: [d]}}
+      columns: {{id: int32, ver: int32}}
+    t:
+      load: {load}
+      key: [id]
+      version: ver
+      deleted_when: {{field: op, values: [d]}}
+      columns: {{id: int32, ver: int32, parent_id: int32}}
+      references: [{{columns: [parent_id], table: parent, on_missing: {on_missing}}}]
+"""
+
+
+def contract(project, on_missing, load="versions", parent_load="upsert"):
+    project.contract(CONTRACT.format(load=load, parent_load=parent_load, on_missing=on_missing))
+
+
+def deliver(project, name, parents=(), children=()):
+    project.write(f"parent/{name}.csv", ["id,ver,op", *parents])
+    project.write(f"t/{name}.csv", ["id,ver,parent_id,op", *children])
+
+
+def history(project):
+    return project.table("t_history", "id, parent_id, valid_from, valid_to")
+
+
+@pytest.mark.parametrize(("parent_load", "is_cut"), [("versions", False), ("upsert", True)])
+def test_versions_that_have_ended_outlive_their_parent(project, parent_load, is_cut):
+    contract(project, "fail", parent_load=parent_load)
+    deliver(project, "1", ["7,1,u", "8,1,u"], ["1,2,8,u", "2,2,8,u"])
+    if is_cut:
+        project.fates()
+    deliver(project, "2", ["8,4,d"], ["1,3,,d", "2,3,7,u"])
+    project.fates(full=True)
+    whole = [(1, 8, 2, 3), (2, 7, 3, None), (2, 8, 2, 3)]
+    assert history(project) == whole
+
+    deliver(project, "3", children=["1,2,8,u"])
+    assert project.fates() == {"read": 1, "unchanged": 1}
+    assert project.call("rebuild", "t").status == "ok"
+    assert history(project) == whole
+
+
+def test_the_last_version_needs_a_live_parent_and_any_needs_one_that_has_been(project):
+    contract(project, "hold")
+    still_open, ended_by_an_orphan, never_had_one = ["1,2,8,u"], ["2,2,8,u", "2,3,9,u"], ["3,2,9,u", "3,3,7,u"]
+    deliver(project, "1", ["7,1,u", "8,1,u", "8,4,d"], [*still_open, *ended_by_an_orphan, *never_had_one])
+    assert project.fates(full=True) == {"read": 5, "inserted": 1, "held": 4, "waiting": 4}
+    assert history(project) == [(3, 7, 3, None)]
+
+    deliver(project, "2", children=["1,3,,d"])
+    project.fates()
+    assert project.fates(full=True) == {"read": 1, "inserted": 1, "waiting": 3}
+    assert history(project) == [(1, 8, 2, 3), (3, 7, 3, None)]
+
+
+def test_a_rebuild_that_holds_a_stored_row_says_so(project):
+    contract(project, "hold", load="upsert")
+    deliver(project, "1", ["7,1,u", "8,1,u"], ["1,2,7,u", "1,3,8,u"])
+    project.fates()
+    deliver(project, "2", ["8,4,d"])
+    project.fates()
+    rebuilt = project.call("rebuild", "t")
+    assert counts(rebuilt.tables["t"]) == {"read": 2, "inserted": 1, "held": 1, "waiting": 1}
+    assert "t: 1 row now held for a parent" in rebuilt.warnings[0]
