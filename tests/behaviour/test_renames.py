@@ -31,6 +31,18 @@ def test_a_rebuild_brings_back_no_row_that_was_deleted_under_the_markers_old_nam
     assert project.table("t", "id") == [(2,), (3,)]
 
 
+def test_a_rebuild_reports_a_value_that_no_longer_marks_a_delete(project):
+    project.contract("t: {load: upsert, key: [id], deleted_when: {field: op, values: [d]}, columns: {id: int32}}")
+    project.write("t/1.csv", ["id,op", "1,u", "1,d"])
+    project.fates()
+    project.edit("[d]", "[delete]")
+    [warning] = project.call("rebuild", "t").warnings
+    assert "`deleted_when` lost the `values` 'd'" in warning
+    project.edit("[delete]", "[d, delete]")
+    assert project.call("rebuild", "t").warnings == []
+    assert project.table("t", "id") == []
+
+
 def test_every_name_counts_though_none_was_applied_and_the_column_is_renamed_too(project):
     project.contract("t: {load: upsert, key: [id], columns: {id: int32, v: {type: int32, field: f1}}}")
     for number in (1, 2, 3):

@@ -23,6 +23,10 @@ def about_older_rows(engine: Engine, layout: Layout, work: Work, typed: str, rev
             if follows_renames and revisions.is_rename(revision):
                 continue
             affected = "true" if revision.reader == MARKER else f"{sql.quote(revision.reader)} IS NULL"
+        elif revision.reader == MARKER:
+            if work.kind != "rebuild" or not revisions.dropped_marks(revision):
+                continue
+            affected = "true"
         elif work.kind == "rebuild" or (work.kind == "load" and work.parked):
             # Pending and rejected rows are what a spelling is usually mended for.
             released = [] if work.kind == "rebuild" else ["_rf_id IS NOT NULL"]
@@ -31,11 +35,16 @@ def about_older_rows(engine: Engine, layout: Layout, work: Work, typed: str, rev
             continue
         where = all_of([f"_load_ts < {sql.literal(revision.at)}", "_rf_class IS NULL", "NOT _rf_deleted", affected])
         if count := engine.scalar(select(["count(*)"], typed, where)):
-            yield f"{counted(count, 'row')} came before {_consequence(revision)}"
+            yield f"{counted(count, 'row')} came before {_consequence(revision, revisions)}"
 
 
-def _consequence(revision: Revision) -> str:
+def _consequence(revision: Revision, revisions: Revisions) -> str:
     name, old, new = revision.reader, ".".join(revision.old.path), ".".join(revision.new.path)
+    if name == MARKER and old == new:
+        return (
+            f"`deleted_when` lost the `values` {', '.join(map(repr, revisions.dropped_marks(revision)))}. A row that "
+            "one of them marks is now an ordinary one, and its key is back in ODS: list them again, and rebuild."
+        )
     if name == MARKER:
         return (
             f"`deleted_when` read {new!r}. A row that {old!r} marks as a delete is now an ordinary one, and its key is "

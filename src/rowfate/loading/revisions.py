@@ -24,6 +24,8 @@ class Reading:
 
     path: tuple[str, ...]
     spelling: tuple[str | None, ...]
+    #: For MARKER, the texts that mark a delete.
+    marks: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,13 @@ class Revision:
 
 def readings(definition: Mapping[str, Any]) -> dict[str, Reading]:
     """Those of a stored contract, by reader."""
-    marker = [{**definition["deleted_when"], "name": MARKER}] if definition.get("deleted_when") else []
-    return {
-        reader["name"]: Reading(tuple(reader["field"]), tuple(map(reader.get, _SPELLING)))
-        for reader in (*definition["columns"], *marker)
+    found = {
+        column["name"]: Reading(tuple(column["field"]), tuple(map(column.get, _SPELLING)), frozenset())
+        for column in definition["columns"]
     }
+    if marker := definition.get("deleted_when"):
+        found[MARKER] = Reading(tuple(marker["field"]), (), frozenset(marker["values"]))
+    return found
 
 
 class Revisions:
@@ -68,7 +72,12 @@ class Revisions:
     def is_rename(self, revision: Revision) -> bool:
         """Whether the old field can stand in for the new one."""
         old, new = revision.old, revision.new
-        return (old.path[1:], old.spelling) == (new.path[1:], new.spelling) and old.path[0] not in self._table.fields
+        is_read_alike = (old.path[1:], old.spelling) == (new.path[1:], new.spelling) and old.marks <= new.marks
+        return is_read_alike and old.path[0] not in self._table.fields
+
+    def dropped_marks(self, revision: Revision) -> list[str]:
+        """The texts that marked a delete before a revision of MARKER, and no longer do."""
+        return sorted(revision.old.marks - self._current[MARKER].marks)
 
     @cached_property
     def former_names(self) -> dict[str, list[FormerName]]:
