@@ -165,3 +165,10 @@ def test_damaged_documents_get_the_same_verdict_on_all_engines(project_on):
     for other in found[1:]:
         assert [(a, b) for a, b in zip(found[0][0], other[0], strict=False) if a != b][:3] == []
         assert other == found[0]
+
+
+def test_an_empty_object_is_not_an_empty_array(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, a: array(text)}}")
+    project.write("t.jsonl", [{"id": 1, "a": {}}, {"id": 2, "a": []}, {"id": 3, "a": "{}"}])
+    assert project.fates() == {"read": 3, "inserted": 2, "rejected": 1}
+    assert project.table("t", "id, a") == [(2, []), (3, [])]

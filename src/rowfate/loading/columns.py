@@ -83,7 +83,9 @@ def _wrong_json(sql: Dialect, column: Column, json: str, text: str) -> Iterator[
             f"{text} IS NOT NULL AND {json} <> '' AND NOT {is_right}",
             f"is not a JSON {column.json}, as `json` demands",
         )
-    elif column.type.kind not in ("json", "array"):
+    elif column.type.kind == "array":
+        yield (sql.starts_with(json, "{"), "is a JSON object, not an array; use the type json")
+    elif column.type.kind != "json":
         yield (sql.starts_with(json, "[{"), "is a JSON array or object; use the type json, or a `field` path into it")
 
 
