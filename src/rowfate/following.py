@@ -13,7 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from rowfate.context import Context
-from rowfate.errors import RefusedError, RowfateError, ServiceError
+from rowfate.errors import RefusedError, RowfateError, ServiceError, UsageError
+from rowfate.ledger.migrations import stored_format
+from rowfate.migration.changes import compare
 from rowfate.pipeline import Pipeline
 from rowfate.results import FATES, LoadResult, TableResult
 from rowfate.warehouse import Warehouse, connect
@@ -29,6 +31,8 @@ _OUTAGE_SECONDS = (1, 2, 4, 8)
 _REFUSAL_SECONDS = (2, 5, 15, 30, 60)
 #: A refused round is also not repeated sooner than this many times its length.
 _REFUSAL_RATIO = 3
+#: Another command may bring a held row's parent, and no source shows that.
+_HELD_SECONDS = 30
 _WARNINGS_KEPT = 20
 
 
@@ -78,7 +82,7 @@ class _Follower:
         self._pipeline, self._url, self._watch, self._totals = pipeline, url, watch, totals
         self._always, self._once = always, once
         self._has_connected = self._has_run = False
-        #: When the next round is due whatever the input: at first, and after a failure.
+        #: When the next round is due whatever the input: at first, after a failure, and while rows are held.
         self._due = 0.0
         self._outage: ServiceError | None = None
         self._refusal: RefusedError | None = None
@@ -131,7 +135,9 @@ class _Follower:
     def _round(self) -> float:
         started = time.monotonic()
         once = {} if self._has_run else self._once
-        with self._connected() as (warehouse, context):
+        with self._connected() as (warehouse, context), context.engine.lock(context.lock):
+            if self._has_run:
+                _require_own_contract(context)
             try:
                 result = self._pipeline.run(warehouse, **self._always, **once)
                 self._refusal = None
@@ -150,7 +156,8 @@ class _Follower:
             now = time.monotonic()
             self._due = now + max(_nth(_REFUSAL_SECONDS, self._refusals), _REFUSAL_RATIO * (now - started))
         else:
-            self._refusals, self._due = 0, math.inf
+            is_waiting = any(table.waiting for table in result.tables.values())
+            self._refusals, self._due = 0, time.monotonic() + _HELD_SECONDS if is_waiting else math.inf
         is_idle = all(table.status != "loaded" for table in result.tables.values())
         return _IDLE_REST_SECONDS if is_idle else _REST_SECONDS
 
@@ -210,6 +217,17 @@ class _Totals:
         if error:
             result.status, result.error = ("refused" if isinstance(error, RefusedError) else "error", str(error))
         return result
+
+
+def _require_own_contract(context: Context) -> None:
+    """Another round would apply the older one again, and read new rows by it."""
+    applied = context.ledger.contracts() if stored_format(context.engine) else {}
+    for layout in map(context.layout, context.contract.tables):
+        if layout.ods() in applied and compare(layout, applied[layout.ods()].definition).changes:
+            raise UsageError(
+                f"Another contract has been applied to {layout.ods()} since {context.contract.path} was read. "
+                f"Nothing is lost; start again: {context.command('run', '--follow')}"
+            )
 
 
 def _kind(table: TableResult) -> str:

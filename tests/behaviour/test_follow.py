@@ -188,6 +188,38 @@ def test_other_commands_work_meanwhile_and_a_signal_ends_it_with_the_totals(proj
     assert (follower.returncode, totals["status"], totals["tables"]["t"]["inserted"]) == (0, "ok", 2)
 
 
+def test_it_ends_rather_than_undo_a_contract_that_was_applied_beside_it(project, said):
+    project.contract(f"t: {TABLE}")
+    project.write("t/1.csv", ["id,op", "1,u"])
+
+    def script():
+        yield lambda: said("t: 1 inserted")
+        project.edit("key: [id]", "key: [id], deleted_when: {field: op, values: [d]}")
+        project.call("apply")
+        project.write("t/2.csv", ["id,op", "1,d"])
+        yield lambda: False
+
+    with pytest.raises(rowfate.UsageError, match=r"Another contract has been applied to ods\.t.*--follow"):
+        follow(project, script())
+    assert project.fates() == {"read": 1, "deleted": 1}
+
+
+def test_a_held_row_is_released_when_another_command_brings_its_parent(project_on, said, monkeypatch):
+    monkeypatch.setattr(following, "_HELD_SECONDS", 0.1)
+    project = project_on("postgres")
+    child = "{load: upsert, key: [id], columns: {id: int32}, references: [{columns: [id], table: p, on_missing: hold}]}"
+    project.contract(f"p: {TABLE}\nt: {child}")
+    project.write("t.csv", ["id", "1"])
+    project.write("p.csv", ["id", "1"])
+
+    def script():
+        yield lambda: said("t: 1 held")
+        project.call("load", table="p")
+        yield lambda: said("t: 1 inserted")
+
+    assert follow(project, script(), table="t").tables["t"].waiting == 0
+
+
 def test_what_cannot_be_followed_is_wrong_usage(project_on):
     project = project_on("embedded")
     project.contract(f"t: {TABLE}", source="{type: postgres, url: '${SOURCE}'}")
