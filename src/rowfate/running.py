@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Literal
 
 from rowfate.context import Context
 from rowfate.contract.model import Table
-from rowfate.errors import RefusedError, StatementError
+from rowfate.errors import RefusedError
 from rowfate.inspection.checking import Audit, check_table
 from rowfate.layout import Layout
 from rowfate.ledger.book import of_ods
@@ -24,7 +23,8 @@ from rowfate.loading.pending import Options, stamp_of
 from rowfate.loading.schedule import Cue, in_order
 from rowfate.migration.apply import require_applied, require_landable
 from rowfate.migration.rebuild import rebuild
-from rowfate.results import CheckResult, Finding, LandResult, LoadResult, TableResult
+from rowfate.migration.survey import survey
+from rowfate.results import CheckResult, Finding, LandResult, LoadResult, TableLanding, TableResult
 
 _Turn = Callable[[Context, Layout, Report, Cue], None]
 
@@ -35,15 +35,15 @@ def land_tables(context: Context, result: LandResult, *, load_id: str | None, ac
         from rowfate.landing.lander import land  # A pipeline that only reads STG need not import Arrow.
 
         require_landable(context)
-        land(context, result, load_id=load_id, accept_gap=accept_gap)
-        _record_refusals(context, result)
+        asked = land(context, result, load_id=load_id, accept_gap=accept_gap)
+        _record_refusals(context, {name: landing for name, landing in result.tables.items() if name in asked})
     return result
 
 
-def _record_refusals(context: Context, result: LandResult) -> None:
+def _record_refusals(context: Context, landings: dict[str, TableLanding]) -> None:
     earlier = context.ledger.find(Load, ods_schema=context.contract.ods_schema, kind="land")
     last_refusals = {entry.table_name: entry for entry in earlier}
-    for name, landing in result.tables.items():
+    for name, landing in landings.items():
         layout = context.layout(name)
         if landing.error:
             with context.engine.lock(layout.lock):
@@ -80,7 +80,8 @@ def _failure(context: Context, table: str, findings: list[Finding]) -> str | Non
     failed = [
         f"The check of {finding.name} failed. {finding.message}" for finding in findings if finding.status == "failed"
     ]
-    way_out = f"Load what is missing, or build the table again from STG: {context.command('rebuild', table)}"
+    rebuilding = context.command("rebuild", table)
+    way_out = f"Load what is missing, or build the table again from STG, which judges every row anew: {rebuilding}"
     return "\n".join([*failed, way_out]) if failed else None
 
 
@@ -213,13 +214,14 @@ class Run:
 
     def _warn_of_orphans(self, parent: Table, cause: str, *, spare_snapshots: bool = False) -> None:
         context = self._context
+        # A table that is not applied yet may lack the columns, or have them in another type.
+        applied = [
+            each.layout.table for each in survey(context) if each.has_tables and not each.difference.alters_tables
+        ]
         for child, reference in context.contract.references_to(parent):
             if spare_snapshots and child.is_snapshot and child not in self._tables:
                 continue  # Its own turn is still to come.
-            # A child that is not applied yet may lack the columns, or have them in another type.
-            with suppress(StatementError):
+            if parent in applied and child in applied:
                 [finding] = Audit(context, context.layout(child)).references([reference])
-                if finding.message:
-                    self._result.warnings.append(
-                        f"{parent.name}: after {cause}, in{finding.message.removeprefix('In')}"
-                    )
+                if message := finding.message:
+                    self._result.warnings.append(f"{parent.name}: after {cause}, {message[0].lower()}{message[1:]}")

@@ -208,3 +208,23 @@ def test_a_rebuild_that_orphans_children_says_so(project):
     project.fates()
     project.edit("columns: {id: int32}}", "columns: {id: {type: int32, max: 1}}}")
     assert "after the rebuild, in t, 1 row refers to unknown parent" in project.call("rebuild", "parent").warnings[-1]
+
+
+def test_pruning_a_batch_without_rows_does_not_rule_out_a_rebuild(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
+    project.write("t/1.csv", ["id"])
+    project.fates()
+    assert project.call("prune", older_than=timedelta(0)).tables["t"].batches == 1
+    project.write("t/2.csv", ["id", "1"])
+    project.fates()
+    assert counts(project.call("rebuild", "t").tables["t"]) == {"read": 1, "inserted": 1}
+
+
+def test_a_load_id_that_has_landed_does_not_clear_a_refused_landing(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
+    project.write("t/1.csv", ["id", "1"])
+    project.fates(load_id="first")
+    project.write("t/2.csv", ["other", "2"])
+    assert project.run().status == "refused"
+    project.fates(load_id="first")
+    assert project.call("status").tables["t"].state == "refused"

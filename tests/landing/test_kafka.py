@@ -73,6 +73,7 @@ def test_no_message_can_make_a_load_raise(project, topic):
     assert project.fates() == {"read": 6, "inserted": 2, "rejected": 4}
     assert project.table("t_errors", "kafka_offset, error_class") == [(n, "not_an_object") for n in (1, 2, 3, 4)]
     assert project.rows("SELECT kafka_offset FROM stg.t WHERE raw IS NULL") == [(2,)]
+    assert project.rows("SELECT kafka_offset FROM ods.t_errors WHERE error_reason LIKE '%tombstones: skip%'") == [(2,)]
     assert project.rows("SELECT kafka_offset FROM stg.t WHERE kafka_timestamp IS NULL") == [(5,)]
 
 
@@ -125,6 +126,31 @@ def test_a_gap_is_refused_by_its_offsets_until_it_is_accepted(project, topic):
     assert accepted["tables"]["t"]["inserted"] == 10 and "10–49" in accepted["warnings"][0]
     (_, (position,)) = project.rows("SELECT position FROM rowfate.batches ORDER BY part")
     assert [(gap["first"], gap["last"]) for gap in json.loads(position)["gaps"]] == [(10, 49)]
+
+
+def test_a_topic_that_was_empty_at_first_can_have_a_gap_and_status_shows_it(project, topic):
+    one_table(project, topic)
+    assert project.call("land", load_id="night").tables["t"].status == "idle"
+    assert project.run().tables["t"].status == "idle"
+    topic.send(*documents(0, 5))
+    topic.drop_before(3)
+
+    [concern] = project.call("status").tables["t"].concerns
+    assert (concern.level, "0–2" in concern.text, "--accept-gap" in concern.command) == ("problem", True, True)
+    assert "0–2" in project.run().error
+    assert project.fates(load_id="night", accept_gap=True) == {"read": 2, "inserted": 2}
+    assert project.call("status").tables["t"].concerns == []
+
+
+def test_a_change_back_to_a_topic_shows_no_lag_for_what_had_landed(project_on, topic, kafka_broker):
+    project, other = project_on("postgres"), Topic(kafka_broker)
+    for each in (topic, other):
+        each.send(*documents(0, 3))
+        one_table(project, each)
+        project.fates()
+    one_table(project, topic)
+    assert project.call("status").tables["t"].kafka_lag == 0
+    assert project.run().tables["t"].status == "idle"
 
 
 def test_a_broker_that_is_down_is_exit_3_by_name(project_on, topic, monkeypatch):

@@ -93,13 +93,13 @@ def test_a_message_keeps_its_bytes_and_its_place(topic):
     }
 
 
-def test_with_nothing_new_nothing_is_sealed(topic):
+def test_with_nothing_new_only_the_first_position_is_sealed(topic):
     stage = Stage(topic)
-    assert not stage.has_news() and not stage.land().seals
+    assert not stage.has_news() and len(stage.land().land().seals) == 1
     topic.send(b"1")
-    assert stage.has_news() and lag(stage.source, None) == 1
+    assert stage.has_news() and lag(stage.source, stage) == (1, "")
     stage.land().land()
-    assert len(stage.seals) == 1 and not stage.has_news() and lag(stage.source, stage.last()) == 0
+    assert len(stage.seals) == 2 and not stage.has_news() and lag(stage.source, stage) == (0, "")
 
 
 @pytest.mark.usefixtures("small_parts")
@@ -267,7 +267,7 @@ def test_lag_names_a_broker_that_is_down():
         closed.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{closed.getsockname()[1]}"
         with pytest.raises(ServiceError, match=f"{address}.*refused"):
-            lag(KafkaSource(address, "orders"), None)
+            lag(KafkaSource(address, "orders"), history=None)
 
 
 def test_sasl_goes_through_options_and_its_password_nowhere_else(topic, monkeypatch, capfd, caplog):

@@ -90,7 +90,7 @@ class Concern:
     """Something to look at. A `problem` stops or spoils loads. The text holds no staged value."""
 
     level: Literal["problem", "notice"]
-    topic: Literal["refusal", "check", "stg", "contract", "blocked", "pending", "rejects", "waiting", "unusual"]
+    topic: Literal["refusal", "gap", "check", "stg", "contract", "blocked", "pending", "rejects", "waiting", "unusual"]
     text: str
     command: str | None
 

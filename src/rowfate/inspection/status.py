@@ -20,8 +20,9 @@ from rowfate.inspection.answers import (
     TableStatus,
 )
 from rowfate.layout import Layout
-from rowfate.ledger.book import of_ods, of_stg
-from rowfate.ledger.records import CheckRun, Load, SealedPart
+from rowfate.ledger.book import of_ods
+from rowfate.ledger.positions import Positions
+from rowfate.ledger.records import CheckRun, Load
 from rowfate.loading.pending import Planner
 from rowfate.loading.tally import Reason, Sample
 from rowfate.migration.plan import Outlook
@@ -83,6 +84,7 @@ class _Inquiry:
             ("pending", pending and (pending.batches or pending.released)),
             ("loaded", last),
         ]
+        lag, gaps = self._lag(layout)
         table = TableStatus(
             state=next((state for state, holds in states if holds), "new"),
             last_load=past_load(last) if last else None,
@@ -92,9 +94,9 @@ class _Inquiry:
             pending=pending,
             rejects=rejects,
             waiting=waiting,
-            kafka_lag=self._lag(layout),
+            kafka_lag=lag,
         )
-        return replace(table, concerns=list(self._concerns(found, table)))
+        return replace(table, concerns=list(self._concerns(found, table, gaps)))
 
     def _pending(self, found: Surveyed, last: Load | None) -> PendingWork | None:
         """None if STG is in no state to tell."""
@@ -155,25 +157,27 @@ class _Inquiry:
             for run in latest.values()
         ]
 
-    def _lag(self, layout: Layout) -> int | None:
-        source = layout.table.source
+    def _lag(self, layout: Layout) -> tuple[int | None, str]:
+        source, ledger = layout.table.source, self._ledger
         if not isinstance(source, KafkaSource):
-            return None
-        sealed = self._ledger.last(SealedPart, **of_stg(layout.stg.relation)) if self._outlook.has_ledger else None
+            return None, ""
+        positions = Positions.of(ledger, layout) if self._outlook.has_ledger else Positions(ledger, layout, None)
         try:
             from rowfate.landing.kafka import lag
 
-            return lag(source, sealed.position if sealed and sealed.source == source.type else None)
+            return lag(source, positions)
         except RowfateError as error:
             self._warnings.append(f"{layout.table.name}: the Kafka lag is unknown. {error}")
-            return None
+            return None, ""
 
-    def _concerns(self, found: Surveyed, table: TableStatus) -> Iterator[Concern]:
+    def _concerns(self, found: Surveyed, table: TableStatus, gaps: str) -> Iterator[Concern]:
         command, name = self._context.command, found.layout.table.name
         if table.last_refusal and table.last_refusal.is_open:
             kind = table.last_refusal.kind
             again = command(kind, name) if kind in ("rebuild", "replay") else command("run")
             yield Concern("problem", "refusal", f"Its last {'landing' if kind == 'land' else kind} was refused.", again)
+        if gaps:
+            yield Concern("problem", "gap", f"Its topic has a gap: {gaps}.", command("run", "--accept-gap"))
         for check in table.checks:
             if check.status == "failed":
                 text = f"The check of {check.name} failed on {counted(check.failures, 'row')}."

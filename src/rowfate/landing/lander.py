@@ -39,8 +39,8 @@ def reader_type(source_type: str) -> type[Reader]:
     return FilesReader
 
 
-def land(context: Context, result: LandResult, *, load_id: str | None, accept_gap: bool) -> None:
-    """Fill in `result`. The caller holds the pipeline's lock."""
+def land(context: Context, result: LandResult, *, load_id: str | None, accept_gap: bool) -> set[str]:
+    """Fill in `result`, and return the tables whose source was asked. The caller holds the pipeline's lock."""
     if load_id is not None and not (load_id.strip() and load_id.isprintable()):
         raise UsageError("A load id must be printable text, and not empty.")
     tables = [table for table in context.contract.tables.values() if table.is_landed]
@@ -54,19 +54,20 @@ def land(context: Context, result: LandResult, *, load_id: str | None, accept_ga
         together = [table for table in tables if table.is_snapshot or table.source.type == "postgres"]
         for group in filter(None, [together, *([table] for table in tables if table not in together)]):
             landing.land(group, in_parts=group is not together)
+    return landing.asked
 
 
 class _Landing:
     def __init__(self, context: Context, result: LandResult, readers: dict[str, Reader], load_id: str | None) -> None:
         self._context, self._engine, self._result, self._readers = context, context.engine, result, readers
         self._writers = {name: StgWriter(context, context.layout(name)) for name in readers}
+        self._positions = {name: writer.positions for name, writer in self._writers.items()}
         # Later arrival wins, so this must be later than every batch before it, whatever the clock says.
-        earlier = [
-            writer.sealed.load_ts + timedelta(microseconds=1) for writer in self._writers.values() if writer.sealed
-        ]
+        earlier = [each.sealed.load_ts + timedelta(microseconds=1) for each in self._positions.values() if each.sealed]
         self._load_ts = max([datetime.now(UTC), *earlier])
         self._is_named = load_id is not None
         self._load_id = result.load_id = load_id or f"{self._load_ts:%Y%m%dT%H%M%S}-{secrets.token_hex(3)}"
+        self.asked: set[str] = set()
         self._rows: Counter[str] = Counter()
         self._notes: dict[str, Counter[str]] = {}
 
@@ -79,6 +80,7 @@ class _Landing:
             if self._is_named and any(writer.has_landed(self._load_id) for writer in writers):
                 log.info("%s: %r has landed before", ", ".join(table.name for table in group), self._load_id)
             else:
+                self.asked |= {table.name for table in group}
                 self._land(group, in_parts)
         except (RefusedError, NotReadyError) as stop:
             for writer in writers:
@@ -102,7 +104,7 @@ class _Landing:
         snapshots = [table for table in group if table.is_snapshot]
         # A snapshot that never landed is read even with no input, for its source to say what is missing.
         if not any(
-            not self._writers[t.name].sealed or self._readers[t.name].has_news(t, self._writers[t.name])
+            not self._positions[t.name].sealed or self._readers[t.name].has_news(t, self._positions[t.name])
             for t in snapshots
         ):
             group = [table for table in group if not table.is_snapshot]
@@ -117,13 +119,14 @@ class _Landing:
                 if not parts:
                     return
                 for table, part in parts:
-                    self._writers[table.name].sealed = part
-                    self._rows[table.name] += part.row_count
-                    self._notes.setdefault(table.name, Counter()).update({k: v for k, v in part.notes.items() if v})
+                    self._positions[table.name].sealed = part
                     self._readers[table.name].sealed(table, part.position)
+                    if not part.is_bookmark:
+                        self._rows[table.name] += part.row_count
+                        self._notes.setdefault(table.name, Counter()).update(+Counter(part.notes))
 
     def _read(self, table: Table) -> _Items:
-        yield from self._readers[table.name].read(table, self._writers[table.name])
+        yield from self._readers[table.name].read(table, self._positions[table.name])
 
     def _stage(self, table: Table, items: _Items, one_part: bool) -> Iterator[SealedPart]:
         writer = self._writers[table.name]

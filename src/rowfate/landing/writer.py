@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import logging
 import time
 from dataclasses import replace
@@ -18,9 +17,10 @@ from rowfate.contract.types import TEXT
 from rowfate.engines.sqltext import select
 from rowfate.errors import RefusedError
 from rowfate.landing.cells import storable
-from rowfate.landing.source import Chunk, Position, Seal
+from rowfate.landing.source import Chunk, Seal
 from rowfate.layout import STG_OWN_COLUMNS, Layout
 from rowfate.ledger.book import of_stg
+from rowfate.ledger.positions import Positions
 from rowfate.ledger.records import SealedPart
 
 log = logging.getLogger(__name__)
@@ -29,30 +29,22 @@ _PROGRESS_SECONDS = 5
 
 
 class StgWriter:
-    """Also the table's `History`. The caller holds the pipeline's lock."""
+    """The caller holds the pipeline's lock."""
 
     def __init__(self, context: Context, layout: Layout) -> None:
         self._context, self._engine, self.layout = context, context.engine, layout
         self._relation = layout.stg.relation
-        #: The last part that the ledger holds.
-        self.sealed = context.ledger.last(SealedPart, **of_stg(self._relation))
-        self._part = self.sealed.part if self.sealed else 0
+        self.positions = Positions.of(context.ledger, layout)
+        self._part = self._sealed_part
         self._columns: list[str] = []
         self._rows_in_batch = self._rows_in_part = 0
         self._is_open = False
         self._part_fields: dict[str, None] = {}
         self._reported = time.monotonic()
 
-    def last(self) -> Position | None:
-        if self.sealed and self.sealed.source == self.layout.table.source.type:
-            return self.sealed.position
-        return next(reversed(self.all()), None)
-
-    def all(self) -> list[Position]:
-        """A table may have had a source of another type before."""
-        own = {**of_stg(self._relation), "source": self.layout.table.source.type}
-        texts = self._context.ledger.values(SealedPart, '"position"', "ORDER BY part", **own) if self.sealed else []
-        return [json.loads(text) for text in texts]
+    @property
+    def _sealed_part(self) -> int:
+        return self.positions.sealed.part if self.positions.sealed else 0
 
     def has_landed(self, load_id: str) -> bool:
         return (
@@ -61,7 +53,7 @@ class StgWriter:
 
     def drop_unsealed(self) -> None:
         """No load reads them, but they would stand in STG twice once they are landed again."""
-        unsealed = f"_batch_part > {self.sealed.part if self.sealed else 0}"
+        unsealed = f"_batch_part > {self._sealed_part}"
         if self._engine.query(select(["1"], self._engine.dialect.relation(self._relation), unsealed, "LIMIT 1")):
             self._engine.ask(self._engine.ddl.delete_staged(self.layout.stg, unsealed))
 

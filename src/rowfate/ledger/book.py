@@ -77,7 +77,7 @@ class Ledger:
         return {entry.part for entry in self.find(PrunedPart, **of_stg(stg))}
 
     def parts(self, stg: Relation, where: str | None = None) -> list[SealedPart]:
-        return self.find(SealedPart, where=where, **of_stg(stg))
+        return [part for part in self.find(SealedPart, where=where, **of_stg(stg)) if not part.is_bookmark]
 
     def _where(self, where: str | None, equal: dict[str, Value]) -> str:
         conditions = [f"{self._sql.quote(name)} = {self._sql.literal(value)}" for name, value in equal.items()]

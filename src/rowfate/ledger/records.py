@@ -78,6 +78,11 @@ class SealedPart(Entry):
     position: Json
     notes: Json
 
+    @property
+    def is_bookmark(self) -> bool:
+        """It only keeps the position of a source that had nothing to land, and belongs to no batch."""
+        return not (self.row_count or self.is_last or self.notes)
+
 
 @dataclass(frozen=True, kw_only=True)
 class PrunedPart(Entry):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rowfate.contract.model import Check, Table
+from rowfate.contract.sources import KafkaSource
 from rowfate.contract.types import INT32
 from rowfate.engines.connection import Engine
 from rowfate.engines.parsing import Members, Split
@@ -102,6 +103,9 @@ class ParsedRow:
             yield Fault(f"{self.malformed} IS NOT NULL", "malformed_row", rule, shown=self.malformed)
         if self.fields.not_an_object:
             (condition, rule), subject = self.fields.not_an_object, "'A tombstone or NULL'"
+            if isinstance(self._table.source, KafkaSource):
+                way_out = "'is not a JSON object; `tombstones: skip` keeps later ones from landing'"
+                rule = case([(f"{self.fields.raw} IS NULL", way_out)], rule)
             yield Fault(condition, "not_an_object", rule, shown=self.fields.raw, subject=subject)
         if self.fields.document and self._table.strict_fields:
             yield from self._keyset_faults(self.fields.document)

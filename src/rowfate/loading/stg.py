@@ -104,9 +104,12 @@ class Stg(ABC):
         return self.taken(load_no=last.load_no) if last and last.part else [last] if last else []
 
     def pruned(self) -> int:
-        """How many parts rowfate has pruned, but for those that this table skipped."""
-        parts = self._ledger.pruned_parts(self.relation) if self._layout.table.is_landed else set()
-        return len(parts - {entry.part for entry in self.taken(is_skipped=True)}) if parts else 0
+        """How many rows rowfate has pruned, but for those that this table skipped."""
+        gone = self._ledger.pruned_parts(self.relation) if self._layout.table.is_landed else set()
+        if not gone:
+            return 0
+        gone -= {entry.part for entry in self.taken(is_skipped=True)}
+        return sum(part.row_count for part in self._ledger.parts(self.relation) if part.part in gone)
 
     @cached_property
     def revisions(self) -> Revisions:

@@ -45,6 +45,9 @@ class KafkaReader(Reader):
         bounds = client.bounds()
         span = unread(bounds, _last_position(history, bounds.topic))
         if not span.size and not span.gaps:
+            if (history.last() or {}).get("topic") != bounds.topic:
+                # From here on, messages that are deleted before they land are a gap.
+                yield Seal("documents", bounds.position(span.end), more=True)
             return
         if span.gaps and not self.accept_gap:
             raise GapError(f"{client} has a gap: {_listed(span.gaps)}. Nothing was landed.")
@@ -93,9 +96,11 @@ class KafkaReader(Reader):
         return self._clients[table.name]
 
 
-def lag(source: KafkaSource, position: Position | None) -> int:
-    """How many offsets of the topic lie past a position. Raises ServiceError within a few seconds."""
-    return unread(TopicClient(Settings(source), _LAG_SECONDS).bounds(), position).size
+def lag(source: KafkaSource, history: History) -> tuple[int, str]:
+    """How many offsets have yet to land, and any gaps in words. Raises ServiceError within a few seconds."""
+    bounds = TopicClient(Settings(source), _LAG_SECONDS).bounds()
+    span = unread(bounds, _last_position(history, bounds.topic))
+    return span.size, _listed(span.gaps)
 
 
 class _Part:
