@@ -10,7 +10,7 @@ import pytest
 import rowfate
 from rowfate.contract.types import INT32, INT64, TEXT
 from rowfate.engines.clickhouse.lease import create_leases
-from rowfate.engines.tables import Relation, TableSpec
+from rowfate.engines.tables import Relation, TableSpec, WorkSpec
 from tests.support.project import counts
 
 SNAPSHOT = Path(__file__).with_name("cluster.sql")
@@ -137,7 +137,7 @@ def test_the_ddl_is_as_reviewed(connect):
     sections = {
         "The ledger": [ddl.create_schema("rowfate"), *create_leases(ddl), *ddl.support(), *ddl.create_table(ledger)],
         "STG": [*ddl.create_table(stg), *ddl.add_columns(stg, ["v"]), ddl.delete_staged(stg, "...")],
-        "A work table": ddl.create_work_table(Relation("rowfate", "work"), "SELECT ...", distributed_by=["id"]),
+        "A work table": ddl.create_work_table(WorkSpec(Relation("rowfate", "work"), ["id"]), "SELECT ..."),
         "A snapshot, a widening or a rebuild": [*fill, *swap],
         "Views": [ddl.create_view(Relation("ods", "t"), "SELECT ..."), ddl.drop_view(Relation("ods", "t"))],
     }

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from rowfate.engines.tables import Relation, TableSpec
+from rowfate.engines.tables import Relation, TableSpec, WorkSpec
 
 
 class Ddl(ABC):
@@ -37,13 +37,8 @@ class Ddl(ABC):
         """Where the holder of the lock `owner` keeps the rows of one step of its work."""
 
     @abstractmethod
-    def create_work_table(
-        self, table: Relation, rows: str, *, distributed_by: Sequence[str], split_by: str | None = None
-    ) -> list[str]:
-        """Keep the rows of a SELECT, in place of any left from earlier work.
-
-        `split_by` names a flag by which they will always be read.
-        """
+    def create_work_table(self, spec: WorkSpec, rows: str) -> list[str]:
+        """Keep the rows of a SELECT, in place of any left from earlier work."""
 
     def analyze_work_table(self, table: Relation, columns: Sequence[str]) -> list[str]:
         """Tell the planner, if it needs telling, about the columns that later steps join or filter on."""

@@ -129,5 +129,5 @@ class JsonParser(ABC):
         return self.skimmed(let, text, is_object, keys)
 
     @abstractmethod
-    def unquoted(self, string: str) -> str:
-        """The text of a JSON string."""
+    def text_of(self, json: str) -> str:
+        """A string's text, NULL for `null`, and any other JSON value as it is spelled."""

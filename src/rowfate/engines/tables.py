@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from rowfate.contract.types import Type
@@ -35,3 +35,15 @@ class TableSpec:
 
     def is_nullable(self, column: str) -> bool:
         return column not in self.key and column not in self.not_null
+
+
+@dataclass(frozen=True)
+class WorkSpec:
+    """A table that lasts for one load, and takes its columns from the SELECT that fills it."""
+
+    relation: Relation
+    distributed_by: Sequence[str]
+    #: A flag by which its rows will always be read.
+    split_by: str | None = None
+    #: By quoted name, all of those columns' types, if they are known.
+    types: Mapping[str, Type] = field(default_factory=dict)

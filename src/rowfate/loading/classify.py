@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from rowfate import limits
-from rowfate.contract.types import BOOL, TEXT
+from rowfate.contract.types import BOOL, TEXT, Type
 from rowfate.engines.connection import Engine
 from rowfate.engines.parsing import Split
 from rowfate.engines.sqltext import any_of, case, nested, select, when
@@ -41,6 +41,8 @@ class Classified:
 class Sifted:
     #: A SELECT like that of `Classified`, with more columns for the staged text of rows that are set aside.
     rows: str
+    #: The type of each column, by its quoted name.
+    types: dict[str, Type]
     set_aside: Input
 
 
@@ -81,7 +83,10 @@ def sift(
         cells={name: keep(str(number), cell) for number, (name, cell) in enumerate(row.fields.cells.items())},
         malformed=keep("malformed", row.malformed) if row.malformed else None,
     )
-    return Sifted(row.steps.select(outputs), aside)
+    flags = ["_rf_deleted", "_rf_fails", SET_ASIDE, *(f"_rf_check{n}" for n in range(len(layout.table.checks)))]
+    known = {**layout.parked.columns, **dict.fromkeys(flags, BOOL)}
+    types = {sql.quote(name): type_ for name, type_ in known.items()}
+    return Sifted(row.steps.select(outputs), {name: types.get(name, TEXT) for name in outputs}, aside)
 
 
 class _Classifier:

@@ -14,7 +14,7 @@ from rowfate.contract.types import Type
 from rowfate.engines.connection import Engine
 from rowfate.engines.dialect import Dialect
 from rowfate.engines.parsing import Members, Split
-from rowfate.engines.sqltext import any_of, case, when
+from rowfate.engines.sqltext import any_of, when
 from rowfate.engines.steps import Steps
 from rowfate.loading import documents
 from rowfate.loading.inputs import Input
@@ -85,8 +85,7 @@ class Fields:
         for number, names in enumerate(filter(None, read)):
             timely = (self._before(until, values[name]) for name, until in names.items())
             value = let(f"value{number}", f"COALESCE({', '.join(timely)})")
-            text = when(f"{value} <> 'null'", self._engine.json.unquoted(value))
-            self.cells[next(iter(names))] = let(f"cell{number}", text)
+            self.cells[next(iter(names))] = let(f"cell{number}", self._engine.json.text_of(value))
 
     def _cell(self, field: str) -> Field:
         sql, names = self._sql, stg_columns(self._table, self._input, field)
@@ -121,7 +120,7 @@ class Fields:
             faults = (*parent.faults, (is_broken, f"is not a JSON object, so it has no {path[-1]!r}"))
             shown = f"COALESCE({', '.join(filter(None, [parent.shown, when(is_broken, parent.text)]))})"
         json = self._objects[outer][1].values[path[-1]]
-        text = case([(sql.starts_with(json, '"'), self._engine.json.unquoted(json)), (f"{json} <> 'null'", json)])
+        text = self._engine.json.text_of(json)
         return Field(self._without_nulls(self._steps.scope("field")("text", text)), json, faults, shown)
 
     def _open(self, path: Path, text: str, is_sound: str) -> tuple[str, Members]:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from rowfate.engines.connection import Engine
 from rowfate.engines.parsing import Split
 from rowfate.engines.sqltext import insert, nested, select
+from rowfate.engines.tables import WorkSpec
 from rowfate.layout import Layout
 from rowfate.loading.classify import SET_ASIDE, Classified, Sifted, classify, sift, stamps_of
 from rowfate.loading.decide import WINNING, Decider, WorkTables
@@ -47,7 +50,7 @@ class LoadStatements:
     def sift(self) -> list[str]:
         """Make the work table, from the first input. That is STG, but for a load that reads only parked rows."""
         if self._sifting:
-            return self._create("typed", self._sifting.rows, SET_ASIDE)
+            return self._create_sifted(self._sifting)
         return self._create("typed", self._classified(self._inputs).rows)
 
     def sift_boldly(self) -> list[str]:
@@ -56,7 +59,7 @@ class LoadStatements:
         if not bold or bold == self._sifting:
             return []
         note = "-- The quick way, which raises on some malformed JSON. Only then does the next such statement run."
-        return self._create("typed", f"{note}\n{bold.rows}", SET_ASIDE)
+        return self._create_sifted(replace(bold, rows=f"{note}\n{bold.rows}"))
 
     def any_set_aside(self) -> str:
         return select(["1"], self._sifted, SET_ASIDE, "LIMIT 1")
@@ -101,6 +104,9 @@ class LoadStatements:
     def _classified(self, inputs: list[Input]) -> Classified:
         return classify(self._engine, self._layout, inputs, accept_rejects=self._accept_rejects)
 
-    def _create(self, step: str, rows: str, split_by: str | None = None) -> list[str]:
-        spread = self._table.distributed_by
-        return self._ddl.create_work_table(self._tables[step], rows, distributed_by=spread, split_by=split_by)
+    def _create(self, step: str, rows: str) -> list[str]:
+        return self._ddl.create_work_table(WorkSpec(self._tables[step], self._table.distributed_by), rows)
+
+    def _create_sifted(self, sifted: Sifted) -> list[str]:
+        spec = WorkSpec(self._tables["typed"], self._table.distributed_by, SET_ASIDE, sifted.types)
+        return self._ddl.create_work_table(spec, sifted.rows)

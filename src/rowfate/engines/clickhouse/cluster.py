@@ -15,7 +15,7 @@ from rowfate.engines.clickhouse.dialect import ClickHouseDialect
 from rowfate.engines.clickhouse.topology import OneServer
 from rowfate.engines.clickhouse.transport import Transport
 from rowfate.engines.sqltext import insert
-from rowfate.engines.tables import Relation, TableSpec
+from rowfate.engines.tables import Relation, TableSpec, WorkSpec
 from rowfate.errors import UsageError
 
 _LOCAL = "__local"
@@ -113,9 +113,8 @@ class ClusterDdl(ClickHouseDdl):
         renew = self._front(spec.relation, self._sharding(spec), "OR REPLACE TABLE")
         return [drop, *self.create_table(new), rows_in], [*self.create_table(spec), exchange, renew, drop]
 
-    def create_work_table(
-        self, table: Relation, rows: str, *, distributed_by: Sequence[str], split_by: str | None = None
-    ) -> list[str]:
+    def create_work_table(self, spec: WorkSpec, rows: str) -> list[str]:
+        table = spec.relation
         # Without EMPTY every node would insert all of the rows. They are spread at random, as a reject's
         # key may be NULL and every join is global.
         engine = f"ENGINE = {_replicated('MergeTree')} ORDER BY tuple() SETTINGS {DURABLE}"

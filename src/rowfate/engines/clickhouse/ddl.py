@@ -8,8 +8,8 @@ from dataclasses import replace
 from rowfate.contract.names import LEDGER_SCHEMA, digest
 from rowfate.engines.clickhouse.dialect import ClickHouseDialect
 from rowfate.engines.ddl import Ddl
-from rowfate.engines.sqltext import indent, insert
-from rowfate.engines.tables import Relation, TableSpec
+from rowfate.engines.sqltext import bracketed, indent, insert, listed
+from rowfate.engines.tables import Relation, TableSpec, WorkSpec
 
 #: One row per lock: the statements that its holder has begun to publish, or none.
 INTENTS = Relation(LEDGER_SCHEMA, "intents")
@@ -68,15 +68,16 @@ class ClickHouseDdl(Ddl):
     def work_table(self, owner: str, step: str) -> Relation:
         return Relation(LEDGER_SCHEMA, f"work_{step}_{digest(owner)}")
 
-    def create_work_table(
-        self, table: Relation, rows: str, *, distributed_by: Sequence[str], split_by: str | None = None
-    ) -> list[str]:
+    def create_work_table(self, spec: WorkSpec, rows: str) -> list[str]:
         # Without a sort order there is nothing for merges to gain.
         settings = f"{DURABLE}, max_bytes_to_merge_at_max_space_in_pool = 0"
         # A few rows read from among many come in as many small blocks, and each block has a large fixed cost.
-        split = f" PARTITION BY ifNull({split_by}, false)" if split_by else ""
+        split = f" PARTITION BY ifNull({spec.split_by}, false)" if spec.split_by else ""
         engine = f"ENGINE = MergeTree{split} ORDER BY tuple() SETTINGS {settings}"
-        return [self.drop_work_table(table), f"CREATE TABLE {self._sql.relation(table)}\n{engine}\nAS {rows}"]
+        # To find the types itself the engine analyses the SELECT twice, which is a third of a small load's parsing.
+        columns = listed(f"{name} {self._sql.type_name(type_)}" for name, type_ in spec.types.items())
+        head = self._sql.relation(spec.relation) + (f" {bracketed(columns)}" if columns else "")
+        return [self.drop_work_table(spec.relation), f"CREATE TABLE {head}\n{engine}\nAS {rows}"]
 
     def drop_work_table(self, table: Relation) -> str:
         return f"DROP TABLE IF EXISTS {self._sql.relation(table)} SYNC"

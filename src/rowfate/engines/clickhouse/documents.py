@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from rowfate.engines import shapes
 from rowfate.engines.clickhouse.dialect import ClickHouseDialect
 from rowfate.engines.parsing import JsonParser, Let, Members
-from rowfate.engines.sqltext import case, when
+from rowfate.engines.sqltext import all_of, case, when
 
 _TOKEN = rf'(?s){shapes.JSON_STRING}|[^"{{}}\[\],:]+|.'
 _DEPTH_CHANGE = "(token IN ('{', '[')) - (token IN ('}', ']'))"
@@ -48,9 +48,9 @@ class ClickHouseJson(JsonParser):
         names, found, is_sure = self._searched(let, let("text", f"ifNull({text}, '')"), keys)
         return let("skimmed", when(f"{is_sure} AND {is_object}", "true")), self._members(let, names, found)
 
-    def unquoted(self, string: str) -> str:
-        has_escape = self._sql.contains(string, "\\")
-        return case([(has_escape, f"JSONExtractString({string})")], f"substring({string}, 2, -1)")
+    def text_of(self, json: str) -> str:
+        is_escaped = all_of([self._sql.contains(json, "\\"), self._sql.starts_with(json, '"')])
+        return case([(is_escaped, f"JSONExtractString({json})")], f"""trimBoth(nullIf({json}, 'null'), '"')""")
 
     def _searched(self, let: Let, text: str, keys: Sequence[str]) -> tuple[str, dict[str, str], str]:
         """All of the object's keys, the JSON of the wanted ones, and whether those can be trusted."""

@@ -10,7 +10,7 @@ from rowfate.engines.ddl import Ddl
 from rowfate.engines.postgres.dialect import PostgresDialect
 from rowfate.engines.postgres.documents import FUNCTIONS, PARALLEL_FUNCTIONS
 from rowfate.engines.sqltext import indent, insert
-from rowfate.engines.tables import Relation, TableSpec
+from rowfate.engines.tables import Relation, TableSpec, WorkSpec
 
 #: How rowfate's own indexes are told from those that users add.
 INDEX_PREFIX = "rowfate_"
@@ -68,10 +68,8 @@ class PostgresDdl(Ddl):
     def work_table(self, owner: str, step: str) -> Relation:
         return Relation("pg_temp", f"{step}_{digest(owner)}")
 
-    def create_work_table(
-        self, table: Relation, rows: str, *, distributed_by: Sequence[str], split_by: str | None = None
-    ) -> list[str]:
-        placement = self._distribution(distributed_by)
+    def create_work_table(self, spec: WorkSpec, rows: str) -> list[str]:
+        table, placement = spec.relation, self._distribution(spec.distributed_by)
         create = f"CREATE TEMPORARY TABLE {self._sql.quote(table.name)} AS\n{rows}{placement}"
         return [self.drop_work_table(table), create]
 

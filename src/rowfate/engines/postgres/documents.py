@@ -104,9 +104,10 @@ class PostgresJson(JsonParser):
         values = {key: let(f"json{number}", f"{found}[{number + 4}]") for number, key in enumerate(keys)}
         return Members(values, count=f"{found}[1]::integer", others=f"{found}[3]"), f"{found}[2]::integer"
 
-    def unquoted(self, string: str) -> str:
-        has_escape = self._sql.contains(string, "\\")
-        return case([(has_escape, f"('[' || {string} || ']')::json ->> 0")], f"""split_part({string}, '"', 2)""")
+    def text_of(self, json: str) -> str:
+        has_escape = self._sql.contains(json, "\\")
+        unquoted = case([(has_escape, f"('[' || {json} || ']')::json ->> 0")], f"""split_part({json}, '"', 2)""")
+        return case([(self._sql.starts_with(json, '"'), unquoted), (f"{json} <> 'null'", json)])
 
 
 class ParallelJson(PostgresJson):
