@@ -74,7 +74,7 @@ class ClickHouse(Engine):
         """Run a statement under SETTINGS, and return its answer in `answers.FORMAT`."""
 
     @abstractmethod
-    def _send_arrow(self, insert: str, stream: bytes) -> None:
+    def _send_arrow(self, insert: str, stream: memoryview) -> None:
         """Run an INSERT with its rows in the ArrowStream format."""
 
     @abstractmethod
@@ -92,7 +92,7 @@ class ClickHouse(Engine):
         with pa.ipc.new_stream(stream, rows.schema) as writer:
             writer.write_table(rows)
         columns = ", ".join(self.dialect.names(rows.column_names))
-        self._send_arrow(f"INSERT INTO {self.dialect.relation(table)} ({columns})", stream.getvalue().to_pybytes())
+        self._send_arrow(f"INSERT INTO {self.dialect.relation(table)} ({columns})", memoryview(stream.getvalue()))
 
     def tables(self, schema: str) -> list[str] | None:
         name = self.dialect.literal(schema)

@@ -131,7 +131,7 @@ class Embedded(ClickHouse):
             if not is_narrow or table.name in statement:
                 self._folder.answers.pop(table, None)
 
-    def _send_arrow(self, insert: str, stream: bytes) -> None:
+    def _send_arrow(self, insert: str, stream: memoryview) -> None:
         with self._translating(), self._connection.send_insert(insert, "ArrowStream") as rows:
             rows.append(stream)
             rows.finish()
