@@ -172,3 +172,17 @@ def test_any_text_gives_a_valid_contract_or_a_refusal(draft, rounds=150):
         except RefusedError as refusal:
             assert "t.csv" in str(refusal)
     assert drafted > rounds / 5
+
+
+@pytest.mark.parametrize(
+    ("older", "newer", "is_doubted"),
+    [("9", "10", True), ("31.12.2024", "01.01.2025", True), ("09", "10", False), ("2024-12-31", "2025-01-01", False)],
+)
+def test_files_whose_names_sort_against_their_numbers_are_doubted(draft, older, newer, is_doubted):
+    doubts = draft({f"stock_{name}.csv": "id,n\n1,5\n2,5\n" for name in (older, newer)}).doubts
+    assert any(f"stock_{older}.csv comes after stock_{newer}.csv" in doubt for doubt in doubts) == is_doubted
+
+
+def test_a_first_line_with_values_is_doubted_as_the_header(draft):
+    doubts = draft("1,alice,2025-01-01\n2,bob,2025-01-02\n3,carol,2025-01-03\n").doubts
+    assert any("The header has '1', which looks like a value" in doubt for doubt in doubts)

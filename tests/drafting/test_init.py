@@ -177,3 +177,12 @@ def test_wrong_usage(project_on, arguments, words):
     assert words in done.err
     assert "hunter2" not in done.out + done.err
     assert not Path(project.url).exists()
+
+
+def test_a_bytea_column_is_drafted_before_there_is_a_ledger(project_on):
+    project = project_on("postgres")
+    project.rows("CREATE SCHEMA stg")
+    project.rows("CREATE TABLE stg.t AS SELECT 1 AS id, 'é'::bytea AS v, 'a'::text AS _load_id, now() AS _load_ts")
+    init(project, "stg", "--staged")
+    project.fates()
+    assert project.table("t", "v") == [("é",)]

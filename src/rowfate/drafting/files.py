@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 from rowfate.contract.names import fold
 from rowfate.contract.types import TEXT
 from rowfate.drafting.draft import Draft, DraftTable
-from rowfate.drafting.grouping import Group, alone, group_files
+from rowfate.drafting.grouping import Group, alone, group_files, out_of_order
 from rowfate.drafting.inputs import Input, open_input, sample_inputs
 from rowfate.drafting.readings import Convention
 from rowfate.drafting.sample import Sample
@@ -25,6 +26,8 @@ from rowfate.wording import counted
 log = logging.getLogger(__name__)
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+#: A number, a date or a time.
+_VALUE = re.compile(r"[-+]?[0-9][-+0-9.,:/ TZ]*")
 
 
 def draft_from_files(path: Path, encoding: str | None = None) -> Draft:
@@ -86,6 +89,15 @@ def _add_table(draft: Draft, group: Group, inputs: Sequence[Input]) -> None:
     footers, nulls = (take_footers(sample), take_nulls(sample)) if headers else ([], [])
     if headers and headers[0].line > 1:
         sample.notes.remarks.insert(0, f"guess: the header is line {headers[0].line} of {group.files[0].name}.")
+    if headers and (values := [name for name in headers[0].fields if _VALUE.fullmatch(name)]):
+        sample.notes.doubts.append(
+            f"The header has {values[0]!r}, which looks like a value. If that line is a row, add a header above it."
+        )
+    if misplaced := out_of_order([file.name for file in group.files]):
+        sample.notes.doubts.append(
+            "Files land in name order, and a later file's rows win: here {} comes after {}. Name them with "
+            "leading zeros and the year first, or set `version`.".format(*misplaced)
+        )
     if len(inputs) > 1:
         sample.notes.remarks.append(
             f"guess: {counted(len(inputs), 'file')} add up. For full copies, write load: snapshot, "

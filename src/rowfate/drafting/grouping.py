@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import glob
 import re
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
 from rowfate.landing.files import InputFile, find_files
@@ -48,6 +49,17 @@ def group_files(root: Path, fields: Mapping[InputFile, Set[object]], unread: set
 
 def alone(file: InputFile) -> Group:
     return Group(_stem(file.name), _escape(file.name), [file])
+
+
+def out_of_order(names: Sequence[str]) -> tuple[str, str] | None:
+    """A name that sorts after one with a later number or date, and that one."""
+
+    def numbers(name: str) -> list[int]:
+        year_first = re.sub(r"(?<![0-9])([0-9]{2})[._-]([0-9]{2})[._-]([0-9]{4})(?![0-9])", r"\3-\2-\1", name)
+        return [int(number) for number in re.findall("[0-9]+", year_first)]
+
+    alike = (pair for pair in pairwise(sorted(names)) if len({re.sub("[0-9]+", "", name) for name in pair}) == 1)
+    return next(((after, before) for before, after in alike if numbers(after) < numbers(before)), None)
 
 
 def _candidates(root: Path, file: InputFile, names: list[str]) -> Iterator[tuple[str, str, int]]:

@@ -86,7 +86,7 @@ def _first_rows(engine: Engine, relation: Relation) -> dict[str, pa.Array]:
     sql, types = engine.dialect, engine.columns(relation)
     if not types:
         return {}
-    texts = ", ".join(f"{sql.staged_text(sql.quote(name), types[name])} AS _rf_{at}" for at, name in enumerate(types))
+    texts = ", ".join(f"{sql.sampled(sql.quote(name), types[name])} AS _rf_{at}" for at, name in enumerate(types))
     rows = engine.query(f"SELECT {texts} FROM {sql.relation(relation)} LIMIT {SLOW_ROWS}")
     return {name: as_strings([row[at] for row in rows]) for at, name in enumerate(types)}
 

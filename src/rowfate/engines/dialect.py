@@ -90,6 +90,10 @@ class Dialect(ABC):
         `as_instant` says that a timestamptz reads it, for a type that serves as both kinds of timestamp.
         """
 
+    def sampled(self, column: str, native_type: str) -> str:
+        """As `staged_text`, or the same in bytes, in a warehouse that may have no ledger yet."""
+        return self.staged_text(column, native_type)
+
     @abstractmethod
     def escaping(self, column: str, native_type: str) -> tuple[str, str] | None:
         """Whether such a column holds a NUL or invalid UTF-8, and its escaped text. None if its type cannot."""

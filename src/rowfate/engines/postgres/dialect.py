@@ -89,6 +89,9 @@ class PostgresDialect(Dialect):
         # The cast also drops a column's own collation, under which regexes may not run.
         return f'{column}::text COLLATE "default"'
 
+    def sampled(self, column: str, native_type: str) -> str:
+        return column if native_type == "bytea" else self.staged_text(column, native_type)
+
     def escaping(self, column: str, native_type: str) -> tuple[str, str] | None:
         if native_type != "bytea":
             return None
