@@ -92,6 +92,8 @@ def test_dropping_a_key_that_children_use_warns_and_fails_the_full_check(project
     result = project.run()
     assert result.status == "ok"
     assert "id = '20', parent_id = '2'" in result.warnings[0]
+    assert project.call("check").status == "refused"
+    assert project.run().status == "ok"
     done = project.cli("check", "pipeline.yml", "--full")
     assert done.status == 1
     assert "In t, 1 row refers to unknown parent, such as id = '20'" in done.err

@@ -30,8 +30,7 @@ def check_table(context: Context, layout: Layout, *, full: bool, unless_passed: 
     last = loads[0]
     if unless_passed:
         earlier = ledger.find(CheckRun, **own, load_no=last.load_no, is_full=False)
-        latest = [run for run in earlier if run.checked_at == earlier[-1].checked_at]
-        if latest and all(run.status != "failed" for run in latest):
+        if {run.checked_at for run in earlier} - {run.checked_at for run in earlier if run.status == "failed"}:
             return []
     is_whole = full or layout.table.is_snapshot or last.kind == "rebuild" or len(loads) == 1
     audit = Audit(context, layout, None if is_whole else last.load_no)
