@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from rowfate.context import Context
+from rowfate.errors import RefusedError
 from rowfate.ledger.book import of_ods
 from rowfate.ledger.records import Load
 from rowfate.loading import snapshots
+from rowfate.loading.journal import Journal
 from rowfate.loading.pending import Options
 from rowfate.migration.apply import create_missing
 from rowfate.results import CheckResult, LoadResult
@@ -13,8 +15,15 @@ from rowfate.running import Run, check_tables
 
 
 def choose_batch(context: Context, asked_for: str | None) -> snapshots.Choice:
+    """No load follows a refusal, so it is recorded here, for `status`."""
     create_missing(context)
-    return snapshots.choose(context, asked_for)
+    try:
+        return snapshots.choose(context, asked_for)
+    except RefusedError as refusal:
+        for layout in map(context.layout, context.contract.snapshots):
+            with context.engine.lock(layout.lock):
+                Journal(context, layout).refuse("load", refusal)
+        raise
 
 
 def load_table(

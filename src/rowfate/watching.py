@@ -11,7 +11,7 @@ from rowfate.contract.sources import FilesSource, PostgresSource
 from rowfate.errors import RefusedError, UsageError
 from rowfate.ledger.book import of_stg
 from rowfate.ledger.records import SealedPart
-from rowfate.loading.stg import Stg
+from rowfate.loading.stg import stg_of
 
 if TYPE_CHECKING:
     from rowfate.landing.source import Position, Reader
@@ -73,7 +73,7 @@ class Watch:
     def stg_has_changed(self, context: Context, table: Table) -> bool:
         """Since this was last asked."""
         try:
-            mark = hash(tuple(Stg.of(context, context.layout(table)).batches()))
+            mark = hash(tuple(stg_of(context, context.layout(table)).batches()))
         except RefusedError as refusal:
             mark = hash(str(refusal))
         before, self._marks[table.name] = self._marks.get(table.name), mark

@@ -9,20 +9,27 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from functools import total_ordering
+from typing import Any, Literal
 
 from rowfate.context import Context
 from rowfate.contract.model import Table
 from rowfate.inspection.answers import Standing, TracedRow
 from rowfate.ledger.records import TakenBatch
+from rowfate.loading.arrival import age
 from rowfate.loading.stg import Batch
 
 
-class Arrival(NamedTuple):
+@total_ordering
+@dataclass(frozen=True)
+class Arrival:
     load_ts: datetime
     load_id: str
     #: From 1. Another tool's rows have no position, and all are 0.
     row: int
+
+    def __lt__(self, other: Arrival) -> bool:
+        return (age(self.load_id, self.load_ts), self.row) < (age(other.load_id, other.load_ts), other.row)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +144,7 @@ class Standings:
     def rows(self) -> list[TracedRow]:
         traced = [(row.arrival, parked_only(row, is_staged=False)) for row in self._unstaged]
         for row in self._staged:
-            load_ts, load_id, _ = row.arrival
+            load_ts, load_id = row.arrival.load_ts, row.arrival.load_id
             traced.append((row.arrival, TracedRow(*self._judge(row), row.origin, load_id, load_ts, True, row.values)))
         return [row for _, row in sorted(traced, key=lambda pair: pair[0])]
 

@@ -102,11 +102,13 @@ class _Inquiry:
         """None if STG is in no state to tell."""
         if found.layout.table.is_snapshot and self._outlook.refuses_snapshots:
             return None
+        planner = Planner(self._context, found.layout)
         try:
-            work = self._outlook.work(found, Planner(self._context, found.layout), last)
+            work = self._outlook.work(found, planner, last)
         except RefusedError as refusal:
             self._warnings.append(str(refusal))
             return None
+        self._warnings += [f"{found.layout.table.name}: {warning}" for warning in planner.warnings]
         batches, released = (work.batches, work.parked) if work else ([], 0)
         return PendingWork(
             list(dict.fromkeys(batch.load_id for batch in batches)),

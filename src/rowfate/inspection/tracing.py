@@ -18,7 +18,7 @@ from rowfate.inspection.stored import applied_contract, as_applied
 from rowfate.layout import Layout
 from rowfate.ledger.migrations import stored_format
 from rowfate.loading.classify import classify
-from rowfate.loading.stg import Batch, Stg
+from rowfate.loading.stg import Batch, Stg, stg_of
 from rowfate.migration.changes import compare
 
 _MOST_SUSPECTS = 5
@@ -39,7 +39,7 @@ def trace(context: Context, result: TraceResult, texts: Sequence[str]) -> None:
     # Verdicts are read from where loads left them, so the rules, and a user's SQL, need not run again.
     layout = replace(layout, table=replace(layout.table, checks=(), references=(), strict_fields=False))
     result.key = key = read_key(context.engine, layout.table, texts)
-    search, stg = _Search(context, layout, key), Stg.of(context, layout)
+    search, stg = _Search(context, layout, key), stg_of(context, layout)
     has_ledger = stored_format(context.engine) > 0
     try:
         batches = stg.batches() if not layout.table.is_landed or (has_ledger and stg.columns) else []

@@ -14,6 +14,7 @@ from rowfate.contract.types import BOOL, INT64, TEXT, Type
 from rowfate.engines.dialect import Dialect
 from rowfate.engines.sqltext import all_of, any_of, bracketed, case, indent, named, nested, row, select, when
 from rowfate.layout import LINEAGE, Layout
+from rowfate.loading import arrival
 from rowfate.loading.reasons import spelled_out
 from rowfate.loading.references import Peers, look_up
 
@@ -214,12 +215,12 @@ class Decider:
             return self._sql.quote(name), self._old(name), types[name]
 
         terms = [column(table.version)] if table.version and table.version not in table.identity else []
-        terms += [
-            ("_load_ts", "COALESCE(_rf_old_seen_ts, _rf_old_ts)", LINEAGE["_load_ts"]),
-            ("_load_id", "COALESCE(_rf_old_seen_id, _rf_old_id)", TEXT),
-        ]
+        terms.append(("_load_ts", "COALESCE(_rf_old_seen_ts, _rf_old_ts)", LINEAGE["_load_ts"]))
+        old_id = "COALESCE(_rf_old_seen_id, _rf_old_id)"
+        place = [("_load_id", old_id, TEXT), ("_row", "_rf_old_row", INT64)]
         if table.is_landed:
-            return [*terms, ("_row", "_rf_old_row", INT64)]
+            return [*terms, *place]
+        terms += [(arrival.digits(self._sql, "_load_id"), arrival.digits(self._sql, old_id), INT64), *place]
         # Another tool's rows have no position, so their values break the tie, alike on every engine.
         terms.append(("_rf_deleted", "_rf_old_deleted", BOOL))
         return [*terms, *(column(name) for name in types if name not in (*table.identity, table.version))]

@@ -56,7 +56,9 @@ def _way_out(context: Context, layout: Layout, work: Work, options: Options) -> 
     if work.kind == "load" and not work.snapshot_id and work.batches:
         # Mended data comes as a new batch, which does not take the place of the faulty one.
         newest = work.batches[-1].load_id
-        if newest == work.batches[0].load_id:
+        if any(batch.has_grown for batch in work.batches):
+            lines.append("A batch that has grown since it loaded cannot be skipped. Its faulty rows can be deleted.")
+        elif newest == work.batches[0].load_id:
             lines.append("The batch stays pending. If its data is wrong, send all of it again, then see --skip-before.")
         else:
             lines += [

@@ -61,6 +61,7 @@ class Loader:
             if self.journal.waiting:
                 self._meet_parents()
             work = find_work()
+            self._report.warnings += [f"{self._table.name}: {warning}" for warning in self.planner.warnings]
             result = (self._load(work, swap) if work else None) or TableResult("idle", waiting=self.journal.waiting)
         except RefusedError as refusal:
             self._cue.await_parents()
@@ -85,6 +86,8 @@ class Loader:
         )
         rows = "skipped rows" if work.picked_by else counted(work.rows, "row")
         log.info("%s: %s of %s", self._table.name, work.kind, rows)
+        if skipped := list(dict.fromkeys(batch.load_id for batch in work.skipped)):
+            log.info("%s: skipping %s, up to %r", self._table.name, counted(len(skipped), "older load id"), skipped[-1])
         try:
             tally = self._decide(work, steps)
             self._cue.await_parents()

@@ -12,11 +12,11 @@ from rowfate.engines.sqltext import all_of, any_of, bracketed, nested, row, sele
 from rowfate.errors import RefusedError, UsageError
 from rowfate.layout import Layout
 from rowfate.ledger.book import of_ods
-from rowfate.ledger.records import Load
+from rowfate.ledger.records import Load, TakenBatch
 from rowfate.loading.classify import classify
 from rowfate.loading.inputs import Input, parked_inputs
 from rowfate.loading.references import look_up
-from rowfate.loading.stg import Batch, Stg
+from rowfate.loading.stg import Batch, began, stg_of
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,9 @@ class Planner:
     def __init__(self, context: Context, layout: Layout) -> None:
         self._context, self._layout = context, layout
         self._engine, self._sql = context.engine, context.engine.dialect
-        self.stg = Stg.of(context, layout)
+        self.stg = stg_of(context, layout)
+        #: About rows that no load will read.
+        self.warnings: list[str] = []
 
     def load(self, options: Options, last: Load | None) -> Work | None:
         if self._layout.table.is_snapshot:
@@ -66,7 +68,7 @@ class Planner:
         batches, skipped = self._split(self.stg.pending(), options)
         grown = [batch.load_id for batch in batches if batch.has_grown]
         replaces = self._sql.one_of("_load_id", grown) if grown else None
-        inputs, released = self._released(replaces) if last and last.waiting else ([], 0)
+        inputs, released = self._released(replaces, last) if last and last.waiting else ([], 0)
         if not (batches or skipped or released):
             return None
         return Work("load", [*self.stg.inputs(batches), *inputs], batches, skipped, released, replaces)
@@ -104,6 +106,11 @@ class Planner:
             )
         if is_snapshot:
             chosen = [batch for batch in present if batch.load_id == options.stg_batch_id]
+            if taken and not chosen and taken[0].load_id != options.stg_batch_id:
+                raise RefusedError(
+                    f"{self.stg.relation} has no rows of the batch {options.stg_batch_id!r}, which the other snapshots "
+                    f"are on. Nothing was changed. Stage a complete batch, then: {self._context.command('run')}"
+                )
             return Work("rebuild", self.stg.inputs(chosen), chosen, snapshot_id=options.stg_batch_id)
         skipped = self.stg.skipped()
         batches = [batch for batch in present if batch not in skipped]
@@ -124,20 +131,38 @@ class Planner:
         return Work("load", self.stg.inputs(batches), batches, replaces="true", snapshot_id=options.stg_batch_id)
 
     def _split(self, pending: list[Batch], options: Options) -> tuple[list[Batch], list[Batch]]:
-        if options.skip_before is None:
-            return pending, []
-        load_id, stamp = options.skip_before
-        skipped = [b for b in pending if b.load_ts < stamp and b.load_id != load_id and not b.has_grown]
-        return [batch for batch in pending if batch not in skipped], skipped
+        """The batches to read, and those to skip. One that was loaded cannot be skipped, or a rebuild would lose it."""
+        skipped = []
+        if options.skip_before:
+            load_id, stamp = options.skip_before
+            first = min((batch.age for batch in pending if batch.load_id == load_id), default=(stamp,))
+            older = (batch for batch in pending if batch.age < first and batch.load_id != load_id)
+            skipped = [batch for batch in older if batch.was_skipped or not batch.has_grown]
+        self.warnings += [
+            f"The batch {batch.load_id!r} has grown since it was skipped, and stays skipped. Stage its new rows under "
+            "another load id if they should load. To end this warning, use --skip-before again."
+            for batch in pending
+            if batch.was_skipped and batch not in skipped
+        ]
+        return [batch for batch in pending if not batch.was_skipped and batch not in skipped], skipped
 
-    def _released(self, replaces: str | None) -> tuple[list[Input], int]:
+    def _released(self, replaces: str | None, last: Load) -> tuple[list[Input], int]:
         """Held rows whose parents have come. Those of a batch that is read again need no release."""
         where = all_of(["_rf_fate = 'held'", *([f"NOT {replaces}"] if replaces else [])])
+        if any(self._has_skipped_since(ref.table, last) for ref in self._layout.table.references if ref.backfill):
+            # Only a load of them can fetch their parents.
+            return self._parked(self._sql.stored(self._layout.parked), where)
         columns = self._sql.names(self._layout.parked.columns)
         held = select(columns, self._sql.stored(self._layout.parked), where)
         references = [ref for ref in self._layout.table.references if ref.on_missing == "hold"]
         lookup = look_up(self._sql, self._layout, held, references)
         return self._parked(nested(select(columns, lookup.source, f"NOT {any_of(lookup.missing)}"), "released"), "true")
+
+    def _has_skipped_since(self, parent: str, load: Load) -> bool:
+        ledger, own = self._context.ledger, of_ods(self._context.layout(parent).ods())
+        skip = ledger.last(TakenBatch, **own, is_skipped=True)
+        skipping = ledger.last(Load, **own, load_no=skip.load_no) if skip else None
+        return skipping is not None and skipping.started_at > load.started_at
 
     def _parked(self, source: str, where: str) -> tuple[list[Input], int]:
         counts = dict(self._engine.query(select(["_rf_shape", "count(*)"], source, where, "GROUP BY _rf_shape")))
@@ -166,13 +191,6 @@ class Planner:
 
 
 def stamp_of(context: Context, load_id: str) -> datetime:
-    """When a batch began, in any table: one with an empty increment has no rows of it."""
-    stamps = [
-        batch.load_ts
-        for table in context.contract.tables.values()
-        for batch in Stg.of(context, context.layout(table)).batches()
-        if batch.load_id == load_id
-    ]
-    if not stamps:
-        raise UsageError(f"No STG table has the batch {load_id!r}. To see those pending: {context.command('plan')}")
-    return min(stamps)
+    if stamp := began(context, load_id):
+        return stamp
+    raise UsageError(f"No STG table has the batch {load_id!r}. To see those pending: {context.command('plan')}")

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from datetime import datetime
 
 from rowfate.context import Context
 from rowfate.errors import RefusedError
 from rowfate.ledger.migrations import stored_format
-from rowfate.loading.stg import Stg
+from rowfate.loading.arrival import Age, age
+from rowfate.loading.stg import began, stg_of
 
 #: Of the batches that some table lacks.
 _MOST_NAMED = 3
@@ -30,7 +30,7 @@ def choose(context: Context, wanted: str | None = None, *, go_back: bool = True)
     candidate = offer.complete if wanted is None else wanted
     may_be_older = wanted is not None and go_back
     if candidate is not None and not may_be_older and offer.is_behind(candidate):
-        return Choice(offer.loaded, [])
+        return offer.stay()
     return offer.newest() if wanted is None else offer.require(wanted)
 
 
@@ -39,28 +39,39 @@ class _Offer:
 
     def __init__(self, context: Context) -> None:
         self._context, self._tables = context, context.contract.snapshots
-        self._stamps: dict[str, datetime] = {}
+        self._ages: dict[str, Age] = {}
         self._holders: dict[str, set[str]] = {}
-        stgs = [Stg.of(context, context.layout(table)) for table in self._tables]
+        stgs = [stg_of(context, context.layout(table)) for table in self._tables]
         for table, stg in zip(self._tables, stgs, strict=True):
             for batch in stg.batches():
-                self._stamps[batch.load_id] = min(batch.load_ts, self._stamps.get(batch.load_id, batch.load_ts))
+                self._ages[batch.load_id] = min(batch.age, self._ages.get(batch.load_id, batch.age))
                 self._holders.setdefault(batch.load_id, set()).add(table.name)
-        self._newest_first = sorted(self._stamps, key=lambda name: (self._stamps[name], name), reverse=True)
+        self._newest_first = sorted(self._ages, key=self._ages.__getitem__, reverse=True)
         #: The newest batch that every table has.
         self.complete = next((name for name in self._newest_first if not self._lacking(name)), None)
         current = (
             [entry for stg in stgs for entry in stg.last_taken()] if stgs and stored_format(context.engine) else []
         )
-        self._stamps = {entry.load_id: entry.load_ts for entry in current} | self._stamps
+        self._ages = {entry.load_id: age(entry.load_id, entry.load_ts) for entry in current} | self._ages
+        self._current = {entry.table_name: entry.load_id for entry in current}
         #: The newest batch that some table holds in ODS.
-        self.loaded = max((entry.load_id for entry in current), key=self._stamps.__getitem__, default=None)
+        self.loaded = max((entry.load_id for entry in current), key=self._ages.__getitem__, default=None)
 
     def is_behind(self, batch_id: str) -> bool:
         """Whether it is older than the loaded batch. One that STG no longer has is."""
         if self.loaded is None:
             return False
-        return batch_id not in self._stamps or self._stamps[batch_id] < self._stamps[self.loaded]
+        return batch_id not in self._ages or self._ages[batch_id] < self._ages[self.loaded]
+
+    def stay(self) -> Choice:
+        """On the loaded batch. A table that was refused may since have lost its rows of it."""
+        batch_id = self.loaded or ""
+        behind = [name for name in self._lacking(batch_id) if self._current.get(name) != batch_id]
+        warning = (
+            f"The batch {batch_id!r} has no rows for {', '.join(behind)}, so the snapshots are not all of one batch. "
+            "Stage a complete one, or go back to one with --stg-batch-id."
+        )
+        return Choice(batch_id, [warning] if behind else [])
 
     def newest(self) -> Choice:
         batch_id, names = self.complete, self._newest_first
@@ -81,7 +92,9 @@ class _Offer:
 
     def require(self, batch_id: str) -> Choice:
         # In another tool's STG an empty snapshot looks like one still on its way, so it must be asked for.
-        may_be_empty = [table.name for table in self._tables if table.allow_empty and batch_id in self._holders]
+        may_be_empty = [table.name for table in self._tables if table.allow_empty]
+        if may_be_empty and batch_id not in self._holders and not began(self._context, batch_id):
+            may_be_empty = []
         if lacking := [name for name in self._lacking(batch_id) if name not in may_be_empty]:
             way_out = "No batch is complete: stage all snapshot tables under one _load_id, and run again."
             if self.complete:

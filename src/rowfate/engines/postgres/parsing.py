@@ -124,7 +124,9 @@ class PostgresParser(Parser):
     def staged_instant(self, column: str, native_type: str) -> str:
         if native_type.startswith(("timestamp", "date")):
             return f"CASE WHEN isfinite({column}) THEN {column}::timestamptz END"
-        return case(self._any_instant(f"({self._sql.staged_text(column, native_type)})", "UTC"))
+        text = f"({self._sql.staged_text(column, native_type)})"
+        in_micros = self._sql.substitute(text, r"(\.[0-9]{6})[0-9]+", r"\1")
+        return f"COALESCE({case(self._any_instant(text, 'UTC'))}, {case(self._any_instant(in_micros, 'UTC'))})"
 
     def _any_instant(self, text: str, timezone: str | None) -> list[tuple[str, str]]:
         trimmed, with_offset = self._sql.trim(text), f"{_REAL_DATE}[ T]{shapes.TIME}{shapes.OFFSET}"

@@ -1,0 +1,50 @@
+"""STG that rowfate fills. Only sealed parts count, and they are sealed in the order of their numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from rowfate.contract.names import find_field, staged_name
+from rowfate.layout import STG_OWN_COLUMNS
+from rowfate.ledger.book import of_ods, of_stg
+from rowfate.ledger.records import SealedPart, TakenBatch
+from rowfate.loading.inputs import Input
+from rowfate.loading.stg.base import Batch, Stg
+
+
+class Landed(Stg):
+    @property
+    def fields(self) -> list[str]:
+        return [name for name in self.columns if name not in STG_OWN_COLUMNS]
+
+    def batches(self) -> list[Batch]:
+        pruned = self._ledger.pruned_parts(self.relation)
+        return [_batch(part) for part in self._ledger.parts(self.relation) if part.part not in pruned]
+
+    def pending(self) -> list[Batch]:
+        [taken] = self._ledger.values(TakenBatch, "max(part)", **of_ods(self._layout.ods()), **of_stg(self.relation))
+        return (
+            [_batch(part) for part in self._ledger.parts(self.relation, f"part > {taken}")] if taken else self.batches()
+        )
+
+    def inputs(self, batches: Sequence[Batch]) -> list[Input]:
+        sql, source = self._sql, self._sql.relation(self.relation)
+        stamps, malformed = self._landed_stamps(), self._malformed()
+        alike: dict[tuple[str, frozenset[str]], list[int]] = {}
+        for batch in (batch for batch in batches if batch.rows):
+            alike.setdefault((batch.shape, frozenset(batch.fields)), []).append(batch.part or 0)
+        inputs = []
+        for (shape, fields), parts in alike.items():
+            where = sql.one_of("_batch_part", parts)
+            if shape == "documents":
+                inputs.append(Input(source, where, shape, stamps, raw="raw" if "raw" in self.columns else sql.null()))
+                continue
+            cells = {name: sql.quote(name) for name in self.fields if name in fields}
+            is_lacking = any(find_field(staged_name(field), cells) is None for field in self._layout.table.fields)
+            former = self.revisions.former_names if is_lacking else {}
+            inputs.append(Input(source, where, shape, stamps, cells=cells, former=former, malformed=malformed))
+        return inputs
+
+
+def _batch(part: SealedPart) -> Batch:
+    return Batch(part.load_id, part.load_ts, part.row_count, part.shape, part.part, (*part.field_names,))

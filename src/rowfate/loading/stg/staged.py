@@ -1,0 +1,137 @@
+"""STG that another tool fills, so a batch may commit late or grow. rowfate only reads it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from rowfate.context import Context
+from rowfate.contract.names import find_field, fold
+from rowfate.contract.separators import require_text_for_separators
+from rowfate.contract.sources import StagedSource
+from rowfate.contract.types import TEXT
+from rowfate.engines.sqltext import case, select
+from rowfate.errors import RefusedError
+from rowfate.layout import LINEAGE, STG_OWN_COLUMNS, Layout
+from rowfate.ledger.book import of_stg
+from rowfate.ledger.migrations import stored_format
+from rowfate.ledger.records import AppliedContract, SealedPart
+from rowfate.loading.inputs import Input
+from rowfate.loading.stg.base import Batch, Stg
+
+#: In the engines' names for their types.
+_FRACTIONAL = re.compile("numeric|real|double|json|Decimal|Float")
+
+
+class Staged(Stg):
+    def __init__(self, context: Context, layout: Layout, source: StagedSource) -> None:
+        super().__init__(context, layout)
+        self._source = source
+        self._shape = "documents" if source.payload else "fields"
+
+    @property
+    def fields(self) -> list[str]:
+        stamps = {find_field(name, self.columns) for name in (self._source.load_id_column, self._source.load_ts_column)}
+        stamps |= STG_OWN_COLUMNS.keys() if self._sealed else set()
+        return (
+            []
+            if self._source.payload
+            else [name for name in self.columns if name not in stamps or name in self._layout.table.fields]
+        )
+
+    def batches(self) -> list[Batch]:
+        load_id, load_ts = self._lineage
+        items = [load_id, "count(*)", f"count({load_ts})", f"min({load_ts})", f"max({load_ts})"]
+        source = self._sql.relation(self.relation)
+        found = self._engine.query(select(items, source, self._sealed, f"GROUP BY {load_id}"))
+        if unstamped := sum(rows if not name else rows - stamped for name, rows, stamped, *_ in found):
+            raise RefusedError(
+                f"{self.relation} has {unstamped:,} rows without a {self._source.load_id_column} or a readable "
+                f"{self._source.load_ts_column}, such as 2026-01-31 23:59:00+03, so they belong to no batch. "
+                "Stamp or delete them, and run again."
+            )
+        batches = [Batch(name, last, rows, self._shape, first_ts=first) for name, rows, _, first, last in found]
+        return sorted(batches, key=lambda batch: batch.age)
+
+    def pending(self) -> list[Batch]:
+        taken = {entry.load_id: entry for entry in self.taken()}
+        pending = []
+        for batch in self.batches():
+            before = taken.get(batch.load_id)
+            if before is None:
+                pending.append(batch)
+            elif batch.rows > before.row_count or batch.load_ts > before.load_ts:
+                pending.append(replace(batch, has_grown=True, was_skipped=before.is_skipped))
+        return pending
+
+    def inputs(self, batches: Sequence[Batch]) -> list[Input]:
+        if not batches:
+            return []
+        sql = self._sql
+        load_id, load_ts = self._lineage
+        origin = f"{sql.literal(f'{self.relation}:')} || {load_id}"
+        stamps = {"_load_id": sql.cast(load_id, TEXT), "_load_ts": load_ts, "_rf_origin": origin}
+        where = sql.one_of(load_id, (batch.load_id for batch in batches))
+        payload = find_field(self._source.payload, self.columns) if self._source.payload else None
+        if self._sealed:
+            where, stamps = f"{where} AND {self._sealed}", self._landed_stamps()
+            if payload:
+                return [Input(sql.relation(self.relation), where, self._shape, stamps, raw=sql.quote(payload))]
+            cells, malformed = {name: self._text(name) for name in self.fields}, self._malformed()
+            return [Input(sql.relation(self.relation), where, self._shape, stamps, cells=cells, malformed=malformed)]
+        texts, marks = {}, []
+        for name in [payload] if payload else self.fields:
+            texts[name] = self._text(name)
+            if escaping := sql.escaping(sql.quote(name), self.columns[name]):
+                is_unstorable, escaped = escaping
+                texts[name] = case([(is_unstorable, escaped)], texts[name])
+                marks.append(case([(is_unstorable, sql.literal(f"\n{name}\n"))], "''"))
+        if marks:
+            stamps["_escaped"] = f"NULLIF({' || '.join(marks)}, '')"
+        raw, cells = (texts[payload], {}) if payload else (None, texts)
+        return [Input(sql.relation(self.relation), where, self._shape, stamps, raw, cells)]
+
+    @cached_property
+    def _sealed(self) -> str | None:
+        """If the other tool is another pipeline of rowfate's: which rows it has sealed."""
+        has_our_stamps = (self._source.load_id_column, self._source.load_ts_column) == tuple(LINEAGE)
+        if not (has_our_stamps and "_batch_part" in self.columns and stored_format(self._engine)):
+            return None
+        if not self._ledger.find(AppliedContract, **of_stg(self.relation), is_landed=True):
+            return None
+        last = self._ledger.last(SealedPart, **of_stg(self.relation))
+        return f"_batch_part <= {last.part if last else 0}"
+
+    @cached_property
+    def _lineage(self) -> tuple[str, str]:
+        """The SQL for `_load_id` and `_load_ts`, once the table is known to have all that the contract needs."""
+        source = self._source
+        if not self.columns:
+            raise RefusedError(
+                f"The STG table {self.relation} does not exist. Have the tool that fills STG make it, or correct "
+                "`schemas.stg` or `stg_table`. For rowfate to fill it, give the table a `source`."
+            )
+        needed = {source.load_id_column: "set `load_id_column`", source.load_ts_column: "set `load_ts_column`"}
+        if source.payload:
+            needed[source.payload] = "correct `payload`"
+        else:
+            needed |= dict.fromkeys(self._layout.table.needed_fields, "set the column's `field` or `may_be_absent`")
+        if missing := [name for name in needed if find_field(name, self.columns) is None]:
+            raise RefusedError(
+                f"{self.relation} has no column {', '.join(map(repr, missing))}; it has {', '.join(self.columns)}. "
+                f"Add it there, or {' and '.join(dict.fromkeys(needed[name] for name in missing))}."
+            )
+        fractional = [name for name in self.fields if _FRACTIONAL.search(self.columns[name])]
+        require_text_for_separators(self._layout.table, fractional, str(self.relation))
+        stamp = find_field(source.load_ts_column, self.columns) or ""
+        return self._text(source.load_id_column), self._engine.parser.staged_instant(
+            self._sql.quote(stamp), self.columns[stamp]
+        )
+
+    def _text(self, field: str) -> str:
+        name = find_field(field, self.columns) or ""
+        readers = (column for column in self._layout.table.columns if fold(column.field[0]) == fold(field))
+        as_instant = any(column.type.kind == "timestamptz" for column in readers)
+        return self._sql.staged_text(self._sql.quote(name), self.columns[name], as_instant=as_instant)
