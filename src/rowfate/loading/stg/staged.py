@@ -12,7 +12,7 @@ from rowfate.contract.names import find_field, fold
 from rowfate.contract.separators import require_text_for_separators
 from rowfate.contract.sources import StagedSource
 from rowfate.contract.types import TEXT
-from rowfate.engines.sqltext import case, select
+from rowfate.engines.sqltext import case, nested, select
 from rowfate.errors import RefusedError
 from rowfate.layout import LINEAGE, STG_OWN_COLUMNS, Layout
 from rowfate.ledger.book import of_stg
@@ -23,6 +23,7 @@ from rowfate.loading.stg.base import Batch, Stg
 
 #: In the engines' names for their types.
 _FRACTIONAL = re.compile("numeric|real|double|json|Decimal|Float")
+_TEMPORAL = re.compile("timestamp|date|Date")
 
 
 class Staged(Stg):
@@ -43,9 +44,12 @@ class Staged(Stg):
 
     def batches(self) -> list[Batch]:
         load_id, load_ts = self._lineage
-        items = [load_id, "count(*)", f"count({load_ts})", f"min({load_ts})", f"max({load_ts})"]
-        source = self._sql.relation(self.relation)
-        found = self._engine.query(select(items, source, self._sealed, f"GROUP BY {load_id}"))
+        # Reading a stamp from text takes long enough to keep the planner from doing it for each aggregate.
+        is_text = not _TEMPORAL.search(self.columns[find_field(self._source.load_ts_column, self.columns) or ""])
+        items = [f"{load_id} AS _rf_batch", f"{load_ts} AS _rf_stamp", *(self._sql.fence if is_text else ())]
+        stamps = nested(select(items, self._sql.relation(self.relation), self._sealed), "stamps")
+        sums = ["count(*)", *(f"{aggregate}(_rf_stamp)" for aggregate in ("count", "min", "max"))]
+        found = self._engine.query(select(["_rf_batch", *sums], stamps, None, "GROUP BY _rf_batch"))
         if unstamped := sum(rows if not name else rows - stamped for name, rows, stamped, *_ in found):
             raise RefusedError(
                 f"{self.relation} has {unstamped:,} rows without a {self._source.load_id_column} or a readable "
