@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import tempfile
 from contextlib import ExitStack
@@ -49,6 +50,7 @@ class Bench(ExitStack):
         if engine == "postgres":
             with psycopg.connect(self._postgres, autocommit=True) as connection:
                 connection.execute("CHECKPOINT")
+        os.sync()
 
     @cached_property
     def _postgres(self) -> str:

@@ -91,6 +91,7 @@ def orders_from_stg(trial: Trial) -> Result:
 
     def on_a_copy(load: Callable[[str], Timing]) -> tuple[Timing, str]:
         url = shutil.copytree(landed, trial.warehouse(), symlinks=True, dirs_exist_ok=True)
+        trial.bench.settle(trial.engine)
         return apart(load, url), url
 
     queries = {
