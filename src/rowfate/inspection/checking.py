@@ -28,10 +28,8 @@ def check_table(context: Context, layout: Layout, *, full: bool, unless_passed: 
     if not loads:
         return []
     last = loads[0]
-    if unless_passed:
-        earlier = ledger.find(CheckRun, **own, load_no=last.load_no, is_full=False)
-        if {run.checked_at for run in earlier} - {run.checked_at for run in earlier if run.status == "failed"}:
-            return []
+    if unless_passed and _has_passed(layout, ledger.find(CheckRun, **own, load_no=last.load_no, is_full=False)):
+        return []
     is_whole = full or layout.table.is_snapshot or last.kind == "rebuild" or len(loads) == 1
     audit = Audit(context, layout, None if is_whole else last.load_no)
     references = [reference for reference in layout.table.references if full or reference.on_missing != "warn"]
@@ -51,6 +49,18 @@ def check_table(context: Context, layout: Layout, *, full: bool, unless_passed: 
         layout.lock, ledger.recording([CheckRun(**common, **asdict(finding)) for finding in findings])
     )
     return findings
+
+
+def _has_passed(layout: Layout, runs: list[CheckRun]) -> bool:
+    """Once, and since then no audit has found worse than orphans, which a parent's later load may leave."""
+    failed = [run for run in runs if run.status == "failed"]
+    references = set(map(_name_of, layout.table.references))
+    is_spoiled = any(run.checked_at == runs[-1].checked_at and run.name not in references for run in failed)
+    return not is_spoiled and bool({run.checked_at for run in runs} - {run.checked_at for run in failed})
+
+
+def _name_of(reference: Reference) -> str:
+    return f"{', '.join(reference.columns)} in {reference.table}"
 
 
 class Audit:
@@ -108,7 +118,7 @@ class Audit:
         )
         counts = self._counts(lookup.missing, lookup.source, any_of(lookup.missing))
         for reference, missing, count in zip(references, lookup.missing, counts, strict=True):
-            name = f"{', '.join(reference.columns)} in {reference.table}"
+            name = _name_of(reference)
             if not count:
                 yield Finding(name, "passed")
                 continue
