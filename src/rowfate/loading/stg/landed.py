@@ -37,7 +37,8 @@ class Landed(Stg):
         for (shape, fields), parts in alike.items():
             where = sql.one_of("_batch_part", parts)
             if shape == "documents":
-                inputs.append(Input(source, where, shape, stamps, raw="raw" if "raw" in self.columns else sql.null()))
+                raw = "raw" if "raw" in self.columns else sql.null()
+                inputs.append(Input(source, where, shape, stamps, raw, former=self._former_keys(batches)))
                 continue
             cells = {name: sql.quote(name) for name in self.fields if name in fields}
             is_lacking = any(find_field(staged_name(field), cells) is None for field in self._layout.table.fields)

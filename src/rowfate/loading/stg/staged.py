@@ -79,23 +79,21 @@ class Staged(Stg):
         stamps = {"_load_id": sql.cast(load_id, TEXT), "_load_ts": load_ts, "_rf_origin": origin}
         where = sql.one_of(load_id, (batch.load_id for batch in batches))
         payload = find_field(self._source.payload, self.columns) if self._source.payload else None
-        if self._sealed:
-            where, stamps = f"{where} AND {self._sealed}", self._landed_stamps()
-            if payload:
-                return [Input(sql.relation(self.relation), where, self._shape, stamps, raw=sql.quote(payload))]
-            cells, malformed = {name: self._text(name) for name in self.fields}, self._malformed()
-            return [Input(sql.relation(self.relation), where, self._shape, stamps, cells=cells, malformed=malformed)]
-        texts, marks = {}, []
-        for name in [payload] if payload else self.fields:
-            texts[name] = self._text(name)
+        texts, marks = {name: self._text(name) for name in ([payload] if payload else self.fields)}, []
+        for name in () if self._sealed else texts:
             if escaping := sql.escaping(sql.quote(name), self.columns[name]):
                 is_unstorable, escaped = escaping
                 texts[name] = case([(is_unstorable, escaped)], texts[name])
                 marks.append(case([(is_unstorable, sql.literal(f"\n{name}\n"))], "''"))
         if marks:
             stamps["_escaped"] = f"NULLIF({' || '.join(marks)}, '')"
-        raw, cells = (texts[payload], {}) if payload else (None, texts)
-        return [Input(sql.relation(self.relation), where, self._shape, stamps, raw, cells)]
+        if self._sealed:
+            where, stamps = f"{where} AND {self._sealed}", self._landed_stamps()
+        rows = Input(sql.relation(self.relation), where, self._shape, stamps)
+        if payload:
+            former = self._former_keys(batches) if stored_format(self._engine) else {}
+            return [replace(rows, raw=texts[payload], former=former)]
+        return [replace(rows, cells=texts, malformed=self._malformed() if self._sealed else None)]
 
     @cached_property
     def _sealed(self) -> str | None:
