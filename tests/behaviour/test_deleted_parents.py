@@ -73,3 +73,18 @@ def test_a_rebuild_that_holds_a_stored_row_says_so(project):
     rebuilt = project.call("rebuild", "t")
     assert counts(rebuilt.tables["t"]) == {"read": 2, "inserted": 1, "held": 1, "waiting": 1}
     assert "t: 1 row now held for a parent" in rebuilt.warnings[0]
+
+
+def test_a_table_with_backfill_is_rebuilt_as_versions(project):
+    contract(project, "fail, backfill: true", load="upsert")
+    deliver(project, "1", ["7,1,u"])
+    project.call("land", load_id="old")
+    project.write("t/2.csv", ["id,ver,seq,parent_id,op", "1,1,5,7,u"])
+    project.fates(load_id="new", skip_before="new")
+    head, _, child = project.file.read_text().partition("  t:\n")
+    child = (
+        child.replace("upsert", "versions").replace("version: ver", "version: seq").replace("ver: int32", "seq: int32")
+    )
+    project.file.write_text(f"{head}  t:\n{child}")
+    assert project.call("rebuild", "t").status == "ok"
+    assert history(project) == [(1, 7, 5, None)]

@@ -25,6 +25,18 @@ def test_a_late_row_does_not_make_an_old_snapshot_the_newest(project):
     project.stage("s", "d1", 3, row(3))
     assert project.fates("s") == {}
     assert project.table("s", "id") == [(2,)]
+    assert [each.standing for each in project.call("trace", "s", 3).rows] == ["older snapshot"]
+
+
+def test_a_snapshot_that_overlaps_the_loaded_one_loads_after_that_has_left_stg(project):
+    project.contract(SNAPSHOT, source=STAGED)
+    for minute in (1, 5):
+        project.stage("s", "d1", minute, row(minute))
+    project.fates("s")
+    project.rows("TRUNCATE TABLE stg.s")
+    for minute in (3, 7):
+        project.stage("s", "d2", minute, row(minute))
+    assert project.fates("s") == {"read": 2, "inserted": 2, "removed": 2}
 
 
 def test_only_batches_that_began_earlier_are_skipped_and_one_that_grows_then_is_reported(project):
@@ -52,7 +64,15 @@ def test_the_printed_skip_works_though_another_table_began_that_batch_earlier(pr
 
     project.stage("t", "d2", 2, row(3, "bad"))
     project.stage("t", "d3", 3, row(4))
-    assert "--skip-before" not in project.run().error
+    refusal = project.run().error
+    assert "--skip-before" not in refusal and "delete any faulty rows from 'd2'" in refusal
+
+
+def test_a_batch_with_the_same_stamp_is_not_skipped(project):
+    project.contract(UPSERT, source=STAGED)
+    project.stage("t", "0b77", 1, row(1))
+    project.stage("t", "f3a1", 1, row(2))
+    assert project.fates(skip_before="f3a1") == {"read": 2, "inserted": 2}
 
 
 def test_numbered_batches_with_one_stamp_are_in_the_order_of_their_numbers(project):
@@ -133,3 +153,28 @@ def test_stg_that_another_pipeline_lands_gives_the_same_rows_when_it_is_read_as_
     errors = "SELECT origin, error_class FROM {}.t_errors ORDER BY origin"
     assert project.rows(errors.format("other")) == project.rows(errors.format("ods"))
     assert [each.standing for each in project.call("trace", "t", 1).rows] == ["superseded", "current"]
+
+
+def test_rows_that_someone_adds_to_a_landed_table_are_parked_each_with_its_own_text(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, doc: text}}")
+    project.write("t.csv", ["id,other,doc", '1,a\0b,"{""k"": 1}"'])
+    project.fates()
+    for key in (2, 3):
+        added = f"""SELECT '{key}', '{{"k": {key}}}', 'added', max(_load_ts), 0, 0 FROM stg.t"""
+        project.rows(f"INSERT INTO stg.t (id, doc, _load_id, _load_ts, _batch_part, _row) {added}")
+    project.contract("""
+        rowfate: 1
+        name: reader
+        schemas: {ods: other}
+        tables:
+          p: {source: {type: files, root: data}, load: upsert, key: [k], columns: {k: int32}}
+          t:
+            source: {type: staged, payload: doc}
+            load: upsert
+            key: [k]
+            columns: {k: int32}
+            references: [{columns: [k], table: p, on_missing: hold}]
+    """)
+    assert project.fates() == {"read": 3, "held": 3, "waiting": 3}
+    project.write("p.csv", ["k", "1", "2", "3"])
+    assert project.fates() == {"read": 3, "inserted": 3}

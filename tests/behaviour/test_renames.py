@@ -43,6 +43,15 @@ def test_a_rebuild_reports_a_value_that_no_longer_marks_a_delete(project):
     assert project.table("t", "id") == []
 
 
+def test_a_marker_that_is_renamed_and_loses_a_value_keeps_its_other_deletes(project):
+    project.contract("t: {load: upsert, key: [id], deleted_when: {field: op, values: [d, x]}, columns: {id: int32}}")
+    project.write("t/1.csv", ["id,op", "1,u", "2,u", "1,d"])
+    project.fates()
+    project.edit("field: op, values: [d, x]", "field: action, values: [d]")
+    assert "lost the `values` 'x'" in project.call("rebuild", "t").warnings[0]
+    assert project.table("t", "id") == [(2,)]
+
+
 def test_every_name_counts_though_none_was_applied_and_the_column_is_renamed_too(project):
     project.contract("t: {load: upsert, key: [id], columns: {id: int32, v: {type: int32, field: f1}}}")
     for number in (1, 2, 3):

@@ -176,7 +176,13 @@ def test_any_text_gives_a_valid_contract_or_a_refusal(draft, rounds=150):
 
 @pytest.mark.parametrize(
     ("older", "newer", "is_doubted"),
-    [("9", "10", True), ("31.12.2024", "01.01.2025", True), ("09", "10", False), ("2024-12-31", "2025-01-01", False)],
+    [
+        ("9", "10", True),
+        ("31.12.2024", "01.01.2025", True),
+        ("09", "10", False),
+        ("01-31-2025", "02-01-2025", False),
+        ("2024-12-31", "2025-01-01", False),
+    ],
 )
 def test_files_whose_names_sort_against_their_numbers_are_doubted(draft, older, newer, is_doubted):
     doubts = draft({f"stock_{name}.csv": "id,n\n1,5\n2,5\n" for name in (older, newer)}).doubts

@@ -14,6 +14,7 @@ from rowfate.landing.files.opening import FORMATS, PACKINGS
 
 #: A number, a date or a time in a file's name.
 _SERIAL = r"[0-9](?:[0-9_.T:-]*[0-9])?"
+_YEAR_LAST = re.compile(r"(?<![0-9])([0-9]{2})[._-]([0-9]{2})[._-]([0-9]{4})(?![0-9])")
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,10 @@ def alone(file: InputFile) -> Group:
 def out_of_order(names: Sequence[str]) -> tuple[str, str] | None:
     """A name that sorts after one with a later number or date, and that one."""
 
+    is_month_first = any(int(second) > 12 for name in names for _, second, _ in _YEAR_LAST.findall(name))
+
     def numbers(name: str) -> list[int]:
-        year_first = re.sub(r"(?<![0-9])([0-9]{2})[._-]([0-9]{2})[._-]([0-9]{4})(?![0-9])", r"\3-\2-\1", name)
+        year_first = _YEAR_LAST.sub(r"\3-\1-\2" if is_month_first else r"\3-\2-\1", name)
         return [int(number) for number in re.findall("[0-9]+", year_first)]
 
     alike = (pair for pair in pairwise(sorted(names)) if len({re.sub("[0-9]+", "", name) for name in pair}) == 1)

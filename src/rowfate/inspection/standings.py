@@ -7,7 +7,7 @@ behind: which batches they read, which rows they parked, and the lineage of the 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import total_ordering
 from typing import Any, Literal
@@ -53,7 +53,8 @@ class Parked:
 
     def is_of(self, row: Staged) -> bool:
         if self.arrival != row.arrival:
-            return False
+            # Of another pipeline's STG, rows may have been parked without their position.
+            return self.arrival == replace(row.arrival, row=0) and self.values == row.values
         # Without a position, the text tells. The other tool may have added columns to it since.
         return bool(row.arrival.row) or row.raw == self.raw or (row.raw or "").startswith(f"{(self.raw or '')[:-1]},")
 
@@ -83,6 +84,12 @@ class Batches:
 
     def has(self, arrival: Arrival) -> bool:
         return arrival.load_id in self._parts
+
+    def is_after_snapshot(self, arrival: Arrival) -> bool:
+        if self.snapshot is None:
+            return False
+        own, loaded = self._parts[arrival.load_id], self._parts.get(self.snapshot.load_id)
+        return own[0].age > loaded[0].age if loaded else own[-1].load_ts > self.snapshot.load_ts
 
     def state(self, arrival: Arrival) -> Literal["read", "grown", "skipped", "pending"]:
         batch = self._part(arrival)
@@ -133,8 +140,9 @@ class Standings:
         #: The rows that could have won, by identity and batch.
         self._rivals: dict[tuple[object, str], list[Staged]] = {}
         for row in self._staged:
-            if twin := next((each for each in waiting.get(row.arrival, []) if each.is_of(row)), None):
-                waiting[row.arrival].remove(twin)
+            alike = waiting.get(row.arrival) or waiting.get(replace(row.arrival, row=0), [])
+            if twin := next((each for each in alike if each.is_of(row)), None):
+                alike.remove(twin)
                 self._parked[row] = twin
             elif batches.state(row.arrival) != "pending":
                 self._rivals.setdefault((self._identity(row.values), row.arrival.load_id), []).append(row)
@@ -155,7 +163,7 @@ class Standings:
         stored = self._stored.get(self._identity(row.values))
         if stored and row is self._winner(stored, stored.load_id):
             return self._why_stored(row, stored, is_backfill=state == "skipped")
-        is_to_come = snapshot and row.arrival.load_ts > snapshot.load_ts and state == "pending"
+        is_to_come = state == "pending" and self._batches.is_after_snapshot(row.arrival)
         if snapshot and row.arrival.load_id != snapshot.load_id and not is_to_come:
             lacks = "" if stored else ", which does not have this key"
             return "older snapshot", f"ODS is now the snapshot {snapshot.load_id!r}{lacks}."

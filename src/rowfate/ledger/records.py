@@ -80,7 +80,7 @@ class SealedPart(Entry):
 
     @property
     def is_bookmark(self) -> bool:
-        """It only keeps the position of a source that had nothing to land, and belongs to no batch."""
+        """It has no rows and ends no batch, so it only keeps a position, such as that of an empty topic."""
         return not (self.row_count or self.is_last or self.notes)
 
 

@@ -55,16 +55,17 @@ def _way_out(context: Context, layout: Layout, work: Work, options: Options) -> 
     lines = ["Nothing was changed. Mend the contract, or supply what is missing, and run again."]
     if work.kind == "load" and not work.snapshot_id and work.batches:
         # Mended data comes as a new batch, which does not take the place of the faulty one.
-        newest = work.batches[-1].load_id
-        if any(batch.has_grown for batch in work.batches):
-            lines.append("A batch that has grown since it loaded cannot be skipped. Its faulty rows can be deleted.")
-        elif newest == work.batches[0].load_id:
-            lines.append("The batch stays pending. If its data is wrong, send all of it again, then see --skip-before.")
-        else:
+        newest = work.batches[-1]
+        older = (batch for batch in work.batches if batch.began < newest.began and batch.load_id != newest.load_id)
+        if any(not batch.has_grown for batch in older):
             lines += [
                 "The batches stay pending. If the newest replaces all the others, pass over those:",
-                f"  {context.command(*command, '--skip-before', newest)}",
+                f"  {context.command(*command, '--skip-before', newest.load_id)}",
             ]
+        elif not any(batch.has_grown for batch in work.batches):
+            lines.append("The batch stays pending. If its data is wrong, send all of it again, then see --skip-before.")
+        if grown := [repr(batch.load_id) for batch in work.batches if batch.has_grown]:
+            lines.append(f"What has loaded before cannot be skipped: delete any faulty rows from {', '.join(grown)}.")
     if options.skip_before:
         command += ["--skip-before", options.skip_before[0]]
     if work.snapshot_id and options.go_back:

@@ -44,6 +44,8 @@ class Input:
     only: str | None = None
     #: Whether every row keeps its origin and its whole text, as only rows to be parked otherwise do.
     is_traced: bool = False
+    #: Whether `_load_ts` and `_row` lead back to one row in STG, as they do where this pipeline landed it.
+    is_numbered: bool = False
 
     @property
     def is_worth_sifting(self) -> bool:
@@ -52,8 +54,7 @@ class Input:
 
     @property
     def can_be_found_again(self) -> bool:
-        """Whether `_load_ts` and `_row` lead back to a row in STG, as they do where rowfate landed it."""
-        return "_row" in self.stamps and "_rf_id" not in self.stamps and not self.is_traced
+        return self.is_numbered and not self.is_traced
 
 
 def parked_inputs(

@@ -17,7 +17,7 @@ from rowfate.loading import gate, warnings
 from rowfate.loading.journal import Journal
 from rowfate.loading.pending import Options, Planner, Work
 from rowfate.loading.publish import Publication
-from rowfate.loading.references import look_up
+from rowfate.loading.references import among_live
 from rowfate.loading.rereading import about_older_rows
 from rowfate.loading.schedule import Cue
 from rowfate.loading.statements import LoadStatements
@@ -156,7 +156,7 @@ class Loader:
             parent = self._context.layout(reference.table)
             if not Planner(self._context, parent).stg.taken(is_skipped=True):
                 continue
-            lookup = look_up(
+            lookup = among_live(
                 sql, self._layout, select(["*"], typed, "_rf_class IS NULL AND NOT _rf_deleted"), [reference]
             )
             wanted = select(sql.names(reference.columns), lookup.source, lookup.missing[0])

@@ -27,7 +27,7 @@ class Options:
     stg_batch_id: str | None = None
     #: Whether the operator named that batch. Then it may replace a newer one, and be empty.
     go_back: bool = False
-    #: Pending batches stamped before this are marked as skipped.
+    #: Pending batches that began before this one are marked as skipped. The stamp is for tables that lack it.
     skip_before: tuple[str, datetime] | None = None
     accept_rejects: bool = False
 
@@ -135,12 +135,12 @@ class Planner:
         skipped = []
         if options.skip_before:
             load_id, stamp = options.skip_before
-            first = min((batch.age for batch in pending if batch.load_id == load_id), default=(stamp,))
-            older = (batch for batch in pending if batch.age < first and batch.load_id != load_id)
+            stamp = min((batch.began for batch in self.stg.batches() if batch.load_id == load_id), default=stamp)
+            older = (batch for batch in pending if batch.began < stamp and batch.load_id != load_id)
             skipped = [batch for batch in older if batch.was_skipped or not batch.has_grown]
         self.warnings += [
-            f"The batch {batch.load_id!r} has grown since it was skipped, and stays skipped. Stage its new rows under "
-            "another load id if they should load. To end this warning, use --skip-before again."
+            f"The batch {batch.load_id!r} has grown since it was skipped, and stays skipped. Only `backfill` reads it, "
+            "so stage its new rows under another load id. To end this warning, use --skip-before again."
             for batch in pending
             if batch.was_skipped and batch not in skipped
         ]

@@ -34,7 +34,7 @@ def look_up(
     sql: Dialect, layout: Layout, rows: str, references: Sequence[Reference], peers: Peers | None = None
 ) -> Lookup:
     """`rows` is a SELECT with the table's identity and the references' columns; with `peers`, a classified one."""
-    lookup, tables = _among_live(sql, layout, rows, references, peers), layout.contract.tables
+    lookup, tables = among_live(sql, layout, rows, references, peers), layout.contract.tables
     if layout.table.load != "versions" or not any(tables[reference.table].deleted_when for reference in references):
         return lookup
     return _sparing_history(sql, layout, rows, references, peers, lookup)
@@ -76,9 +76,10 @@ def _grouped_join(name: str, theirs: list[str], source: str, where: str | None, 
     return f"\nLEFT JOIN {nested(groups, name.removeprefix('_rf_'))} ON {same}"
 
 
-def _among_live(
-    sql: Dialect, layout: Layout, rows: str, references: Sequence[Reference], peers: Peers | None
+def among_live(
+    sql: Dialect, layout: Layout, rows: str, references: Sequence[Reference], peers: Peers | None = None
 ) -> Lookup:
+    """As `look_up`, but a deleted parent is missing for every row."""
     source, missing = nested(rows, "child"), []
     for number, reference in enumerate(references):
         columns, to = sql.names(reference.columns), sql.names(reference.to)

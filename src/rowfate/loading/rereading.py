@@ -16,45 +16,49 @@ def about_older_rows(engine: Engine, layout: Layout, work: Work, typed: str, rev
     sql = engine.dialect
     # A document or a landed batch says which fields it has. Another tool's table does not.
     follows_renames = layout.table.is_landed or all(source.shape == "documents" for source in work.inputs)
+    releases = work.kind == "load" and work.parked > 0
     for revision in revisions.in_force():
-        if not (work.parked or work.picked_by or any(batch.load_ts < revision.at for batch in work.batches)):
+        if not (work.parked or work.picked_by or any(batch.began < revision.at for batch in work.batches)):
             continue
-        if revision.old.path != revision.new.path:
-            if follows_renames and revisions.is_rename(revision):
-                continue
+        is_found = revision.old.path == revision.new.path or (follows_renames and revisions.is_rename(revision))
+        if not is_found:
             affected = "true" if revision.reader == MARKER else f"{sql.quote(revision.reader)} IS NULL"
-        elif revision.reader == MARKER:
-            if work.kind != "rebuild" or not revisions.dropped_marks(revision):
-                continue
-            affected = "true"
-        elif work.kind == "rebuild" or (work.kind == "load" and work.parked):
+            consequence = _of_moving(revision)
+        elif revision.reader == MARKER and work.kind == "rebuild" and (dropped := revisions.dropped_marks(revision)):
+            affected, consequence = "true", _of_dropping(dropped)
+        elif revision.old.spelling != revision.new.spelling and (work.kind == "rebuild" or releases):
             # Pending and rejected rows are what a spelling is usually mended for.
-            released = [] if work.kind == "rebuild" else ["_rf_id IS NOT NULL"]
+            released = ["_rf_id IS NOT NULL"] if releases else []
             affected = all_of([f"{sql.quote(revision.reader)} IS NOT NULL", *released])
+            consequence = _of_respelling(revision.reader)
         else:
             continue
         where = all_of([f"_load_ts < {sql.literal(revision.at)}", "_rf_class IS NULL", "NOT _rf_deleted", affected])
         if count := engine.scalar(select(["count(*)"], typed, where)):
-            yield f"{counted(count, 'row')} came before {_consequence(revision, revisions)}"
+            yield f"{counted(count, 'row')} came before {consequence}"
 
 
-def _consequence(revision: Revision, revisions: Revisions) -> str:
+def _of_moving(revision: Revision) -> str:
     name, old, new = revision.reader, ".".join(revision.old.path), ".".join(revision.new.path)
-    if name == MARKER and old == new:
-        return (
-            f"`deleted_when` lost the `values` {', '.join(map(repr, revisions.dropped_marks(revision)))}. A row that "
-            "one of them marks is now an ordinary one, and its key is back in ODS: list them again, and rebuild."
-        )
     if name == MARKER:
         return (
             f"`deleted_when` read {new!r}. A row that {old!r} marks as a delete is now an ordinary one, and its key is "
             "back in ODS: deliver those deletes again."
         )
-    if revision.old.path != revision.new.path:
-        return (
-            f"{name} read {new!r}, which gives NULL there. STG keeps their values of {old!r}: to have those in ODS, "
-            "add a column for that field, and rebuild."
-        )
+    return (
+        f"{name} read {new!r}, which gives NULL there. STG keeps their values of {old!r}: to have those in ODS, "
+        "add a column for that field, and rebuild."
+    )
+
+
+def _of_dropping(marks: list[str]) -> str:
+    return (
+        f"`deleted_when` lost the `values` {', '.join(map(repr, marks))}. A row that one of them marks is now an "
+        "ordinary one, and its key is back in ODS: list them again, and rebuild."
+    )
+
+
+def _of_respelling(name: str) -> str:
     return (
         f"the `format`, `timezone` or separators of {name} changed, and the new ones were applied. If the source "
         "changed its spelling at that time, those values are wrong: give each spelling a table of its own."

@@ -72,8 +72,7 @@ class Revisions:
     def is_rename(self, revision: Revision) -> bool:
         """Whether the old field can stand in for the new one."""
         old, new = revision.old, revision.new
-        is_read_alike = (old.path[1:], old.spelling) == (new.path[1:], new.spelling) and old.marks <= new.marks
-        return is_read_alike and old.path[0] not in self._table.fields
+        return (old.path[1:], old.spelling) == (new.path[1:], new.spelling) and old.path[0] not in self._table.fields
 
     def dropped_marks(self, revision: Revision) -> list[str]:
         """The texts that marked a delete before a revision of MARKER, and no longer do."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from rowfate.context import Context
 from rowfate.errors import RefusedError
@@ -40,11 +41,13 @@ class _Offer:
     def __init__(self, context: Context) -> None:
         self._context, self._tables = context, context.contract.snapshots
         self._ages: dict[str, Age] = {}
+        self._ends: dict[str, datetime] = {}
         self._holders: dict[str, set[str]] = {}
         stgs = [stg_of(context, context.layout(table)) for table in self._tables]
         for table, stg in zip(self._tables, stgs, strict=True):
             for batch in stg.batches():
                 self._ages[batch.load_id] = min(batch.age, self._ages.get(batch.load_id, batch.age))
+                self._ends[batch.load_id] = min(batch.load_ts, self._ends.get(batch.load_id, batch.load_ts))
                 self._holders.setdefault(batch.load_id, set()).add(table.name)
         self._newest_first = sorted(self._ages, key=self._ages.__getitem__, reverse=True)
         #: The newest batch that every table has.
@@ -61,6 +64,9 @@ class _Offer:
         """Whether it is older than the loaded batch. One that STG no longer has is."""
         if self.loaded is None:
             return False
+        if batch_id in self._holders and self.loaded not in self._holders:
+            # The ledger has only the stamp of a batch's last row.
+            return age(batch_id, self._ends[batch_id]) < self._ages[self.loaded]
         return batch_id not in self._ages or self._ages[batch_id] < self._ages[self.loaded]
 
     def stay(self) -> Choice:

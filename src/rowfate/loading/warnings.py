@@ -36,8 +36,8 @@ def about_rows(context: Context, layout: Layout, work: Work, tally: Tally, steps
             yield "A rejected row has no readable key. If it stood for a stored row, that row was removed."
     if work.kind == "rebuild" and (held := tally.fates["held"]):
         yield (
-            f"{counted(held, 'row')} now held for a parent, whether or not ODS had them before. Meanwhile their keys "
-            f"show an older row, or none. See {layout.ods('_held')}; to keep such rows, set `on_missing: warn`."
+            f"{counted(held, 'row')} now held for a parent. If ODS had such a row, it now has an older one of that "
+            f"key, or none. See {layout.ods('_held')}; to keep such rows, set `on_missing: warn`."
         )
     for number, check in enumerate(table.checks):
         if count := tally.flagged[f"_rf_check{number}"]:

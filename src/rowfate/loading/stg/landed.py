@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from rowfate.contract.names import find_field, staged_name
 from rowfate.layout import STG_OWN_COLUMNS
@@ -35,15 +36,15 @@ class Landed(Stg):
             alike.setdefault((batch.shape, frozenset(batch.fields)), []).append(batch.part or 0)
         inputs = []
         for (shape, fields), parts in alike.items():
-            where = sql.one_of("_batch_part", parts)
+            rows = Input(source, sql.one_of("_batch_part", parts), shape, stamps, is_numbered=True)
             if shape == "documents":
                 raw = "raw" if "raw" in self.columns else sql.null()
-                inputs.append(Input(source, where, shape, stamps, raw, former=self._former_keys(batches)))
+                inputs.append(replace(rows, raw=raw, former=self._former_keys(batches)))
                 continue
             cells = {name: sql.quote(name) for name in self.fields if name in fields}
             is_lacking = any(find_field(staged_name(field), cells) is None for field in self._layout.table.fields)
             former = self.revisions.former_names if is_lacking else {}
-            inputs.append(Input(source, where, shape, stamps, cells=cells, former=former, malformed=malformed))
+            inputs.append(replace(rows, cells=cells, former=former, malformed=malformed))
         return inputs
 
 

@@ -12,7 +12,7 @@ from rowfate.contract.names import find_field, fold
 from rowfate.contract.separators import require_text_for_separators
 from rowfate.contract.sources import StagedSource
 from rowfate.contract.types import TEXT
-from rowfate.engines.sqltext import case, nested, select
+from rowfate.engines.sqltext import case, nested, select, when
 from rowfate.errors import RefusedError
 from rowfate.layout import LINEAGE, STG_OWN_COLUMNS, Layout
 from rowfate.ledger.book import of_stg
@@ -89,6 +89,8 @@ class Staged(Stg):
             stamps["_escaped"] = f"NULLIF({' || '.join(marks)}, '')"
         if self._sealed:
             where, stamps = f"{where} AND {self._sealed}", self._landed_stamps()
+            if payload:
+                stamps["_escaped"] = when(sql.contains(stamps["_escaped"], f"\n{payload}\n"), stamps["_escaped"])
         rows = Input(sql.relation(self.relation), where, self._shape, stamps)
         if payload:
             former = self._former_keys(batches) if stored_format(self._engine) else {}
