@@ -44,7 +44,7 @@ class Staged(Stg):
 
     def batches(self) -> list[Batch]:
         load_id, load_ts = self._lineage
-        # Reading a stamp from text takes long enough to keep the planner from doing it for each aggregate.
+        # Reading a stamp from text is slow, and without the fence it is done for each aggregate.
         is_text = not _TEMPORAL.search(self.columns[find_field(self._source.load_ts_column, self.columns) or ""])
         items = [f"{load_id} AS _rf_batch", f"{load_ts} AS _rf_stamp", *(self._sql.fence if is_text else ())]
         stamps = nested(select(items, self._sql.relation(self.relation), self._sealed), "stamps")
