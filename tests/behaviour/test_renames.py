@@ -63,32 +63,15 @@ def test_every_name_counts_though_none_was_applied_and_the_column_is_renamed_too
     assert project.table("t", "id, f3") == [(1, 10), (2, 20), (3, 30)]
 
 
-def test_documents_are_read_by_the_keys_of_their_time(project):
-    table = "t: {load: upsert, key: [id], strict_fields: true, deleted_when: {field: op, values: [d]}, columns: {id: int32, price: int32}}"
-    project.contract(table)
-    old = [{"id": 1, "price": 1}, {"id": 2, "price": 2**40}, {"id": 3, "price": 3}, {"id": 3, "op": "d"}]
-    project.write("t/1.jsonl", [{"op": "u", **document} for document in old])
+def test_documents_that_are_read_again_without_their_old_field_are_reported_each_time(project):
+    project.contract(PRICED)
+    project.write("t/1.jsonl", [{"id": 1, "price": 1}, {"id": 2, "price": 2**40}])
     project.fates()
-    project.edit("id: int32, price: int32", "id: {type: int32, field: no}, price: {type: int64, field: cost}")
-    project.edit("field: op", "field: action")
-    assert project.call("replay", "t").warnings == []
-    project.write("t/2.jsonl", [{"no": 4, "cost": None, "action": "u"}, {"no": 5, "price": 5, "action": "u"}])
-    project.fates()
-    for _ in range(2):
-        assert project.table("t", "id, price") == [(1, 1), (2, 2**40), (4, None)]
-        assert project.table("t_errors", "error_class, error_field") == [("keyset_mismatch", "price")]
-        assert [row.standing for row in project.call("trace", "t", 1).rows] == ["current"]
-        assert project.call("rebuild", "t").status == "ok"
-
-
-def test_another_tools_documents_are_read_by_their_old_key_too(project):
-    project.contract(PRICED, source="{type: staged, payload: body}")
-    project.stage("t", "a", 1, [{"body": '{"id": 1, "price": 1}'}, {"body": '{"id": 2, "price": 2, "cost": null}'}])
-    assert project.call("plan", sql=True).status == "ok"
-    project.fates()
-    project.edit("price: int32", "price: {type: int32, field: cost}")
-    project.call("rebuild", "t")
-    assert project.table("t", "id, price") == [(1, 1), (2, None)]
+    project.edit("price: int32", "price: {type: int64, field: cost}")
+    assert TOLD in project.call("replay", "t").warnings[-1]
+    assert TOLD in project.call("rebuild", "t").warnings[-1]
+    project.write("t/2.jsonl", [{"id": 3, "price": 3}])
+    assert project.run().warnings == []
 
 
 def test_a_rebuild_from_another_tools_table_reports_the_old_column(project):

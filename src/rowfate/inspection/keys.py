@@ -66,8 +66,6 @@ def may_have(sql: Dialect, table: Table, source: Input, key: dict[str, Value]) -
     conditions = []
     for name, value in key.items():
         column = table.column(name)
-        if column.field[0] in source.former:
-            continue
         if source.raw is not None:
             conditions.append(_in_json(sql, source.raw, column, value))
         elif cell := find_field(staged_name(column.field[0]) if table.is_landed else column.field[0], source.cells):

@@ -13,8 +13,8 @@ from rowfate.contract.sources import FilesSource
 from rowfate.contract.types import Type
 from rowfate.engines.connection import Engine
 from rowfate.engines.dialect import Dialect
-from rowfate.engines.parsing import Let, Members, Split
-from rowfate.engines.sqltext import any_of, case, when
+from rowfate.engines.parsing import Members, Split
+from rowfate.engines.sqltext import any_of, when
 from rowfate.engines.steps import Steps
 from rowfate.loading import documents
 from rowfate.loading.inputs import Input
@@ -127,27 +127,9 @@ class Fields:
         """Split the object at a path into the keys that the contract reads there."""
         let, depth = self._steps.scope("object"), len(path)
         keys = list(dict.fromkeys(p[depth] for p in self._paths if len(p) > depth and p[:depth] == path))
-        former = {} if path else self._input.former
-        old_keys = dict.fromkeys(old.name for names in former.values() for old in names)
         is_object = f"{is_sound} AND {documents.opens_object(self._sql, text)}"
-        checked, members = self._split(let, text, is_object, [*keys, *old_keys])
-        self._objects[path] = checked, self._renamed(let, members, keys) if former else members
+        self._objects[path] = self._split(let, text, is_object, keys)
         return self._objects[path]
-
-    def _renamed(self, let: Let, members: Members, keys: list[str]) -> Members:
-        """A former name stands in where the document lacks the field, and came in its time. Elsewhere it is unknown."""
-        found, values, unknown = members.values, {key: members.values[key] for key in keys}, []
-        for number, (key, names) in enumerate(self._input.former.items()):
-            timely = {old.name: self._before(old.until, found[old.name]) for old in names}
-            values[key] = let(f"renamed{number}", f"COALESCE({found[key]}, {', '.join(timely.values())})")
-            unknown += [
-                (
-                    f"{found[name]} IS NOT NULL AND ({found[key]} IS NOT NULL OR {value} IS NULL)",
-                    self._sql.literal(name),
-                )
-                for name, value in timely.items()
-            ]
-        return Members(values, members.count, let("unknown", f"COALESCE({members.others}, {case(unknown)})"))
 
     def _without_nulls(self, text: str) -> str:
         source = self._table.source

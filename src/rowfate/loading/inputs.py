@@ -72,7 +72,7 @@ def parked_inputs(
     for shape in shapes:
         of_shape = f"{where} AND _rf_shape = {sql.literal(shape)}"
         if shape == "documents":
-            inputs.append(Input(source, of_shape, shape, stamps, raw="_rf_raw", former=former))
+            inputs.append(Input(source, of_shape, shape, stamps, raw="_rf_raw"))
         else:
             raw = when("_rf_class <> 'malformed_row'", "_rf_raw")
             malformed = when("_rf_class = 'malformed_row'", "_rf_raw")

@@ -166,7 +166,7 @@ class Planner:
 
     def _parked(self, source: str, where: str) -> tuple[list[Input], int]:
         counts = dict(self._engine.query(select(["_rf_shape", "count(*)"], source, where, "GROUP BY _rf_shape")))
-        former = self.stg.revisions.former_names if counts else {}
+        former = self.stg.revisions.former_names if "fields" in counts else {}
         # Another tool's table may have lost a column that its parked rows still have.
         fields = [*(self.stg.fields or self._layout.table.fields)]
         fields += [old.name for names in former.values() for old in names]

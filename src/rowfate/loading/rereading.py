@@ -14,8 +14,8 @@ from rowfate.wording import counted
 
 def about_older_rows(engine: Engine, layout: Layout, work: Work, typed: str, revisions: Revisions) -> Iterator[str]:
     sql = engine.dialect
-    # A document or a landed batch says which fields it has. Another tool's table does not.
-    follows_renames = layout.table.is_landed or all(source.shape == "documents" for source in work.inputs)
+    # A landed batch says which fields it has. Another tool's table does not, and a document may leave any out.
+    follows_renames = layout.table.is_landed and all(source.shape == "fields" for source in work.inputs)
     releases = work.kind == "load" and work.parked > 0
     for revision in revisions.in_force():
         if not (work.parked or work.picked_by or any(batch.began < revision.at for batch in work.batches)):

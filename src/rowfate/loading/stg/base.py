@@ -16,7 +16,7 @@ from rowfate.layout import KAFKA_PLACE, LINEAGE, Layout
 from rowfate.ledger.book import of_ods, of_stg
 from rowfate.ledger.records import AppliedContract, TakenBatch
 from rowfate.loading.arrival import Age, age
-from rowfate.loading.inputs import FormerName, Input
+from rowfate.loading.inputs import Input
 from rowfate.loading.revisions import Revisions
 
 
@@ -133,14 +133,6 @@ class Stg(ABC):
             numbers = (sql.as_text(name, INT64) for name in ("kafka_partition", "kafka_offset"))
             places.append(" || ':' || ".join(["kafka_topic", *numbers]))
         return stamps | {"_rf_origin": f"COALESCE({', '.join(places)})" if places else sql.null()}
-
-    def _former_keys(self, batches: Sequence[Batch]) -> dict[str, list[FormerName]]:
-        """The names that these batches' documents may have had. Looking for one takes time in every document."""
-        first = min(batch.began for batch in batches)
-        timely = {
-            key: [old for old in names if first < old.until] for key, names in self.revisions.former_names.items()
-        }
-        return {key: names for key, names in timely.items() if names}
 
     def _malformed(self) -> str | None:
         return self._sql.quote("_malformed") if "_malformed" in self.columns else None

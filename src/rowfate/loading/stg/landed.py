@@ -38,8 +38,7 @@ class Landed(Stg):
         for (shape, fields), parts in alike.items():
             rows = Input(source, sql.one_of("_batch_part", parts), shape, stamps, is_numbered=True)
             if shape == "documents":
-                raw = "raw" if "raw" in self.columns else sql.null()
-                inputs.append(replace(rows, raw=raw, former=self._former_keys(batches)))
+                inputs.append(replace(rows, raw="raw" if "raw" in self.columns else sql.null()))
                 continue
             cells = {name: sql.quote(name) for name in self.fields if name in fields}
             is_lacking = any(find_field(staged_name(field), cells) is None for field in self._layout.table.fields)

@@ -93,8 +93,7 @@ class Staged(Stg):
                 stamps["_escaped"] = when(sql.contains(stamps["_escaped"], f"\n{payload}\n"), stamps["_escaped"])
         rows = Input(sql.relation(self.relation), where, self._shape, stamps)
         if payload:
-            former = self._former_keys(batches) if stored_format(self._engine) else {}
-            return [replace(rows, raw=texts[payload], former=former)]
+            return [replace(rows, raw=texts[payload])]
         return [replace(rows, cells=texts, malformed=self._malformed() if self._sealed else None)]
 
     @cached_property
