@@ -70,8 +70,39 @@ def test_documents_that_are_read_again_without_their_old_field_are_reported_each
     project.edit("price: int32", "price: {type: int64, field: cost}")
     assert TOLD in project.call("replay", "t").warnings[-1]
     assert TOLD in project.call("rebuild", "t").warnings[-1]
-    project.write("t/2.jsonl", [{"id": 3, "price": 3}])
+    project.write("t/2.jsonl", [{"id": 3, "cost": 3}])
     assert project.run().warnings == []
+
+
+def test_documents_that_still_come_with_the_old_keys_are_reported_each_time(project):
+    project.contract(PRICED.replace("key:", "deleted_when: {field: op, values: [d]}, key:"))
+    project.call("apply")
+    project.edit("price: int32", "price: {type: int32, field: cost}")
+    project.edit("field: op", "field: action")
+    for name in "12":
+        project.write(f"t/{name}.jsonl", [{"id": 1, "price": 1}, {"id": 2, "op": "d"}, {"id": 3, "list_price": 3}])
+        price, marker = project.run().warnings[-2:]
+        assert "1 document with 'price' gave NULL, as price now reads 'cost'" in price
+        assert "1 document with 'op' gave no delete" in marker
+
+
+def test_mending_a_wrong_key_keeps_none_of_its_values(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, discount: {type: int32, field: price}}}")
+    project.write("t.jsonl", [{"id": 1, "price": 100, "discount": 5}, {"id": 2, "price": 200}])
+    project.fates()
+    project.edit("field: price", "field: discount")
+    project.call("rebuild", "t")
+    assert project.table("t", "id, discount") == [(1, 5), (2, None)]
+
+
+def test_columns_that_exchange_their_fields_are_reported(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, a: text, b: text}}")
+    project.write("t.csv", ["id,a,b", "1,X,Y"])
+    project.fates()
+    project.edit("a: text, b: text", "a: {type: text, field: b}, b: {type: text, field: a}")
+    first, second = project.call("rebuild", "t").warnings
+    assert "1 row came before a read 'b', which b read then" in first
+    assert "1 row came before b read 'a', which a read then" in second
 
 
 def test_a_rebuild_from_another_tools_table_reports_the_old_column(project):

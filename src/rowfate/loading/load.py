@@ -18,7 +18,7 @@ from rowfate.loading.journal import Journal
 from rowfate.loading.pending import Options, Planner, Work
 from rowfate.loading.publish import Publication
 from rowfate.loading.references import among_live
-from rowfate.loading.rereading import about_older_rows
+from rowfate.loading.rereading import about_former_keys, about_older_rows
 from rowfate.loading.schedule import Cue
 from rowfate.loading.statements import LoadStatements
 from rowfate.loading.tally import Counting, Tally
@@ -190,6 +190,7 @@ class Loader:
             *warnings.about_rows(self._context, layout, work, tally, steps),
             *warnings.about_fields(fields),
             *about_older_rows(engine, layout, work, steps.rows.typed, self.planner.stg.revisions),
+            *about_former_keys(engine, work, steps.rows.typed, self.planner.stg.revisions),
             *warnings.about_history(self.planner.stg, work, is_first=self.journal.last is None),
         ]
         fates: dict[str, Any] = {fate: tally.fates[fate] for fate in FATES}

@@ -21,7 +21,9 @@ def about_older_rows(engine: Engine, layout: Layout, work: Work, typed: str, rev
         if not (work.parked or work.picked_by or any(batch.began < revision.at for batch in work.batches)):
             continue
         is_found = revision.old.path == revision.new.path or (follows_renames and revisions.is_rename(revision))
-        if not is_found:
+        if other := revisions.former_reader(revision):
+            affected, consequence = f"{sql.quote(revision.reader)} IS NOT NULL", _of_taking_over(revision, other)
+        elif not is_found:
             affected = "true" if revision.reader == MARKER else f"{sql.quote(revision.reader)} IS NULL"
             consequence = _of_moving(revision)
         elif revision.reader == MARKER and work.kind == "rebuild" and (dropped := revisions.dropped_marks(revision)):
@@ -36,6 +38,34 @@ def about_older_rows(engine: Engine, layout: Layout, work: Work, typed: str, rev
         where = all_of([f"_load_ts < {sql.literal(revision.at)}", "_rf_class IS NULL", "NOT _rf_deleted", affected])
         if count := engine.scalar(select(["count(*)"], typed, where)):
             yield f"{counted(count, 'row')} came before {consequence}"
+
+
+def about_former_keys(engine: Engine, work: Work, typed: str, revisions: Revisions) -> Iterator[str]:
+    """Documents in the old style may go on coming, or land again, after the contract has changed."""
+    sql = engine.dialect
+    for revision in revisions.in_force() if any(source.shape == "documents" for source in work.inputs) else ():
+        old, new = revision.old.path[0], revision.new.path[0]
+        if old == new:
+            continue
+        line_end, is_marker = sql.literal("\n"), revision.reader == MARKER
+        where = [
+            f"_load_ts >= {sql.literal(revision.at)} AND _rf_class IS NULL AND NOT _rf_deleted",
+            sql.contains(f"({line_end} || _rf_unknown || {line_end})", f"\n{old}\n"),
+            *([] if is_marker else [f"{sql.quote(revision.reader)} IS NULL"]),
+        ]
+        if count := engine.scalar(select(["count(*)"], typed, all_of(where))):
+            reader, effect = ("`deleted_when`", "no delete") if is_marker else (revision.reader, "NULL")
+            yield (
+                f"{counted(count, 'document')} with {old!r} gave {effect}, as {reader} now reads {new!r}. If that is "
+                f"wrong, deliver them again with {new!r}. A column for {old!r} ends this warning."
+            )
+
+
+def _of_taking_over(revision: Revision, other: str) -> str:
+    return (
+        f"{revision.reader} read {'.'.join(revision.new.path)!r}, which {other} read then. If the field has changed "
+        f"its meaning, their {revision.reader} is wrong: give the rows of each time a table of their own."
+    )
 
 
 def _of_moving(revision: Revision) -> str:

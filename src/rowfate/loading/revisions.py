@@ -74,6 +74,13 @@ class Revisions:
         old, new = revision.old, revision.new
         return (old.path[1:], old.spelling) == (new.path[1:], new.spelling) and old.path[0] not in self._table.fields
 
+    def former_reader(self, revision: Revision) -> str | None:
+        """The other column, if any, that had read the field which this one moved to, and has left it."""
+        if revision.reader == MARKER or revision.old.path == revision.new.path:
+            return None
+        leavers = (each for each in self.in_force() if each.old.path == revision.new.path != each.new.path)
+        return next((each.reader for each in leavers if each.reader not in (revision.reader, MARKER)), None)
+
     def dropped_marks(self, revision: Revision) -> list[str]:
         """The texts that marked a delete before a revision of MARKER, and no longer do."""
         return sorted(revision.old.marks - self._current[MARKER].marks)
