@@ -3,13 +3,13 @@
 import itertools
 import re
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import pytest
 
 import rowfate
 from tests.conftest import ENGINES
-from tests.support.faults import SCENARIOS, copies, state
+from tests.support.faults import SCENARIOS, copies, intercept, state
 
 
 class Stumble:
@@ -20,8 +20,7 @@ class Stumble:
 
     def __init__(self, project):
         self.failed, self._seen, self._is_armed = set(), Counter(), False
-        engine = project.engine
-        engine.ask, engine.append = self._guard(engine.ask), self._guard(engine.append)
+        intercept(project, self._around)
 
     def completes(self, act):
         self._seen, self._is_armed = Counter(), True
@@ -31,16 +30,13 @@ class Stumble:
         assert not self._is_armed
         return False
 
-    def _guard(self, call):
-        def guarded(subject, *arguments):
-            opening = re.sub(r"'.*|\d+", "", str(subject), flags=re.DOTALL)[:200]
-            self._seen[opening] += 1
-            self._point("before", opening)
-            answer = call(subject, *arguments)
-            self._point("after", opening)
-            return answer
-
-        return guarded
+    @contextmanager
+    def _around(self, subject):
+        opening = re.sub(r"'.*|\d+", "", subject, flags=re.DOTALL)[:200]
+        self._seen[opening] += 1
+        self._point("before", opening)
+        yield
+        self._point("after", opening)
 
     def _point(self, side, opening):
         if self._is_armed and (point := (side, opening, self._seen[opening])) not in self.failed:

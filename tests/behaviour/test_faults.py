@@ -2,12 +2,13 @@
 
 import itertools
 import re
+from contextlib import contextmanager
 
 import pytest
 
 import rowfate
 from tests.conftest import ENGINES
-from tests.support.faults import SCENARIOS, copies, first_day, state
+from tests.support.faults import SCENARIOS, copies, first_day, intercept, state
 
 PASSED_OVER = 'SELECT|SET |ANALYZE|CREATE TEMPORARY|DROP TABLE IF EXISTS pg_temp|[A-Z ]+"rowfate"."work_'
 
@@ -23,18 +24,14 @@ class Cut:
 
     def __init__(self, project, point):
         self.has_cut, self._left, self._project = False, point, project
-        engine = project.engine
-        engine.ask, engine.append = self._guard(engine.ask), self._guard(engine.append)
+        intercept(project, self._around)
 
-    def _guard(self, call):
-        def guarded(subject, *arguments):
-            writes = not re.match(PASSED_OVER, str(subject))
-            self._point(writes)
-            answer = call(subject, *arguments)
-            self._point(writes and not self._project.is_clickhouse)
-            return answer
-
-        return guarded
+    @contextmanager
+    def _around(self, subject):
+        writes = not re.match(PASSED_OVER, subject)
+        self._point(writes)
+        yield
+        self._point(writes and not self._project.is_clickhouse)
 
     def _point(self, counts):
         self._left -= counts

@@ -78,6 +78,20 @@ SCENARIOS = {
 }
 
 
+def intercept(project, around):
+    """Carry out each statement, and each append to a table, inside the context `around(its text or table)`."""
+
+    def guard(call):
+        def guarded(subject, *arguments):
+            with around(str(subject)):
+                return call(subject, *arguments)
+
+        return guarded
+
+    engine = project.engine
+    engine.ask, engine.append = guard(engine.ask), guard(engine.append)
+
+
 def copies(project_on, engine, prepare):
     """Projects that are prepared alike, without end. An embedded one is copied, which is quicker."""
     project = project_on(engine)
