@@ -215,13 +215,11 @@ class Run:
     def _warn_of_orphans(self, parent: Table, cause: str, *, spare_snapshots: bool = False) -> None:
         context = self._context
         # A table that is not applied yet may lack the columns, or have them in another type.
-        applied = [
-            each.layout.table for each in survey(context) if each.has_tables and not each.difference.alters_tables
-        ]
+        up_to_date = {found.layout.table.name for found in survey(context) if found.is_up_to_date}
         for child, reference in context.contract.references_to(parent):
             if spare_snapshots and child.is_snapshot and child not in self._tables:
                 continue  # Its own turn is still to come.
-            if parent in applied and child in applied:
+            if up_to_date >= {parent.name, child.name}:
                 [finding] = Audit(context, context.layout(child)).references([reference])
                 if message := finding.message:
                     self._result.warnings.append(f"{parent.name}: after {cause}, {message[0].lower()}{message[1:]}")

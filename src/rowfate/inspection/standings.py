@@ -98,7 +98,7 @@ class Batches:
             return "pending"
         if entry.is_skipped:
             return "skipped"
-        return "grown" if batch.rows > entry.row_count or batch.load_ts > entry.load_ts else "read"
+        return "grown" if batch.has_outgrown(entry) else "read"
 
     def _part(self, arrival: Arrival) -> Batch:
         """Positions run on from part to part of one landing."""

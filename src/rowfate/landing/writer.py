@@ -35,16 +35,12 @@ class StgWriter:
         self._context, self._engine, self.layout = context, context.engine, layout
         self._relation = layout.stg.relation
         self.positions = Positions.of(context.ledger, layout)
-        self._part = self._sealed_part
+        self._part = self.positions.last_part
         self._columns: list[str] = []
         self._rows_in_batch = self._rows_in_part = 0
         self._is_open = False
         self._part_fields: dict[str, None] = {}
         self._reported = time.monotonic()
-
-    @property
-    def _sealed_part(self) -> int:
-        return self.positions.sealed.part if self.positions.sealed else 0
 
     def has_landed(self, load_id: str) -> bool:
         return (
@@ -53,7 +49,7 @@ class StgWriter:
 
     def drop_unsealed(self) -> None:
         """No load reads them, but they would stand in STG twice once they are landed again."""
-        unsealed = f"_batch_part > {self._sealed_part}"
+        unsealed = f"_batch_part > {self.positions.last_part}"
         if self._engine.query(select(["1"], self._engine.dialect.relation(self._relation), unsealed, "LIMIT 1")):
             self._engine.ask(self._engine.ddl.delete_staged(self.layout.stg, unsealed))
 

@@ -23,6 +23,11 @@ class Positions:
     def of(ledger: Ledger, layout: Layout) -> Positions:
         return Positions(ledger, layout, ledger.last(SealedPart, **of_stg(layout.stg.relation)))
 
+    @property
+    def last_part(self) -> int:
+        """Rows of any later part are not sealed."""
+        return self.sealed.part if self.sealed else 0
+
     def last(self) -> Json | None:
         if self.sealed and self.sealed.source == self.layout.table.source.type:
             return self.sealed.position

@@ -22,9 +22,7 @@ class Outlook:
     def __init__(self, context: Context) -> None:
         self.standings = survey(context)
         self.has_ledger = migrations.stored_format(context.engine) > 0
-        self._up_to_date = {
-            found.layout.table.name for found in self.standings if found.applied and not found.difference.alters_tables
-        }
+        self._up_to_date = {found.layout.table.name for found in self.standings if found.is_up_to_date}
         self.choice = snapshots.Choice(None, [])
         #: No batch will do for the snapshots. The choice's warning says why.
         self.refuses_snapshots = False

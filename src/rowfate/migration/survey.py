@@ -49,6 +49,11 @@ class Surveyed:
         return self.applied is None or (is_due and not self.difference.alters_tables)
 
     @property
+    def is_up_to_date(self) -> bool:
+        """Its tables are there, with the contract's columns."""
+        return self.has_tables and not self.difference.alters_tables
+
+    @property
     def is_safe(self) -> bool:
         return self.starts_over or self.difference.is_safe
 

@@ -47,6 +47,9 @@ class Batch:
         """By its first row, so that one which comes late does not make an old batch the newest."""
         return age(self.load_id, self.began)
 
+    def has_outgrown(self, taken: TakenBatch) -> bool:
+        return self.rows > taken.row_count or self.load_ts > taken.load_ts
+
 
 class Stg(ABC):
     def __init__(self, context: Context, layout: Layout) -> None:

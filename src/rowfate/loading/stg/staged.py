@@ -17,7 +17,8 @@ from rowfate.errors import RefusedError
 from rowfate.layout import LINEAGE, STG_OWN_COLUMNS, Layout
 from rowfate.ledger.book import of_stg
 from rowfate.ledger.migrations import stored_format
-from rowfate.ledger.records import AppliedContract, SealedPart
+from rowfate.ledger.positions import Positions
+from rowfate.ledger.records import AppliedContract
 from rowfate.loading.inputs import Input
 from rowfate.loading.stg.base import Batch, Stg
 
@@ -66,35 +67,42 @@ class Staged(Stg):
             before = taken.get(batch.load_id)
             if before is None:
                 pending.append(batch)
-            elif batch.rows > before.row_count or batch.load_ts > before.load_ts:
+            elif batch.has_outgrown(before):
                 pending.append(replace(batch, has_grown=True, was_skipped=before.is_skipped))
         return pending
 
     def inputs(self, batches: Sequence[Batch]) -> list[Input]:
         if not batches:
             return []
-        sql = self._sql
+        load_id, _ = self._lineage
+        where = self._sql.one_of(load_id, (batch.load_id for batch in batches))
+        payload = find_field(self._source.payload, self.columns) if self._source.payload else None
+        texts = {name: self._text(name) for name in ([payload] if payload else self.fields)}
+        rows = self._of_pipeline(where, texts, payload) if self._sealed else self._of_tool(where, texts)
+        return [replace(rows, raw=rows.cells[payload], cells={}, malformed=None) if payload else rows]
+
+    def _of_tool(self, where: str, texts: dict[str, str]) -> Input:
+        """Bytes that no text can hold are escaped here, as landing would have."""
+        sql, cells, marks = self._sql, dict(texts), []
         load_id, load_ts = self._lineage
         origin = f"{sql.literal(f'{self.relation}:')} || {load_id}"
         stamps = {"_load_id": sql.cast(load_id, TEXT), "_load_ts": load_ts, "_rf_origin": origin}
-        where = sql.one_of(load_id, (batch.load_id for batch in batches))
-        payload = find_field(self._source.payload, self.columns) if self._source.payload else None
-        texts, marks = {name: self._text(name) for name in ([payload] if payload else self.fields)}, []
-        for name in () if self._sealed else texts:
+        for name, text in texts.items():
             if escaping := sql.escaping(sql.quote(name), self.columns[name]):
                 is_unstorable, escaped = escaping
-                texts[name] = case([(is_unstorable, escaped)], texts[name])
+                cells[name] = case([(is_unstorable, escaped)], text)
                 marks.append(case([(is_unstorable, sql.literal(f"\n{name}\n"))], "''"))
         if marks:
             stamps["_escaped"] = f"NULLIF({' || '.join(marks)}, '')"
-        if self._sealed:
-            where, stamps = f"{where} AND {self._sealed}", self._landed_stamps()
-            if payload:
-                stamps["_escaped"] = when(sql.contains(stamps["_escaped"], f"\n{payload}\n"), stamps["_escaped"])
-        rows = Input(sql.relation(self.relation), where, self._shape, stamps)
+        return Input(sql.relation(self.relation), where, self._shape, stamps, cells=cells)
+
+    def _of_pipeline(self, where: str, texts: dict[str, str], payload: str | None) -> Input:
+        """Another pipeline has landed these rows, and said where each is from and what it escaped."""
+        sql, stamps = self._sql, self._landed_stamps()
         if payload:
-            return [replace(rows, raw=texts[payload])]
-        return [replace(rows, cells=texts, malformed=self._malformed() if self._sealed else None)]
+            stamps["_escaped"] = when(sql.contains(stamps["_escaped"], f"\n{payload}\n"), stamps["_escaped"])
+        source, where = sql.relation(self.relation), f"{where} AND {self._sealed}"
+        return Input(source, where, self._shape, stamps, cells=texts, malformed=self._malformed())
 
     @cached_property
     def _sealed(self) -> str | None:
@@ -104,8 +112,7 @@ class Staged(Stg):
             return None
         if not self._ledger.find(AppliedContract, **of_stg(self.relation), is_landed=True):
             return None
-        last = self._ledger.last(SealedPart, **of_stg(self.relation))
-        return f"_batch_part <= {last.part if last else 0}"
+        return f"_batch_part <= {Positions.of(self._ledger, self._layout).last_part}"
 
     @cached_property
     def _lineage(self) -> tuple[str, str]:
