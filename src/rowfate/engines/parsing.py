@@ -1,6 +1,6 @@
 """Turns text into typed values inside the engine.
 
-Every expression here gives the exact value or NULL, whatever the text: only `skimmed_boldly` may raise. Other
+Every expression here gives the exact value or NULL, whatever the text: only `bold_skim` may raise. Other
 spellings (`format`, `decimal_mark`) are first rewritten to these by `loading/spelling.py`.
 """
 
@@ -9,6 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from rowfate.contract.types import Type
 from rowfate.engines.sqltext import when
@@ -27,10 +28,30 @@ class Members:
     count: str
     #: The keys that were not wanted, one to a line; NULL if there are none.
     others: str
+    #: Whether no value holds an escape.
+    is_plain: bool = False
+
+
+@dataclass(frozen=True)
+class Outline:
+    """How one program writes its objects: these keys in this order, with nothing but `comma` between members."""
+
+    keys: tuple[str, ...]
+    #: Those that some objects lack. Never the first.
+    optional: frozenset[str]
+    comma: str
+    has_escapes: bool
 
 
 #: `JsonParser.opened`, or one of the quicker ways beside it.
 Split = Callable[[Let, str, str, Sequence[str]], tuple[str, Members]]
+
+
+class Skim(NamedTuple):
+    """How to split a whole document, and an object inside a document or a cell."""
+
+    document: Split
+    inner: Split
 
 
 class Parser(ABC):
@@ -124,10 +145,14 @@ class JsonParser(ABC):
         """As `opened`, but it may give up on an object that is hard to split. The members then mean nothing."""
         return self.opened(let, text, is_object, keys)
 
-    def skimmed_boldly(self, let: Let, text: str, is_object: str, keys: Sequence[str]) -> tuple[str, Members]:
-        """As `skimmed`, or faster, at the price of raising on a text that only looks like JSON."""
-        return self.skimmed(let, text, is_object, keys)
+    def bold_skim(self, find_outline: Callable[[], Outline | None]) -> Skim | None:
+        """A way that is faster than `skimmed`, but may give up on most objects, or raise on a text that is no JSON."""
+        return None
 
     @abstractmethod
     def text_of(self, json: str) -> str:
         """A string's text, NULL for `null`, and any other JSON value as it is spelled."""
+
+    def plain_text_of(self, json: str) -> str:
+        """The same, of a value that holds no escape."""
+        return self.text_of(json)

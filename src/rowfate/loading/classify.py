@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from rowfate import limits
 from rowfate.contract.types import BOOL, TEXT, Type
 from rowfate.engines.connection import Engine
-from rowfate.engines.parsing import Split
+from rowfate.engines.parsing import Skim
 from rowfate.engines.sqltext import any_of, case, nested, select, when
 from rowfate.layout import Layout
 from rowfate.loading.faults import Fault, ParsedRow
@@ -63,7 +63,7 @@ def classify(engine: Engine, layout: Layout, inputs: Sequence[Input], *, accept_
 
 
 def sift(
-    engine: Engine, layout: Layout, source: Input, stamps: list[str], table: str, skim: Split, *, accept_rejects: bool
+    engine: Engine, layout: Layout, source: Input, stamps: list[str], table: str, skim: Skim, *, accept_rejects: bool
 ) -> Sifted:
     """`table` is where the rows will be kept."""
     sql = engine.dialect
@@ -98,7 +98,7 @@ class _Classifier:
         stamps: list[str],
         *,
         accept_rejects: bool,
-        skim: Split | None = None,
+        skim: Skim | None = None,
     ) -> None:
         self._sql, self._layout, self._table = engine.dialect, layout, layout.table
         self._input, self._stamps, self._accept_rejects = source, stamps, accept_rejects

@@ -15,6 +15,7 @@ from rowfate.engines.dialect import Dialect
 from rowfate.engines.sqltext import all_of, any_of, bracketed, case, indent, named, nested, row, select, when
 from rowfate.layout import LINEAGE, Layout
 from rowfate.loading import arrival
+from rowfate.loading.classify import SET_ASIDE
 from rowfate.loading.reasons import spelled_out
 from rowfate.loading.references import Peers, look_up
 
@@ -33,17 +34,20 @@ _WAYS_OUT = {
 class WorkTables:
     """FROM items for a load's rows: all of them, and the two parts of those."""
 
+    #: As `typed`, with the rows that were set aside still in it.
+    sifted: str
     typed: str
     decided: str
     plain: str
 
     @staticmethod
-    def of(sql: Dialect, layout: Layout, typed: str, decided: str) -> WorkTables:
+    def of(sql: Dialect, layout: Layout, sifted: str, decided: str) -> WorkTables:
+        typed = nested(select(["*"], sifted, f"NOT {SET_ASIDE}"), "typed")
         # A key's rows are all decided, or none is.
         identity = layout.table.identity
         is_alone = sql.absent(sql.names(identity, "passing"), decided, sql.names(identity))
         passing = nested(select(["*"], typed, "_rf_class IS NULL"), "passing")
-        return WorkTables(typed, decided, nested(select(["*"], passing, is_alone), "plain"))
+        return WorkTables(sifted, typed, decided, nested(select(["*"], passing, is_alone), "plain"))
 
 
 class Decider:

@@ -10,7 +10,7 @@ from rowfate.contract.model import Check, Table
 from rowfate.contract.sources import KafkaSource
 from rowfate.contract.types import INT32
 from rowfate.engines.connection import Engine
-from rowfate.engines.parsing import Members, Split
+from rowfate.engines.parsing import Members, Skim
 from rowfate.engines.sqltext import any_of, case, when
 from rowfate.engines.steps import Steps
 from rowfate.loading.columns import read_column
@@ -37,7 +37,7 @@ class Fault:
 class ParsedRow:
     """Names in `steps` for what one row of an input holds. A SELECT computes only those that it uses."""
 
-    def __init__(self, engine: Engine, table: Table, source: Input, skim: Split | None = None) -> None:
+    def __init__(self, engine: Engine, table: Table, source: Input, skim: Skim | None = None) -> None:
         """A `skim` is for telling only whether a row has a fault, and leaves the rows in `fields.doubts` unread."""
         self._engine, self._sql, self._table, self._skims = engine, engine.dialect, table, skim is not None
         self.steps = steps = Steps(source.source, source.where, self._sql.fence)

@@ -13,7 +13,7 @@ from rowfate.contract.sources import FilesSource
 from rowfate.contract.types import Type
 from rowfate.engines.connection import Engine
 from rowfate.engines.dialect import Dialect
-from rowfate.engines.parsing import Members, Split
+from rowfate.engines.parsing import Members, Skim
 from rowfate.engines.sqltext import any_of, when
 from rowfate.engines.steps import Steps
 from rowfate.loading import documents
@@ -36,10 +36,10 @@ class Field:
 
 class Fields:
     def __init__(
-        self, engine: Engine, table: Table, source: Input, steps: Steps, stamps: Mapping[str, str], skim: Split | None
+        self, engine: Engine, table: Table, source: Input, steps: Steps, stamps: Mapping[str, str], skim: Skim | None
     ) -> None:
         """With a `skim`, the fields of a row mean nothing where one of `doubts` holds."""
-        self._split = skim or engine.json.opened
+        self._split = skim or Skim(engine.json.opened, engine.json.opened)
         self.doubts: list[str] = []
         self._engine, self._sql, self._table, self._input, self._steps = (engine, engine.dialect, table, source, steps)
         self._stamps, self._escaped = stamps, stamps.get("_escaped")
@@ -119,8 +119,9 @@ class Fields:
             self.doubts.append(is_broken)
             faults = (*parent.faults, (is_broken, f"is not a JSON object, so it has no {path[-1]!r}"))
             shown = f"COALESCE({', '.join(filter(None, [parent.shown, when(is_broken, parent.text)]))})"
-        json = self._objects[outer][1].values[path[-1]]
-        text = self._engine.json.text_of(json)
+        members, parser = self._objects[outer][1], self._engine.json
+        json = members.values[path[-1]]
+        text = parser.plain_text_of(json) if members.is_plain else parser.text_of(json)
         return Field(self._without_nulls(self._steps.scope("field")("text", text)), json, faults, shown)
 
     def _open(self, path: Path, text: str, is_sound: str) -> tuple[str, Members]:
@@ -128,7 +129,8 @@ class Fields:
         let, depth = self._steps.scope("object"), len(path)
         keys = list(dict.fromkeys(p[depth] for p in self._paths if len(p) > depth and p[:depth] == path))
         is_object = f"{is_sound} AND {documents.opens_object(self._sql, text)}"
-        self._objects[path] = self._split(let, text, is_object, keys)
+        split = self._split.inner if path else self._split.document
+        self._objects[path] = split(let, text, is_object, keys)
         return self._objects[path]
 
     def _without_nulls(self, text: str) -> str:

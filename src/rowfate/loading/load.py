@@ -27,6 +27,9 @@ from rowfate.wording import counted
 
 log = logging.getLogger(__name__)
 
+#: For each row that the quick way reads. With more, sifting all again takes less time than classifying those.
+_MOST_SET_ASIDE = 0.5
+
 
 @dataclass
 class Report:
@@ -101,20 +104,26 @@ class Loader:
         self._engine.execute(steps.clean_up())
         return result
 
-    def _sift(self, steps: LoadStatements) -> None:
+    def _sift(self, steps: LoadStatements, counting: Counting) -> None:
         if bold := steps.sift_boldly():
             try:
-                return self._engine.execute(bold)
+                self._engine.execute(bold)
+                counting.take_stock()
+                if counting.set_aside <= counting.classified * _MOST_SET_ASIDE:
+                    return
             except StatementError as error:
                 log.debug("%s", error)
-                log.info("%s: parsing again, the careful way", self._table.name)
-        return self._engine.execute(steps.sift())
+            log.info("%s: parsing again, the careful way", self._table.name)
+        self._engine.execute(steps.sift())
+        counting.take_stock()
 
-    def _classify(self, steps: LoadStatements) -> None:
+    def _classify(self, steps: LoadStatements, counting: Counting) -> None:
         engine, table = self._engine, self._table
         try:
-            self._sift(steps)
-            engine.execute(steps.classify(has_set_aside=bool(engine.query(steps.any_set_aside()))))
+            self._sift(steps, counting)
+            if rest := steps.classify(has_set_aside=counting.set_aside > 0):
+                engine.execute(rest)
+                counting.take_stock()
         except StatementError as error:
             if not table.checks:
                 raise
@@ -125,9 +134,9 @@ class Loader:
 
     def _decide(self, work: Work, steps: LoadStatements) -> Tally:
         engine, table = self._engine, self._table
-        self._classify(steps)
-        engine.execute(steps.analyze())
         counting = Counting(engine, steps.rows, steps.decider.warning_flags, reads_parked=bool(work.parked))
+        self._classify(steps, counting)
+        engine.execute(steps.analyze())
         self._meet_parents()
         self._backfill(steps.rows.typed)
         engine.execute(steps.decide())

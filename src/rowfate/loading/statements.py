@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from rowfate.engines.connection import Engine
-from rowfate.engines.parsing import Split
-from rowfate.engines.sqltext import insert, nested, select
+from rowfate.engines.parsing import Skim
+from rowfate.engines.sqltext import insert, select
 from rowfate.engines.tables import WorkSpec
 from rowfate.layout import Layout
 from rowfate.loading.classify import SET_ASIDE, Classified, Sifted, classify, sift, stamps_of
 from rowfate.loading.decide import WINNING, Decider, WorkTables
 from rowfate.loading.inputs import Input
+from rowfate.loading.outlines import sampled_outline
 from rowfate.loading.pending import Work
 from rowfate.loading.publish import Publication
 from rowfate.loading.tally import Tally
 
-#: A server shares a scan among its cores from about so many documents.
+#: From about so many documents a server shares a scan among its cores, and taking a sample pays.
 LARGE = 20_000
 
 
@@ -28,16 +30,14 @@ class LoadStatements:
         self._ddl, self._table = engine.ddl, layout.table
         self._sql = sql = engine.dialect
         self._tables = {step: self._ddl.work_table(layout.lock, step) for step in ("typed", "decided", "peers")}
-        #: With the rows that were set aside still in it.
         self._sifted = sql.relation(self._tables["typed"])
-        typed = nested(select(["*"], self._sifted, f"NOT {SET_ASIDE}"), "typed")
-        self.rows = WorkTables.of(sql, layout, typed, sql.relation(self._tables["decided"]))
+        self.rows = WorkTables.of(sql, layout, self._sifted, sql.relation(self._tables["decided"]))
         self._stamps = stamps = stamps_of(work.inputs)
-        self._sifting = self._sift(engine.json.skimmed)
+        self._sifting = self._sift(Skim(engine.json.skimmed, engine.json.skimmed))
         self._is_large = work.rows >= LARGE
         is_whole = work.snapshot_id is not None or work.kind == "rebuild"
         self.decider = Decider(
-            sql, layout, typed, stamps, accept_rejects=accept_rejects, is_whole=is_whole, is_first=is_first
+            sql, layout, self.rows.typed, stamps, accept_rejects=accept_rejects, is_whole=is_whole, is_first=is_first
         )
         self.publication = Publication(engine, layout, work, self.rows, load_no)
         self._is_first, self._used = is_first, ["typed", "decided"]
@@ -54,15 +54,15 @@ class LoadStatements:
         return self._create("typed", self._classified(self._inputs).rows)
 
     def sift_boldly(self) -> list[str]:
-        """What a large load tries before `sift`, if the engine has a faster way that may raise."""
-        bold = self._sift(self._engine.json.skimmed_boldly) if self._is_large else None
+        """What a large load tries before `sift`, if the engine has a faster way that may fail."""
+        if not (self._is_large and self._sifting):
+            return []
+        skim = self._engine.json.bold_skim(partial(sampled_outline, self._engine, self._inputs[0], self._table.fields))
+        bold = self._sift(skim) if skim else None
         if not bold or bold == self._sifting:
             return []
-        note = "-- The quick way, which raises on some malformed JSON. Only then does the next such statement run."
+        note = "-- The quick way. The next such statement runs only if this one raises, or sets many rows aside."
         return self._create_sifted(replace(bold, rows=f"{note}\n{bold.rows}"))
-
-    def any_set_aside(self) -> str:
-        return select(["1"], self._sifted, SET_ASIDE, "LIMIT 1")
 
     def classify(self, *, has_set_aside: bool) -> list[str]:
         """Add the rows that `sift` set aside, and those of the other inputs."""
@@ -95,7 +95,7 @@ class LoadStatements:
     def clean_up(self) -> list[str]:
         return [self._ddl.drop_work_table(self._tables[step]) for step in self._used]
 
-    def _sift(self, skim: Split) -> Sifted | None:
+    def _sift(self, skim: Skim) -> Sifted | None:
         if not (self._inputs and self._inputs[0].is_worth_sifting):
             return None
         engine, layout, source = self._engine, self._layout, self._inputs[0]

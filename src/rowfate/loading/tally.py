@@ -10,6 +10,7 @@ from typing import Any
 
 from rowfate.engines.connection import Engine
 from rowfate.engines.sqltext import all_of, case, select
+from rowfate.loading.classify import SET_ASIDE
 from rowfate.loading.decide import WorkTables
 
 _REASONS, _SAMPLES = 5, 3
@@ -56,8 +57,15 @@ class Counting:
     def __init__(self, engine: Engine, rows: WorkTables, flags: Sequence[str], *, reads_parked: bool) -> None:
         self._engine, self._rows, self._flags = engine, rows, flags
         self._batch = ["_load_id", "_rf_id IS NULL" if reads_parked else "1 = 1", "count(*)", "max(_load_ts)"]
-        self._all = self._by_batch(rows.typed)
-        self.classified: int = sum(number for _, _, number, _ in self._all)
+        self._all: list[tuple[Any, ...]] = []
+        self.classified = self.set_aside = 0
+
+    def take_stock(self) -> None:
+        """Count the first work table as it is now."""
+        groups = self._engine.query(select([SET_ASIDE, *self._batch], self._rows.sifted, None, "GROUP BY 1, 2, 3"))
+        self._all = [group[1:] for group in groups if not group[0]]
+        self.classified = sum(number for _, _, number, _ in self._all)
+        self.set_aside = sum(number for is_aside, _, _, number, _ in groups if is_aside)
 
     def fates(self) -> Tally:
         flags, rows = self._flags, self._rows

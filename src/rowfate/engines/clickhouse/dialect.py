@@ -105,7 +105,7 @@ class ClickHouseDialect(Dialect):
         return f"toString({expression})" if type_.kind == "uuid" else expression
 
     def fingerprint(self, columns: Sequence[str]) -> list[str]:
-        return [f"cityHash64({', '.join(columns)})"]
+        return [f"ifNull(cityHash64({', '.join(columns)}), 0)"]
 
     def as_text(self, expression: str, type_: Type) -> str:
         if type_.kind == "decimal":

@@ -7,12 +7,13 @@ where that is unambiguous, else by splitting the document into tokens, which is 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from rowfate.engines import shapes
 from rowfate.engines.clickhouse.dialect import ClickHouseDialect
-from rowfate.engines.parsing import JsonParser, Let, Members
-from rowfate.engines.sqltext import all_of, case, when
+from rowfate.engines.parsing import JsonParser, Let, Members, Outline, Skim
+from rowfate.engines.sqltext import all_of, bracketed, case, listed, when
 
 _TOKEN = rf'(?s){shapes.JSON_STRING}|[^"{{}}\[\],:]+|.'
 _DEPTH_CHANGE = "(token IN ('{', '[')) - (token IN ('}', ']'))"
@@ -48,17 +49,52 @@ class ClickHouseJson(JsonParser):
         names, found, is_sure = self._searched(let, let("text", f"ifNull({text}, '')"), keys)
         return let("skimmed", when(f"{is_sure} AND {is_object}", "true")), self._members(let, names, found)
 
+    def bold_skim(self, find_outline: Callable[[], Outline | None]) -> Skim | None:
+        outline = find_outline()
+        return Skim(partial(self._outlined, outline), self.skimmed) if outline else None
+
     def text_of(self, json: str) -> str:
         is_escaped = all_of([self._sql.contains(json, "\\"), self._sql.starts_with(json, '"')])
-        return case([(is_escaped, f"JSONExtractString({json})")], f"""trimBoth(nullIf({json}, 'null'), '"')""")
+        return case([(is_escaped, f"JSONExtractString({json})")], self.plain_text_of(json))
+
+    def plain_text_of(self, json: str) -> str:
+        return f"""trimBoth(nullIf({json}, 'null'), '"')"""
+
+    def _outlined(
+        self, outline: Outline, let: Let, document: str, is_object: str, keys: Sequence[str]
+    ) -> tuple[str, Members]:
+        """If what the searches find adds up to the document again, each has found its own key and missed none."""
+        sql, text = self._sql, let("text", f"assumeNotNull({document})")
+        pieces, values = [], {}
+        for number, key in enumerate(outline.keys):
+            found = let(f"found{number}", f"simpleJSONExtractRaw({text}, {sql.literal(key)})")
+            lead, value = sql.literal(f'{outline.comma if number else "{"}"{key}":'), sql.trim(found)
+            if key in outline.optional:
+                lead, value = f"if(empty({found}), '', {lead})", f"nullIf({value}, '')"
+            pieces += [lead, found]
+            values[key] = let(f"json{number}", value)
+        adds_up = f"{text} = concat{bracketed(listed([*pieces, sql.literal('}')]))}"
+        searchable = self._searchable(text) if outline.has_escapes else "NOT " + sql.contains(text, "\\")
+        is_sure = let("is_sure", f"{adds_up}\nAND isValidJSON({text}) AND ({searchable})")
+        unwanted = [when(f"{value} IS NOT NULL", sql.literal(key)) for key, value in values.items() if key not in keys]
+        others = let("others", sql.null())
+        if unwanted:
+            names = let("other_keys", f"arrayFilter(key -> key IS NOT NULL, [{', '.join(unwanted)}])")
+            others = let("others", when(f"notEmpty({names})", rf"arrayStringConcat({names}, '\n')"))
+        wanted = {key: values.get(key) or let(f"absent{n}", sql.null()) for n, key in enumerate(keys)}
+        count = " + ".join(f"({value} IS NOT NULL)" for value in values.values())
+        skimmed = let("skimmed", when(f"{is_sure} AND {is_object}", "true"))
+        return skimmed, Members(wanted, count, others, is_plain=not outline.has_escapes)
+
+    def _searchable(self, text: str) -> str:
+        return rf"position({text}, '\\') = 0 OR NOT {self._sql.matches(text, _MISLEADS_SEARCH)}"
 
     def _searched(self, let: Let, text: str, keys: Sequence[str]) -> tuple[str, dict[str, str], str]:
         """All of the object's keys, the JSON of the wanted ones, and whether those can be trusted."""
         literal = self._sql.literal
         # There are none unless the whole text is JSON.
         names = let("parsed_keys", f"JSONExtractKeys({text})")
-        searchable = rf"position({text}, '\\') = 0 OR NOT {self._sql.matches(text, _MISLEADS_SEARCH)}"
-        values, conditions = {}, [f"notEmpty({names})", let("searchable", searchable)]
+        values, conditions = {}, [f"notEmpty({names})", let("searchable", self._searchable(text))]
         for number, key in enumerate(keys):
             is_there = let(f"has{number}", f"has({names}, {literal(key)})")
             found = let(f"found{number}", self._sql.trim(f"simpleJSONExtractRaw({text}, {literal(key)})"))

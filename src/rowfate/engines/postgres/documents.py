@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from rowfate.engines import shapes
-from rowfate.engines.parsing import JsonParser, Let, Members
+from rowfate.engines.parsing import JsonParser, Let, Members, Outline, Skim
 from rowfate.engines.postgres.dialect import PostgresDialect
 from rowfate.engines.sqltext import block, bracketed, case, indent, listed, when
 
@@ -113,7 +113,10 @@ class PostgresJson(JsonParser):
 class ParallelJson(PostgresJson):
     """Catching an error keeps a statement on one core. Not so on Greenplum, whose segments share the work."""
 
-    def skimmed_boldly(self, let: Let, text: str, is_object: str, keys: Sequence[str]) -> tuple[str, Members]:
+    def bold_skim(self, find_outline: Callable[[], Outline | None]) -> Skim:
+        return Skim(self._skimmed_unguarded, self._skimmed_unguarded)
+
+    def _skimmed_unguarded(self, let: Let, text: str, is_object: str, keys: Sequence[str]) -> tuple[str, Members]:
         sql = self._sql
         # Most text that starts as an object and is none was cut short.
         is_closed = f"({text} LIKE '%}}' OR {sql.trim(text)} LIKE '%}}')"

@@ -1,0 +1,66 @@
+"""Finds the outline that a load's documents share, if one program wrote them all.
+
+Only speed depends on it: the engine compares each document with the outline, and sets aside those that differ.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from rowfate.engines.connection import Engine
+from rowfate.engines.parsing import Outline
+from rowfate.engines.sqltext import select, when
+from rowfate.loading.inputs import Input
+
+_SAMPLE, _LONGEST_BYTES = 200, 20_000
+#: Of the sample. Each of the others takes several times as long as it would have with no outline.
+_SHARE = 0.95
+
+
+class _Document(NamedTuple):
+    keys: tuple[str, ...]
+    comma: str
+    has_escapes: bool
+
+
+def sampled_outline(engine: Engine, source: Input, wanted: Collection[str]) -> Outline | None:
+    if source.shape != "documents" or not source.raw:
+        return None
+    short = when(f"octet_length({source.raw}) <= {_LONGEST_BYTES}", source.raw)
+    sample = engine.query(select([short], source.source, source.where, f"LIMIT {_SAMPLE}"))
+    outline = outline_of([text or "" for (text,) in sample])
+    # Every key of an outline is searched for, wanted or not.
+    return outline if outline and len(outline.keys) <= 2 * len(wanted) + 2 else None
+
+
+def outline_of(texts: Sequence[str]) -> Outline | None:
+    documents = list(filter(None, map(_taken_apart, texts)))
+    for fullest in sorted(dict.fromkeys(documents), key=lambda document: len(document.keys)):
+        fitting = [document for document in documents if _fits(document, fullest)]
+        if len(fitting) >= _SHARE * len(texts):
+            optional = frozenset(key for key in fullest.keys if any(key not in each.keys for each in fitting))
+            return Outline(fullest.keys, optional, fullest.comma, any(each.has_escapes for each in fitting))
+    return None
+
+
+def _fits(document: _Document, fullest: _Document) -> bool:
+    rest = iter(fullest.keys)
+    is_alike = document.keys[0] == fullest.keys[0] and document.comma == fullest.comma
+    return is_alike and all(key in rest for key in document.keys)
+
+
+def _taken_apart(text: str) -> _Document | None:
+    """None unless it is what the first place of each key, with the value that follows, adds up to."""
+    decoder, members = json.JSONDecoder(parse_int=str), []
+    try:
+        keys = tuple(decoder.decode(text).keys())
+        for key in keys:
+            start = text.index(f'"{key}":')
+            value = start + len(key) + 3
+            members.append(text[start : decoder.raw_decode(text, value + text.startswith(" ", value))[1]])
+    except (ValueError, AttributeError, RecursionError):
+        return None
+    commas = (comma for comma in (",", ", ") if keys and text == f"{{{comma.join(members)}}}")
+    return next((_Document(keys, comma, "\\" in text) for comma in commas), None)

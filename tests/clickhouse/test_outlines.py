@@ -1,0 +1,120 @@
+"""A large load of documents is first read by the outline that a sample of them shares."""
+
+import json
+import random
+
+import pytest
+
+from rowfate.engines.parsing import Outline
+from rowfate.loading import load, outlines, statements
+from rowfate.loading.outlines import outline_of
+from tests.behaviour.test_documents import members, object_text
+from tests.conftest import ENGINES
+
+CONTRACT = """
+    t:
+      load: upsert
+      key: [id]
+      max_rejects: 100%
+      columns: {id: int32, a: json, b: text, я: json, n: float64, inner: {type: json, field: [x, a]}}
+"""
+VALUES = [
+    *("null", "true", "4e1", "42.0", "1e999", "0" * 3, '""', '"null"', '" , } "', '"é"', "[]", "{}", " 7 ", "", "x"),
+    *(r'"\u0000"', r'"\ud800"', r'"\u00e9"', r'"\\"', r'"\\\""', r'"\",\"b\":\"1"', '"\t"', "[" * 501 + "]" * 501),
+    *('{"b":1}', '{"id":5,"a":{"я":2}}', '["]",{"x":"}"}]', '1,"b":2', '1,"new":2', r'1,"\u0062":2', "1}", "[1}"),
+    *(r'["\\",1],"b":["\\"]', r'{"\"b":3}'),
+]
+
+
+@pytest.fixture(params=[name for name in ENGINES if name not in ("postgres", "greenplum")])
+def project(request, project_on, monkeypatch):
+    monkeypatch.setattr(statements, "LARGE", 1)
+    project = project_on(request.param)
+    project.contract(CONTRACT)
+    return project
+
+
+def sifts(project):
+    """Run, and return for each try at sifting whether it was by an outline."""
+    tries, ask = [], project.engine.ask
+
+    def listen(sql):
+        if sql.startswith('CREATE TABLE "rowfate"."work_typed'):
+            tries.append("The quick way" in sql)
+        return ask(sql)
+
+    project.engine.ask = listen
+    assert project.run().status == "ok"
+    project.engine.ask = ask
+    return tries
+
+
+def outcome(project):
+    return project.table("t", 'id, a, b, "я", n, "inner"'), project.table("t_errors", "origin, error_reason, raw")
+
+
+@pytest.mark.parametrize(
+    ("strict", "outline"),
+    [
+        ("true", Outline(("id", "a", "b", "я", "n", "x"), frozenset(), ",", has_escapes=False)),
+        ("true", Outline(("id", "a", "", "b", "я", "n", "x"), frozenset({"", "я"}), ",", has_escapes=True)),
+        ("false", Outline(("id", "new", "x", "a", "b"), frozenset({"x", "a"}), ", ", has_escapes=True)),
+    ],
+)
+def test_an_outline_gives_what_the_careful_way_does(project, monkeypatch, strict, outline):
+    monkeypatch.setattr(outlines, "outline_of", lambda _: outline)
+    monkeypatch.setattr(load, "_MOST_SET_ASIDE", 10**9)
+    project.edit("key: [id]", f"key: [id]\n    strict_fields: {strict}")
+    rng, lines = random.Random(5), []
+    for number in range(3000):
+        keys = [key for key in outline.keys[1:] if rng.random() > (0.4 if key in outline.optional else 0.02)]
+        usual = {"x": '{"a":1.50}'}
+        values = [rng.choice(VALUES) if rng.random() < 0.2 else usual.get(key, "1") for key in keys]
+        colon = outline.comma.replace(",", ":")
+        pairs = zip(["id", *keys], [str(number), *values], strict=True)
+        lines.append("{" + outline.comma.join(f'"{key}"{colon}{value}' for key, value in pairs) + "}")
+    lines += [object_text([('"id"', str(-number)), *members(rng, 0)], rng) for number in range(1, 200)]
+    project.write("t.jsonl", [*lines, "{}", "[]", f"{lines[0]}}}", f"\ufeff{lines[1]}"])
+    assert sifts(project) == [True]
+    quick = outcome(project)
+    assert len(quick[0]) > 300
+    monkeypatch.setattr(statements, "LARGE", 10**9)
+    assert project.call("rebuild", "t").status == "ok"
+    assert outcome(project) == quick
+
+
+@pytest.mark.parametrize("separators", [(",", ":"), (", ", ": ")])
+@pytest.mark.parametrize("text", ["plain", 'ёж "x"'])
+def test_the_documents_of_one_program_need_no_second_look(project, monkeypatch, separators, text):
+    monkeypatch.setattr(load, "_MOST_SET_ASIDE", 0)
+    documents = [{"id": 1, "b": text, "a": [{"b": 2}], "gift": 1}, {"id": 2, "a": None, "gift": 1}]
+    project.write("t.jsonl", [json.dumps(document, separators=separators) for document in documents])
+    assert sifts(project) == [True]
+    assert project.table("t", "id, b, a") == [(1, text, json.dumps([{"b": 2}], separators=separators)), (2, None, None)]
+    assert project.call("history").tables["t"].loads[-1].warnings[-1].endswith("kept in STG: gift.")
+
+
+def test_all_are_sifted_again_if_the_sample_misled(project):
+    project.write("t.jsonl", [{"id": n, "b": "x"} for n in range(300)] + [{"b": "y", "id": -n} for n in range(1, 301)])
+    assert sifts(project) == [True, False]
+    assert project.rows("SELECT b, count(*) FROM ods.t GROUP BY b ORDER BY b") == [("x", 300), ("y", 300)]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        [],
+        ['{"a":1,"b":2}', '{"b":2,"a":1}'],
+        ['{"a":{"b":1},"b":2}'],
+        ['{"a":1,"a":2}'],
+        [r'{"\u0061":1}'],
+        ["{}", "[1]", "", '{"a":', '{"a":' + "[" * 9000 + "]" * 9000 + "}"],
+    ],
+)
+def test_documents_that_the_engine_would_set_aside_have_no_outline(texts):
+    assert outline_of(texts) is None
+
+
+def test_a_few_odd_documents_do_not_change_the_outline():
+    texts = ['{"a":1,"b":2}'] * 98 + ['{"a":1,"b":2,"c":3}', "broken"]
+    assert outline_of(texts) == Outline(("a", "b"), frozenset(), ",", has_escapes=False)
