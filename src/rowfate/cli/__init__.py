@@ -57,10 +57,10 @@ def execute(arguments: list[str]) -> int:
 
 
 class _WithoutPandas:
-    """pyarrow imports pandas wherever it is installed, which takes longer than a small run. No command uses it."""
+    """pyarrow imports pandas and NumPy if it finds them, which takes longer than a small run. No command uses them."""
 
     def find_spec(self, name: str, *_: object) -> None:
-        if name == "pandas":
+        if name in ("pandas", "numpy"):
             raise ModuleNotFoundError(name)
 
 

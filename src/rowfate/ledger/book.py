@@ -65,6 +65,10 @@ class Ledger:
         """The latest applied contract of every ODS table, whatever its pipeline."""
         return {Relation(entry.ods_schema, entry.table_name): entry for entry in self.find(AppliedContract)}
 
+    def revisions(self, table: Relation) -> list[AppliedContract]:
+        """Every contract that was applied to an ODS table, oldest first."""
+        return self.find(AppliedContract, **of_ods(table))
+
     def last_load(self, table: Relation) -> Load | None:
         """The last that was published."""
         return self.last(Load, **of_ods(table), status="loaded")

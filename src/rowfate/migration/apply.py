@@ -10,8 +10,6 @@ from rowfate.engines.tables import Relation
 from rowfate.errors import ContractError, StatementError
 from rowfate.layout import Layout
 from rowfate.ledger import migrations
-from rowfate.ledger.book import of_ods
-from rowfate.ledger.records import AppliedContract
 from rowfate.migration.changes import compare
 from rowfate.migration.survey import Surveyed, standing, survey, vet
 from rowfate.results import Change
@@ -36,7 +34,7 @@ def create_missing(context: Context) -> None:
 
 def require_applied(context: Context, layout: Layout) -> None:
     """Under the table's lock. A change of rules alone needs no `apply`, as no table changes with it."""
-    applied = context.ledger.last(AppliedContract, **of_ods(layout.ods()))
+    applied = next(reversed(context.ledger.revisions(layout.ods())), None)
     if applied and compare(layout, applied.definition).alters_tables:
         found = standing(context, layout, {layout.ods(): applied})
         if not found.is_safe:

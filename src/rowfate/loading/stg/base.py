@@ -14,7 +14,7 @@ from rowfate.contract.sources import StagedSource
 from rowfate.contract.types import INT64
 from rowfate.layout import KAFKA_PLACE, LINEAGE, Layout
 from rowfate.ledger.book import of_ods, of_stg
-from rowfate.ledger.records import AppliedContract, TakenBatch
+from rowfate.ledger.records import TakenBatch
 from rowfate.loading.arrival import Age, age
 from rowfate.loading.inputs import Input
 from rowfate.loading.revisions import Revisions
@@ -118,7 +118,7 @@ class Stg(ABC):
 
     @cached_property
     def revisions(self) -> Revisions:
-        return Revisions(self._layout.table, self._ledger.find(AppliedContract, **of_ods(self._layout.ods())))
+        return Revisions(self._layout.table, self._ledger.revisions(self._layout.ods()))
 
     def skipped(self) -> list[Batch]:
         marked = {(entry.load_id, entry.part) for entry in self.taken(is_skipped=True)}
