@@ -107,6 +107,7 @@ def test_a_new_table_on_pruned_stg_is_warned_and_a_dropped_one_holds_no_batch_ba
     project.fates()
     project.call("prune", older_than=timedelta(0))
     project.edit("name: test", "name: test\nschemas: {ods: other}")
+    assert "was pruned before this first load" in project.run().warnings[0]
     project.write("t/2.csv", ["id", "2"])
     assert "was pruned before this first load" in project.run().warnings[0]
     assert "STG was pruned" in project.call("rebuild", "t").error

@@ -84,6 +84,14 @@ class Dialect(ABC):
         """A typed value, spelled for a message."""
 
     @abstractmethod
+    def is_temporal(self, native_type: str) -> bool:
+        """Whether a column of another tool's table holds dates or timestamps."""
+
+    @abstractmethod
+    def is_fractional(self, native_type: str) -> bool:
+        """Whether it may hold numbers that the engine spells with a point."""
+
+    @abstractmethod
     def staged_text(self, column: str, native_type: str, *, as_instant: bool = False) -> str:
         """A column of another tool's table, in the text that the contract's types read.
 

@@ -64,7 +64,9 @@ class Loader:
             if self.journal.waiting:
                 self._meet_parents()
             work = find_work()
-            self._report.warnings += [f"{self._table.name}: {warning}" for warning in self.planner.warnings]
+            self._warn(self.planner.warnings)
+            if not work:
+                self._warn(warnings.about_history(self.planner.stg, self._layout, is_first=self.journal.last is None))
             result = (self._load(work, swap) if work else None) or TableResult("idle", waiting=self.journal.waiting)
         except RefusedError as refusal:
             self._cue.await_parents()
@@ -72,6 +74,9 @@ class Loader:
         self._cue.await_parents()
         self._report.results.append((self._table.name, result))
         return result
+
+    def _warn(self, texts: list[str]) -> None:
+        self._report.warnings += [f"{self._table.name}: {text}" for text in texts]
 
     def _meet_parents(self) -> None:
         self._cue.await_rows()
@@ -200,7 +205,7 @@ class Loader:
             *warnings.about_fields(fields),
             *about_older_rows(engine, layout, work, steps.rows.typed, self.planner.stg.revisions),
             *about_former_keys(engine, work, steps.rows.typed, self.planner.stg.revisions),
-            *warnings.about_history(self.planner.stg, work, is_first=self.journal.last is None),
+            *warnings.about_history(self.planner.stg, layout, is_first=self.journal.last is None),
         ]
         fates: dict[str, Any] = {fate: tally.fates[fate] for fate in FATES}
         result = TableResult("loaded", read=tally.read, **fates, removed=removed, waiting=waiting)
@@ -208,7 +213,7 @@ class Loader:
         statements += self.journal.recording(work, tally, result, fields, detail)
         engine.execute(engine.publisher.rehearse(layout.rows, publication.winners()))
         engine.publish(layout.lock, statements)
-        self._report.warnings += [f"{self._table.name}: {warning}" for warning in detail["warnings"]]
+        self._warn(detail["warnings"])
         if not swap:
             engine.refresh_statistics(layout.rows, changed=result.inserted + result.updated + removed)
             engine.refresh_statistics(layout.parked, changed=result.held + result.rejected)

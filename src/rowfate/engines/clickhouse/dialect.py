@@ -112,6 +112,12 @@ class ClickHouseDialect(Dialect):
             return f"toDecimalString({expression}, {type_.scale})"
         return expression if self.bare_type(type_) == "String" else f"toString({expression})"
 
+    def is_temporal(self, native_type: str) -> bool:
+        return "Date" in native_type
+
+    def is_fractional(self, native_type: str) -> bool:
+        return "Decimal" in native_type or "Float" in native_type
+
     def staged_text(self, column: str, native_type: str, *, as_instant: bool = False) -> str:
         if native_type in ("String", "Nullable(String)"):
             return column  # Bare, so that a sort or partition key on the load id is used.

@@ -83,6 +83,12 @@ class PostgresDialect(Dialect):
             return f"array_to_json({expression})::text"
         return expression if type_.kind == "text" else f"{expression}::text"
 
+    def is_temporal(self, native_type: str) -> bool:
+        return native_type.startswith(("timestamp", "date"))
+
+    def is_fractional(self, native_type: str) -> bool:
+        return native_type.startswith(("numeric", "real", "double", "json"))
+
     def staged_text(self, column: str, native_type: str, *, as_instant: bool = False) -> str:
         if native_type == "bytea":
             return f"rowfate.decoded({column})"

@@ -122,7 +122,7 @@ class PostgresParser(Parser):
         return self._sql.cast(f"date '1970-01-01' + {days} + {rest}", type_)
 
     def staged_instant(self, column: str, native_type: str) -> str:
-        if native_type.startswith(("timestamp", "date")):
+        if self._sql.is_temporal(native_type):
             return f"CASE WHEN isfinite({column}) THEN {column}::timestamptz END"
         text = f"({self._sql.staged_text(column, native_type)})"
         in_micros = self._sql.substitute(text, r"(\.[0-9]{6})[0-9]+", r"\1")

@@ -9,8 +9,6 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from rowfate.context import Context
-from rowfate.contract.names import staged_name
-from rowfate.contract.sources import StagedSource
 from rowfate.contract.types import INT64
 from rowfate.layout import KAFKA_PLACE, LINEAGE, Layout
 from rowfate.ledger.book import of_ods, of_stg
@@ -77,26 +75,16 @@ class Stg(ABC):
     @abstractmethod
     def inputs(self, batches: Sequence[Batch]) -> list[Input]: ...
 
+    @abstractmethod
+    def _expected(self) -> tuple[str, list[str]]:
+        """The shape and the columns that the contract leads one to expect."""
+
     def next_batch(self) -> Batch:
         """A stand-in for a batch to come, to show its SQL. It assumes the contract's fields if STG has none yet."""
-        table, source = self._layout.table, self._layout.table.source
-        if isinstance(source, StagedSource):
-            is_documents = bool(source.payload)
-            expected = [
-                source.load_id_column,
-                source.load_ts_column,
-                *([source.payload] if source.payload else table.fields),
-            ]
-        else:
-            is_documents = (
-                source.type == "kafka" or getattr(source, "format", None) == "jsonl" or self.fields == ["raw"]
-            )
-            expected = [*self._layout.stg.columns, *(["raw"] if is_documents else map(staged_name, table.fields))]
-        if not self.fields and not (is_documents and self.columns):
-            self.columns = dict.fromkeys(expected, "text")
-        return Batch(
-            "<load id>", datetime.now(UTC), 1, "documents" if is_documents else "fields", None, (*self.fields,)
-        )
+        shape, columns = self._expected()
+        if not self.fields and not (shape == "documents" and self.columns):
+            self.columns = dict.fromkeys(columns, "text")
+        return Batch("<load id>", datetime.now(UTC), 1, shape, None, (*self.fields,))
 
     def taken(self, **equal: bool | int) -> list[TakenBatch]:
         """What loads have read or skipped, oldest first."""

@@ -46,6 +46,12 @@ class Landed(Stg):
             inputs.append(replace(rows, cells=cells, former=former, malformed=malformed))
         return inputs
 
+    def _expected(self) -> tuple[str, list[str]]:
+        table, own = self._layout.table, self._layout.stg.columns
+        if table.source.type == "kafka" or getattr(table.source, "format", None) == "jsonl" or self.fields == ["raw"]:
+            return "documents", [*own, "raw"]
+        return "fields", [*own, *map(staged_name, table.fields)]
+
 
 def _batch(part: SealedPart) -> Batch:
     return Batch(part.load_id, part.load_ts, part.row_count, part.shape, part.part, (*part.field_names,))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -21,10 +20,6 @@ from rowfate.ledger.positions import Positions
 from rowfate.ledger.records import AppliedContract
 from rowfate.loading.inputs import Input
 from rowfate.loading.stg.base import Batch, Stg
-
-#: In the engines' names for their types.
-_FRACTIONAL = re.compile("numeric|real|double|json|Decimal|Float")
-_TEMPORAL = re.compile("timestamp|date|Date")
 
 
 class Staged(Stg):
@@ -46,7 +41,7 @@ class Staged(Stg):
     def batches(self) -> list[Batch]:
         load_id, load_ts = self._lineage
         # Reading a stamp from text is slow, and without the fence it is done for each aggregate.
-        is_text = not _TEMPORAL.search(self.columns[find_field(self._source.load_ts_column, self.columns) or ""])
+        is_text = not self._sql.is_temporal(self.columns[find_field(self._source.load_ts_column, self.columns) or ""])
         items = [f"{load_id} AS _rf_batch", f"{load_ts} AS _rf_stamp", *(self._sql.fence if is_text else ())]
         stamps = nested(select(items, self._sql.relation(self.relation), self._sealed), "stamps")
         sums = ["count(*)", *(f"{aggregate}(_rf_stamp)" for aggregate in ("count", "min", "max"))]
@@ -80,6 +75,11 @@ class Staged(Stg):
         texts = {name: self._text(name) for name in ([payload] if payload else self.fields)}
         rows = self._of_pipeline(where, texts, payload) if self._sealed else self._of_tool(where, texts)
         return [replace(rows, raw=rows.cells[payload], cells={}, malformed=None) if payload else rows]
+
+    def _expected(self) -> tuple[str, list[str]]:
+        source = self._source
+        fields = [source.payload] if source.payload else self._layout.table.fields
+        return self._shape, [source.load_id_column, source.load_ts_column, *fields]
 
     def _of_tool(self, where: str, texts: dict[str, str]) -> Input:
         """Bytes that no text can hold are escaped here, as landing would have."""
@@ -133,7 +133,7 @@ class Staged(Stg):
                 f"{self.relation} has no column {', '.join(map(repr, missing))}; it has {', '.join(self.columns)}. "
                 f"Add it there, or {' and '.join(dict.fromkeys(needed[name] for name in missing))}."
             )
-        fractional = [name for name in self.fields if _FRACTIONAL.search(self.columns[name])]
+        fractional = [name for name in self.fields if self._sql.is_fractional(self.columns[name])]
         require_text_for_separators(self._layout.table, fractional, str(self.relation))
         stamp = find_field(source.load_ts_column, self.columns) or ""
         return self._text(source.load_id_column), self._engine.parser.staged_instant(
