@@ -43,9 +43,10 @@ class WorkTables:
     @staticmethod
     def of(sql: Dialect, layout: Layout, sifted: str, decided: str) -> WorkTables:
         typed = nested(select(["*"], sifted, f"NOT {SET_ASIDE}"), "typed")
-        # A key's rows are all decided, or none is.
+        # A key's passing rows are all decided, or none is. If none at all is, the search costs nothing.
         identity = layout.table.identity
-        is_alone = sql.absent(sql.names(identity, "passing"), decided, sql.names(identity))
+        passed = bracketed(select(sql.names(identity), decided, "_rf_class IS NULL OR _rf_class = 'orphan'"))
+        is_alone = sql.absent(sql.names(identity, "passing"), passed, sql.names(identity))
         passing = nested(select(["*"], typed, "_rf_class IS NULL"), "passing")
         return WorkTables(sifted, typed, decided, nested(select(["*"], passing, is_alone), "plain"))
 
@@ -157,7 +158,7 @@ class Decider:
         # Two keys that share a fingerprint are ranked for nothing, which does no harm.
         repeated = {part: f"_rf_repeated{number}" for number, part in enumerate(sql.fingerprint(identity))}
         items = [named(part, alias) for part, alias in repeated.items()]
-        rivals = select(items, self._typed, None, f"GROUP BY {', '.join(repeated)}", "HAVING count(*) > 1")
+        rivals = select(items, self._typed, "_rf_class IS NULL", f"GROUP BY {', '.join(repeated)}", "HAVING count(*) > 1")
         same = all_of(f"{part} = {alias}" for part, alias in repeated.items())
         source = f"{lookup.source}\nLEFT JOIN {nested(rivals, 'repeated')} ON {same}"
         facts = {
