@@ -81,3 +81,21 @@ def test_another_tools_large_floats_and_wrapped_instants_are_read_exactly(projec
     project.rows(f"ALTER TABLE stg.t {', '.join(f'ADD COLUMN {column}' for column in added)}")
     assert project.fates() == {"read": 2, "inserted": 1, "rejected": 1}
     assert project.table("t", "a, b, c, toHour(at)") == [(123456792, 2**60, 0.1, 10)]
+
+
+@pytest.mark.parametrize(
+    ("native_type", "good", "bad"),
+    [
+        ("Dynamic", "'é'", r"'\xff'"),
+        ("Variant(String, Int8)", "'é'", r"'\0'"),
+        (r"Enum('é' = 1, '\xff' = 2)", "1", "2"),
+    ],
+)
+def test_bytes_that_are_no_text_are_rejected_from_any_staged_type(project, native_type, good, bad):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, v: text}}", source="{type: staged}")
+    columns = f"id Int32, v {native_type}, _load_id String DEFAULT 'a', _load_ts DateTime DEFAULT now()"
+    project.rows("CREATE DATABASE stg")
+    project.rows(f"CREATE TABLE stg.t ({columns}) ORDER BY id")
+    project.rows(f"INSERT INTO stg.t (id, v) SELECT 1, {good} UNION ALL SELECT 2, {bad}")
+    assert project.fates() == {"read": 2, "inserted": 1, "rejected": 1}
+    assert project.table("t", "id, v") == [(1, "é")]
