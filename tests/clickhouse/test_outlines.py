@@ -22,7 +22,7 @@ VALUES = [
     *("null", "true", "4e1", "42.0", "1e999", "0" * 3, '""', '"null"', '" , } "', '"é"', "[]", "{}", " 7 ", "", "x"),
     *(r'"\u0000"', r'"\ud800"', r'"\u00e9"', r'"\\"', r'"\\\""', r'"\",\"b\":\"1"', '"\t"', "[" * 501 + "]" * 501),
     *('{"b":1}', '{"id":5,"a":{"я":2}}', '["]",{"x":"}"}]', '1,"b":2', '1,"new":2', r'1,"\u0062":2', "1}", "[1}"),
-    *(r'["\\",1],"b":["\\"]', r'{"\"b":3}'),
+    *(r'["\\",1],"b":["\\"]', r'{"\"b":3}', '"[","new":"]"', '"{","new":"}"', '["["],"new":["]"]'),
 ]
 
 
@@ -62,8 +62,8 @@ def outcome(project):
     ],
 )
 def test_an_outline_gives_what_the_careful_way_does(project, monkeypatch, strict, outline):
-    monkeypatch.setattr(outlines, "outline_of", lambda _: outline)
-    monkeypatch.setattr(load, "_MOST_SET_ASIDE", 10**9)
+    monkeypatch.setattr(outlines, "outline_of", lambda *_, **__: outline)
+    monkeypatch.setattr(load, "_MOST_SET_ASIDE", 1)
     project.edit("key: [id]", f"key: [id]\n    strict_fields: {strict}")
     rng, lines = random.Random(5), []
     for number in range(3000):
@@ -107,11 +107,12 @@ def test_all_are_sifted_again_if_the_sample_misled(project):
         ['{"a":1,"b":2}', '{"b":2,"a":1}'],
         ['{"a":{"b":1},"b":2}'],
         ['{"a":1,"a":2}'],
+        [json.dumps({f"k{number}": 1 for number in range(101)})],
         [r'{"\u0061":1}'],
         ["{}", "[1]", "", '{"a":', '{"a":' + "[" * 9000 + "]" * 9000 + "}"],
     ],
 )
-def test_documents_that_the_engine_would_set_aside_have_no_outline(texts):
+def test_documents_that_would_gain_nothing_have_no_outline(texts):
     assert outline_of(texts) is None
 
 

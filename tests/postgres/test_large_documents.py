@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from rowfate.loading import load, statements
+from rowfate.loading import statements
 from tests.behaviour.test_documents import members, object_text
 from tests.conftest import ENGINES
 
@@ -47,7 +47,6 @@ def outcome(project):
 
 @pytest.mark.parametrize("strict", ["false", "true"])
 def test_the_quick_way_gives_what_the_careful_one_does(project, monkeypatch, strict):
-    monkeypatch.setattr(load, "_MOST_SET_ASIDE", 10**9)
     project.edit("key: [id]", f"key: [id]\n    strict_fields: {strict}")
     rng = random.Random(3)
     lines = [object_text([('"id"', str(number)), *members(rng, 0)], rng) for number in range(2000)]

@@ -56,7 +56,7 @@ def execute(arguments: list[str]) -> int:
     return terminal.exit_status(lambda: app(arguments, prog_name="rowfate", standalone_mode=False), arguments)
 
 
-class _WithoutPandas:
+class _WithoutDataFrames:
     """pyarrow imports pandas and NumPy if it finds them, which takes longer than a small run. No command uses them."""
 
     def find_spec(self, name: str, *_: object) -> None:
@@ -65,5 +65,5 @@ class _WithoutPandas:
 
 
 def main() -> None:
-    sys.meta_path.insert(0, _WithoutPandas())
+    sys.meta_path.insert(0, _WithoutDataFrames())
     sys.exit(execute(sys.argv[1:]))

@@ -124,6 +124,9 @@ class Parser(ABC):
 
 
 class JsonParser(ABC):
+    #: Whether it pays to find an outline for `bold_skim`.
+    uses_outlines = False
+
     @abstractmethod
     def depth(self, text: str) -> str:
         """How deep brackets nest outside strings."""
@@ -145,7 +148,7 @@ class JsonParser(ABC):
         """As `opened`, but it may give up on an object that is hard to split. The members then mean nothing."""
         return self.opened(let, text, is_object, keys)
 
-    def bold_skim(self, find_outline: Callable[[], Outline | None]) -> Skim | None:
+    def bold_skim(self, outline: Outline | None) -> Skim | None:
         """A way that is faster than `skimmed`, but may give up on most objects, or raise on a text that is no JSON."""
         return None
 

@@ -158,7 +158,9 @@ class Decider:
         # Two keys that share a fingerprint are ranked for nothing, which does no harm.
         repeated = {part: f"_rf_repeated{number}" for number, part in enumerate(sql.fingerprint(identity))}
         items = [named(part, alias) for part, alias in repeated.items()]
-        rivals = select(items, self._typed, "_rf_class IS NULL", f"GROUP BY {', '.join(repeated)}", "HAVING count(*) > 1")
+        rivals = select(
+            items, self._typed, "_rf_class IS NULL", f"GROUP BY {', '.join(repeated)}", "HAVING count(*) > 1"
+        )
         same = all_of(f"{part} = {alias}" for part, alias in repeated.items())
         source = f"{lookup.source}\nLEFT JOIN {nested(rivals, 'repeated')} ON {same}"
         facts = {

@@ -27,8 +27,8 @@ from rowfate.wording import counted
 
 log = logging.getLogger(__name__)
 
-#: For each row that the quick way reads. With more, sifting all again takes less time than classifying those.
-_MOST_SET_ASIDE = 0.5
+#: If an outline sets aside more than this share, sifting all again takes less time than classifying those.
+_MOST_SET_ASIDE = 1 / 3
 
 
 @dataclass
@@ -114,7 +114,8 @@ class Loader:
             try:
                 self._engine.execute(bold)
                 counting.take_stock()
-                if counting.set_aside <= counting.classified * _MOST_SET_ASIDE:
+                share = counting.set_aside / (counting.set_aside + counting.classified or 1)
+                if not steps.outline or share <= _MOST_SET_ASIDE:
                     return
             except StatementError as error:
                 log.debug("%s", error)

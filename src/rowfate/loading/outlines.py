@@ -6,7 +6,7 @@ Only speed depends on it: the engine compares each document with the outline, an
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from rowfate.engines.connection import Engine
@@ -14,7 +14,7 @@ from rowfate.engines.parsing import Outline
 from rowfate.engines.sqltext import select, when
 from rowfate.loading.inputs import Input
 
-_SAMPLE, _LONGEST_BYTES = 200, 20_000
+_SAMPLE, _LONGEST_BYTES, _MOST_KEYS = 200, 20_000, 100
 #: Of the sample. Each of the others takes several times as long as it would have with no outline.
 _SHARE = 0.95
 
@@ -25,18 +25,18 @@ class _Document(NamedTuple):
     has_escapes: bool
 
 
-def sampled_outline(engine: Engine, source: Input, wanted: Collection[str]) -> Outline | None:
+def sampled_outline(engine: Engine, source: Input, fields: int) -> Outline | None:
+    """`fields` is how many keys the contract reads."""
     if source.shape != "documents" or not source.raw:
         return None
     short = when(f"octet_length({source.raw}) <= {_LONGEST_BYTES}", source.raw)
     sample = engine.query(select([short], source.source, source.where, f"LIMIT {_SAMPLE}"))
-    outline = outline_of([text or "" for (text,) in sample])
-    # Every key of an outline is searched for, wanted or not.
-    return outline if outline and len(outline.keys) <= 2 * len(wanted) + 2 else None
+    # Every key of an outline is searched for, so one that is mostly of unwanted keys saves nothing.
+    return outline_of([text or "" for (text,) in sample], most_keys=min(2 * fields + 2, _MOST_KEYS))
 
 
-def outline_of(texts: Sequence[str]) -> Outline | None:
-    documents = list(filter(None, map(_taken_apart, texts)))
+def outline_of(texts: Sequence[str], most_keys: int = _MOST_KEYS) -> Outline | None:
+    documents = [document for text in texts if (document := _taken_apart(text, most_keys))]
     for fullest in sorted(dict.fromkeys(documents), key=lambda document: len(document.keys)):
         fitting = [document for document in documents if _fits(document, fullest)]
         if len(fitting) >= _SHARE * len(texts):
@@ -51,16 +51,16 @@ def _fits(document: _Document, fullest: _Document) -> bool:
     return is_alike and all(key in rest for key in document.keys)
 
 
-def _taken_apart(text: str) -> _Document | None:
+def _taken_apart(text: str, most_keys: int) -> _Document | None:
     """None unless it is what the first place of each key, with the value that follows, adds up to."""
     decoder, members = json.JSONDecoder(parse_int=str), []
     try:
         keys = tuple(decoder.decode(text).keys())
-        for key in keys:
+        for key in keys if len(keys) <= most_keys else ():
             start = text.index(f'"{key}":')
             value = start + len(key) + 3
             members.append(text[start : decoder.raw_decode(text, value + text.startswith(" ", value))[1]])
     except (ValueError, AttributeError, RecursionError):
         return None
-    commas = (comma for comma in (",", ", ") if keys and text == f"{{{comma.join(members)}}}")
+    commas = (comma for comma in (",", ", ") if members and text == f"{{{comma.join(members)}}}")
     return next((_Document(keys, comma, "\\" in text) for comma in commas), None)

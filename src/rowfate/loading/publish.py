@@ -99,7 +99,8 @@ class Publication:
             conditions.append(work.replaces)
         if work.parked:
             conditions.append(f"_rf_id IN {bracketed(select(['_rf_id'], self._typed, '_rf_id IS NOT NULL'))}")
-        return f"_rf_load < {self._load_no} AND {any_of(conditions)}" if conditions and self._load_no > 1 else None
+        has_earlier_loads = self._load_no > 1
+        return f"_rf_load < {self._load_no} AND {any_of(conditions)}" if conditions and has_earlier_loads else None
 
     def _ods(self, tally: Tally | None, removes: bool) -> list[str]:
         sql, rows, is_snapshot = self._sql, self._layout.rows, self._work.snapshot_id is not None

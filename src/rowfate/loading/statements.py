@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
+from functools import cached_property
 
 from rowfate.engines.connection import Engine
-from rowfate.engines.parsing import Skim
+from rowfate.engines.parsing import Outline, Skim
 from rowfate.engines.sqltext import insert, select
 from rowfate.engines.tables import WorkSpec
 from rowfate.layout import Layout
@@ -53,15 +53,19 @@ class LoadStatements:
             return self._create_sifted(self._sifting)
         return self._create("typed", self._classified(self._inputs).rows)
 
+    @cached_property
+    def outline(self) -> Outline | None:
+        """What `sift_boldly` expects of documents, if anything. This reads a sample of them."""
+        is_wanted = self._is_large and self._sifting and self._engine.json.uses_outlines
+        return sampled_outline(self._engine, self._inputs[0], len(self._table.fields)) if is_wanted else None
+
     def sift_boldly(self) -> list[str]:
         """What a large load tries before `sift`, if the engine has a faster way that may fail."""
-        if not (self._is_large and self._sifting):
-            return []
-        skim = self._engine.json.bold_skim(partial(sampled_outline, self._engine, self._inputs[0], self._table.fields))
+        skim = self._engine.json.bold_skim(self.outline) if self._is_large else None
         bold = self._sift(skim) if skim else None
         if not bold or bold == self._sifting:
             return []
-        note = "-- The quick way. The next such statement runs only if this one raises, or sets many rows aside."
+        note = "-- The quick way. The next such statement runs only if this one raises, or does not suit the rows."
         return self._create_sifted(replace(bold, rows=f"{note}\n{bold.rows}"))
 
     def classify(self, *, has_set_aside: bool) -> list[str]:

@@ -52,7 +52,7 @@ class Reason:
 
 
 class Counting:
-    """Counts a load's rows once they are classified, and their fates each time that they are decided."""
+    """Counts a load's rows each time that some are classified, and their fates each time that they are decided."""
 
     def __init__(self, engine: Engine, rows: WorkTables, flags: Sequence[str], *, reads_parked: bool) -> None:
         self._engine, self._rows, self._flags = engine, rows, flags
@@ -61,9 +61,9 @@ class Counting:
         self.classified = self.set_aside = 0
 
     def take_stock(self) -> None:
-        """Count the first work table as it is now."""
+        """Set `classified` and `set_aside` from the first work table as it is now."""
         groups = self._engine.query(select([SET_ASIDE, *self._batch], self._rows.sifted, None, "GROUP BY 1, 2, 3"))
-        self._all = [group[1:] for group in groups if not group[0]]
+        self._all = [tuple(batch) for is_aside, *batch in groups if not is_aside]
         self.classified = sum(number for _, _, number, _ in self._all)
         self.set_aside = sum(number for is_aside, _, _, number, _ in groups if is_aside)
 

@@ -7,7 +7,7 @@ where that is unambiguous, else by splitting the document into tokens, which is 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from rowfate.engines import shapes
@@ -22,6 +22,8 @@ _MISLEADS_SEARCH = r'\\\\"|\\(?:u[0-9a-fA-F]{4}|[^u])[^"]*"[ \t\r\n]*:'
 
 
 class ClickHouseJson(JsonParser):
+    uses_outlines = True
+
     def __init__(self, dialect: ClickHouseDialect) -> None:
         self._sql = dialect
 
@@ -49,8 +51,7 @@ class ClickHouseJson(JsonParser):
         names, found, is_sure = self._searched(let, let("text", f"ifNull({text}, '')"), keys)
         return let("skimmed", when(f"{is_sure} AND {is_object}", "true")), self._members(let, names, found)
 
-    def bold_skim(self, find_outline: Callable[[], Outline | None]) -> Skim | None:
-        outline = find_outline()
+    def bold_skim(self, outline: Outline | None) -> Skim | None:
         return Skim(partial(self._outlined, outline), self.skimmed) if outline else None
 
     def text_of(self, json: str) -> str:
@@ -63,9 +64,25 @@ class ClickHouseJson(JsonParser):
     def _outlined(
         self, outline: Outline, let: Let, document: str, is_object: str, keys: Sequence[str]
     ) -> tuple[str, Members]:
-        """If what the searches find adds up to the document again, each has found its own key and missed none."""
-        sql, text = self._sql, let("text", f"assumeNotNull({document})")
-        pieces, values = [], {}
+        values, is_sure = self._cut(let, let("text", f"assumeNotNull({document})"), outline)
+        wanted = {key: values.get(key) or let(f"absent{n}", self._sql.null()) for n, key in enumerate(keys)}
+        count = " + ".join(f"({value} IS NOT NULL)" for value in values.values())
+        others = self._sql.null()
+        if unwanted := [
+            when(f"{values[key]} IS NOT NULL", self._sql.literal(key)) for key in values if key not in keys
+        ]:
+            names = let("other_keys", f"arrayFilter(key -> key IS NOT NULL, [{', '.join(unwanted)}])")
+            others = when(f"notEmpty({names})", rf"arrayStringConcat({names}, '\n')")
+        members = Members(wanted, count, let("others", others), is_plain=not outline.has_escapes)
+        return let("skimmed", when(f"{is_sure} AND {is_object}", "true")), members
+
+    def _cut(self, let: Let, text: str, outline: Outline) -> tuple[dict[str, str], str]:
+        """The JSON of each key of the outline, and whether those can be trusted.
+
+        A search that is not misled stops where one value ends. So if what the searches find adds up to a valid
+        document again, each has found its own key, and the document has no other.
+        """
+        sql, pieces, values = self._sql, [], {}
         for number, key in enumerate(outline.keys):
             found = let(f"found{number}", f"simpleJSONExtractRaw({text}, {sql.literal(key)})")
             lead, value = sql.literal(f'{outline.comma if number else "{"}"{key}":'), sql.trim(found)
@@ -75,16 +92,7 @@ class ClickHouseJson(JsonParser):
             values[key] = let(f"json{number}", value)
         adds_up = f"{text} = concat{bracketed(listed([*pieces, sql.literal('}')]))}"
         searchable = self._searchable(text) if outline.has_escapes else "NOT " + sql.contains(text, "\\")
-        is_sure = let("is_sure", f"{adds_up}\nAND isValidJSON({text}) AND ({searchable})")
-        unwanted = [when(f"{value} IS NOT NULL", sql.literal(key)) for key, value in values.items() if key not in keys]
-        others = let("others", sql.null())
-        if unwanted:
-            names = let("other_keys", f"arrayFilter(key -> key IS NOT NULL, [{', '.join(unwanted)}])")
-            others = let("others", when(f"notEmpty({names})", rf"arrayStringConcat({names}, '\n')"))
-        wanted = {key: values.get(key) or let(f"absent{n}", sql.null()) for n, key in enumerate(keys)}
-        count = " + ".join(f"({value} IS NOT NULL)" for value in values.values())
-        skimmed = let("skimmed", when(f"{is_sure} AND {is_object}", "true"))
-        return skimmed, Members(wanted, count, others, is_plain=not outline.has_escapes)
+        return values, let("is_sure", f"{adds_up}\nAND isValidJSON({text}) AND ({searchable})")
 
     def _searchable(self, text: str) -> str:
         return rf"position({text}, '\\') = 0 OR NOT {self._sql.matches(text, _MISLEADS_SEARCH)}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from rowfate.engines import shapes
@@ -113,7 +113,7 @@ class PostgresJson(JsonParser):
 class ParallelJson(PostgresJson):
     """Catching an error keeps a statement on one core. Not so on Greenplum, whose segments share the work."""
 
-    def bold_skim(self, find_outline: Callable[[], Outline | None]) -> Skim:
+    def bold_skim(self, outline: Outline | None) -> Skim:
         return Skim(self._skimmed_unguarded, self._skimmed_unguarded)
 
     def _skimmed_unguarded(self, let: Let, text: str, is_object: str, keys: Sequence[str]) -> tuple[str, Members]:
