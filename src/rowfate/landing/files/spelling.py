@@ -66,10 +66,13 @@ def _spell_floats(values: pa.Array) -> pa.Array:
     Integer and decimal columns take no exponent. It stays only on numbers so large that the zeros which
     would replace it are not the float's true digits.
     """
-    exact_below = 2.0 ** (24 if types.is_float32(values.type) else 53)
-    size = pc.abs(values)
-    is_plain = pc.and_(pc.less(size, exact_below), pc.greater_equal(size, 10.0**-MAX_PRECISION))
-    return _without_exponents(values.cast(pa.string()), is_plain)
+    size, texts = pc.abs(values), values.cast(pa.string())
+    is_plain = pc.and_(pc.less(size, 2.0**53), pc.greater_equal(size, 10.0**-MAX_PRECISION))
+    if types.is_float32(values.type):
+        # From here on its shortest text ends in such zeros too, but a double's has every digit.
+        is_padded = pc.and_(is_plain, pc.greater_equal(size, 2.0**24))
+        texts = pc.if_else(is_padded, values.cast(pa.float64()).cast(pa.string()), texts)
+    return _without_exponents(texts, is_plain)
 
 
 def _without_exponents(texts: pa.Array, where: pa.Array | bool) -> pa.Array:
