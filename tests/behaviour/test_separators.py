@@ -1,5 +1,6 @@
 """`thousands` and `decimal_mark` say how text is spelled, and never change a number that came typed."""
 
+from datetime import timedelta
 from decimal import Decimal
 
 import pyarrow as pa
@@ -18,28 +19,64 @@ def test_a_json_number_is_read_as_json_spells_it(project):
     assert project.table("t", "id, v") == [(1, Decimal("1.234")), (2, 1234), (3, Decimal("1.5")), (4, None)]
 
 
+def write_parquet(project, name, **columns):
+    pq.write_table(pa.table(columns), project.write(name, b""))
+
+
+@pytest.mark.parametrize("load", ["upsert", "snapshot"])
 @pytest.mark.parametrize("value", [Decimal("12.125"), 12.125])
-def test_a_parquet_number_is_refused_until_the_separators_are_gone(project, value):
-    project.contract(TABLE)
-    pq.write_table(pa.table({"id": [1], "V": [value]}), project.write("t.parquet", b""))
-    assert "t.parquet holds 'V' as numbers" in project.run().error
-    project.edit(', decimal_mark: ",", thousands: "."', "")
+def test_a_parquet_number_keeps_its_point_beside_csv_files(project, load, value):
+    project.contract(TABLE.replace("upsert", load))
+    project.write("t/1.csv", ["id;v", "1;12.125"])
+    write_parquet(project, "t/2.parquet", id=[2, 3], V=[value, value])
+    write_parquet(project, "t/3.parquet", id=[4], v=["12.125"])
     project.fates()
-    assert project.table("t", "v") == [(Decimal("12.125"),)]
+    expected = [(1, 12125), (2, Decimal("12.125")), (3, Decimal("12.125")), (4, 12125)]
+    assert project.table("t", "id, v") == expected
+    assert project.call("rebuild", "t").status == "ok"
+    assert project.table("t", "id, v") == expected
 
 
-def test_a_number_in_another_tools_table_is_refused(project):
+def test_also_if_the_separators_came_after_it_was_rejected_and_pruned(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, v: {type: int32, field: old}}}")
+    write_parquet(project, "t/1.parquet", id=[1], old=[1.234])
+    project.fates()
+    project.write("t/2.csv", ["id,old", "2,1.234"])
+    assert project.fates() == {"read": 1, "rejected": 1}
+    project.call("prune", older_than=timedelta(0))
+    project.edit(", field: old", "")
+    project.call("apply")
+    project.edit("type: int32", 'type: "decimal(20,3)", decimal_mark: ",", thousands: "."')
+    assert project.call("replay", "t").status == "ok"
+    assert project.table("t", "id, v") == [(1, Decimal("1.234")), (2, 1234)]
+
+
+def test_and_for_a_pipeline_that_reads_the_landed_rows(project):
+    project.contract(TABLE)
+    write_parquet(project, "t/1.parquet", id=[1], v=[1.234])
+    project.write("t/2.csv", ["id,v", "2,1.234"])
+    project.call("land")
     project.contract(TABLE, source="{type: staged}")
+    project.edit("name: test", "name: reader\nschemas: {ods: other}")
+    project.fates()
+    assert project.rows("SELECT id, v FROM other.t ORDER BY id") == [(1, Decimal("1.234")), (2, 1234)]
+
+
+def test_a_number_in_another_tools_table_keeps_its_point_when_it_is_replayed(project):
+    project.contract(TABLE.replace('thousands: "."', 'thousands: ".", max: 1'), source="{type: staged}")
     project.stage("t", "a", 1, [{"id": "1"}])
-    project.rows("ALTER TABLE stg.t ADD COLUMN v decimal(9,3) DEFAULT 1")
-    assert "stg.t holds 'v' as numbers" in project.run().error
-    assert project.table("t", "v") == []
+    project.rows("ALTER TABLE stg.t ADD COLUMN v decimal(9,3) DEFAULT 1.125")
+    assert project.fates() == {"read": 1, "rejected": 1}
+    project.edit("max: 1", "max: 2000")
+    project.call("replay", "t")
+    assert project.table("t", "v") == [(Decimal("1.125"),)]
 
 
 @pytest.mark.parametrize("kind", ["stg.amount", "jsonb"])
-def test_so_is_one_in_a_domain_or_in_json(project_on, kind):
+def test_so_does_one_in_a_domain_or_in_json(project_on, kind):
     project = project_on("postgres")
     project.contract(TABLE, source="{type: staged}")
     project.stage("t", "a", 1, [{"id": "1"}])
     project.rows(f"CREATE DOMAIN stg.amount AS numeric(9,3); ALTER TABLE stg.t ADD COLUMN v {kind} DEFAULT '1.125'")
-    assert "stg.t holds 'v' as numbers" in project.run().error
+    project.fates()
+    assert project.table("t", "v") == [(Decimal("1.125"),)]

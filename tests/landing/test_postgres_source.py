@@ -350,8 +350,12 @@ def test_no_table_of_a_source_lands_while_one_is_refused(shop, project):
     assert [counts(table) for table in project.run().tables.values()] == [{"read": 1, "inserted": 1}] * 2
 
 
-def test_a_number_is_refused_where_its_point_would_be_read_as_thousands(shop):
-    shop.execute("CREATE TABLE items AS SELECT 1 AS id, 1.125 AS v")
-    source = shop.source({"id": "text", "v": {"type": "float64", "decimal_mark": ",", "thousands": "."}})
-    with pytest.raises(RefusedError, match="holds 'v' as numbers"):
-        source.land()
+def test_a_number_keeps_its_point_whatever_the_columns_separators(shop, project):
+    shop.execute("CREATE TABLE t AS SELECT 1 AS id, 1.125 AS v, '1.125'::text AS w")
+    spelled = '{type: float64, decimal_mark: ",", thousands: "."}'
+    project.contract(
+        f"t: {{load: upsert, key: [id], columns: {{id: int32, v: {spelled}, w: {spelled}}}}}",
+        source=f'{{type: postgres, url: "{shop.url}"}}',
+    )
+    project.fates()
+    assert project.table("t", "v, w") == [(1.125, 1125)]

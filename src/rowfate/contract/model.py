@@ -41,6 +41,10 @@ class Column:
     thousands: str | None = None
     drop_extra_digits: bool = False
 
+    @property
+    def has_separators(self) -> bool:
+        return self.decimal_mark != "." or bool(self.thousands)
+
 
 @dataclass(frozen=True)
 class Reference:
@@ -103,6 +107,10 @@ class Table:
 
     def column(self, name: str) -> Column:
         return next(column for column in self.columns if column.name == name)
+
+    @property
+    def has_separators(self) -> bool:
+        return any(column.has_separators for column in self.columns)
 
     @property
     def is_snapshot(self) -> bool:

@@ -40,10 +40,12 @@ def _read(engine: Engine, table: Table, column: Column, text: str) -> Value:
     """As the source spells it, or else as ODS shows it."""
     if re.search("[\x00\ud800-\udfff]", text):
         raise UsageError(f"The value for {column.name} holds a NUL or is not UTF-8, so no key is like it.")
-    if column.format or column.thousands or column.decimal_mark != "." or column.drop_extra_digits:
+    if column.format or column.has_separators or column.drop_extra_digits:
         sql = engine.dialect
-        steps = Steps("(SELECT 1 AS one) AS once", None, sql.fence)
-        field = Field(steps.read("typed", sql.cast(sql.literal(text), TEXT)))
+        # Unfenced, PostgreSQL would cast the constant as it plans, whatever guards the cast.
+        typed = ", ".join([f"{sql.cast(sql.literal(text), TEXT)} AS typed", *sql.fence])
+        steps = Steps(f"(SELECT {typed}) AS once", None, sql.fence)
+        field = Field(steps.read("typed", "typed"))
         name, _ = read_column(engine, steps.scope("key"), table, column, field)
         value: Value | None = engine.scalar(steps.select({"_rf_key": name}))
         if value is not None:

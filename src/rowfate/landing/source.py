@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -35,6 +35,8 @@ class Chunk:
     #: Where each row came from: `_source` (string) and `_line` (int64), or else the Kafka columns.
     #: `_malformed` (string) holds the text of a CSV record that has the wrong number of cells.
     places: Mapping[str, pa.Array]
+    #: The fields that came as decimals or floats, whose point a column's separators must leave alone.
+    numbers: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,7 @@ class StgWriter:
         self._rows_in_batch = self._rows_in_part = 0
         self._is_open = False
         self._part_fields: dict[str, None] = {}
+        self._numbers: list[tuple[int, int, list[str]]] = []
         self._reported = time.monotonic()
 
     def has_landed(self, load_id: str) -> bool:
@@ -72,6 +73,7 @@ class StgWriter:
         }
         if rows:
             self._engine.append(self._relation, pa.table(columns))
+            self._note_numbers([names[field] for field in chunk.numbers], rows)
         self._rows_in_batch += rows
         self._rows_in_part += rows
         if time.monotonic() - self._reported > _PROGRESS_SECONDS:
@@ -91,11 +93,17 @@ class StgWriter:
             field_names=list(self._part_fields),
             is_last=not seal.more,
             source=self.layout.table.source.type,
-            position=seal.position,
+            position={**seal.position, "numbers": self._numbers} if self._numbers else seal.position,
             notes=dict(seal.notes),
         )
-        self._is_open, self._rows_in_part, self._part_fields = False, 0, {}
+        self._is_open, self._rows_in_part, self._part_fields, self._numbers = False, 0, {}, []
         return part
+
+    def _note_numbers(self, columns: list[str], rows: int) -> None:
+        first, last = self._rows_in_batch + 1, self._rows_in_batch + rows
+        if self._numbers and self._numbers[-1][1:] == (first - 1, columns):
+            first = self._numbers.pop()[0]
+        self._numbers += [(first, last, columns)] if columns else []
 
     def _open_part(self) -> None:
         if not self._is_open:

@@ -73,10 +73,15 @@ class SealedPart(Entry):
     field_names: Names
     #: Whether this part ends its batch.
     is_last: bool
-    #: The type of the source, which alone can read `position`.
+    #: The type of the source, which alone can read `position`, but for `numbers`.
     source: str
     position: Json
     notes: Json
+
+    @property
+    def numbers(self) -> list[tuple[int, int, list[str]]]:
+        """Runs of rows by their first and last `_row`, each with the STG columns that came there as typed numbers."""
+        return [*self.position.get("numbers", ())]
 
     @property
     def is_bookmark(self) -> bool:

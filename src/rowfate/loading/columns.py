@@ -37,7 +37,7 @@ def read_column(
         value = let("value", when(f"{flaw} IS NULL", engine.json.checked(json)))
         standard = flaw
     else:
-        standard = spelling.standard(sql, let, column, text, json)
+        standard = spelling.standard(sql, let, column, text, field.is_number)
         value = let("value", _parsed(engine, let, column, standard))
     if json:
         faults += _wrong_json(sql, column, json, text)

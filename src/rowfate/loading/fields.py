@@ -14,7 +14,7 @@ from rowfate.contract.types import Type
 from rowfate.engines.connection import Engine
 from rowfate.engines.dialect import Dialect
 from rowfate.engines.parsing import Members, Skim
-from rowfate.engines.sqltext import any_of, when
+from rowfate.engines.sqltext import any_of, case, when
 from rowfate.engines.steps import Steps
 from rowfate.loading import documents
 from rowfate.loading.inputs import Input
@@ -32,6 +32,8 @@ class Field:
     faults: tuple[tuple[str, str], ...] = ()
     #: What a message shows for the value.
     shown: str | None = None
+    #: Whether it came as a number rather than as text, if it may have.
+    is_number: str | None = None
 
 
 class Fields:
@@ -48,6 +50,9 @@ class Fields:
         self._fields: dict[Path, Field] = {}
         self._objects: dict[Path, tuple[str, Members]] = {}
         self.cells: dict[str, str] = {}
+        self._numbers = {
+            name: steps.read(f"number{n}", is_so) for n, (name, is_so) in enumerate(source.numbers.items())
+        }
         #: For documents: the top level; and whether one is no JSON object, with the rule that it breaks.
         self.document: Members | None = None
         self.not_an_object: tuple[str, str] | None = None
@@ -83,9 +88,12 @@ class Fields:
         keys = list(dict.fromkeys(name for names in read for name in names)) or ["_rf_none"]
         values = self._engine.json.members(let, self._sql.cast(self.raw, Type("json")), keys).values
         for number, names in enumerate(filter(None, read)):
-            timely = (self._before(until, values[name]) for name, until in names.items())
-            value = let(f"value{number}", f"COALESCE({', '.join(timely)})")
-            self.cells[next(iter(names))] = let(f"cell{number}", self._engine.json.text_of(value))
+            timely = {name: self._before(until, values[name]) for name, until in names.items()}
+            value, first = let(f"value{number}", f"COALESCE({', '.join(timely.values())})"), next(iter(names))
+            self.cells[first] = let(f"cell{number}", self._engine.json.text_of(value))
+            if self._numbers.keys() & names:
+                branches = [(f"{json} IS NOT NULL", self._numbers.get(name, "false")) for name, json in timely.items()]
+                self._numbers[first] = case(branches)
 
     def _cell(self, field: str) -> Field:
         sql, names = self._sql, stg_columns(self._table, self._input, field)
@@ -97,7 +105,7 @@ class Fields:
         text = self.cells[name]
         if until and self._input.raw is None:
             text = self._steps.scope("field")("former", self._before(until, text))
-        return Field(self._without_nulls(text), faults=faults)
+        return Field(self._without_nulls(text), faults=faults, is_number=self._numbers.get(name))
 
     def _before(self, moment: datetime | None, text: str) -> str:
         return when(f"{self._stamps['_load_ts']} < {self._sql.literal(moment)}", text) if moment else text
@@ -122,7 +130,8 @@ class Fields:
         members, parser = self._objects[outer][1], self._engine.json
         json = members.values[path[-1]]
         text = parser.plain_text_of(json) if members.is_plain else parser.text_of(json)
-        return Field(self._without_nulls(self._steps.scope("field")("text", text)), json, faults, shown)
+        is_number = "NOT " + sql.starts_with(json, '"')
+        return Field(self._without_nulls(self._steps.scope("field")("text", text)), json, faults, shown, is_number)
 
     def _open(self, path: Path, text: str, is_sound: str) -> tuple[str, Members]:
         """Split the object at a path into the keys that the contract reads there."""

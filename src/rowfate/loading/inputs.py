@@ -38,6 +38,8 @@ class Input:
     cells: Mapping[str, str] = field(default_factory=dict)
     #: For a field of the contract, its names under earlier contracts, the latest first.
     former: Mapping[str, Sequence[FormerName]] = field(default_factory=dict)
+    #: For an STG column that a column with separators may read, the rows in which it came as a typed number.
+    numbers: Mapping[str, str] = field(default_factory=dict)
     #: The text of a CSV record with the wrong number of cells.
     malformed: str | None = None
     #: A condition on the typed columns. Other rows are not read.
@@ -76,5 +78,6 @@ def parked_inputs(
         else:
             raw = when("_rf_class <> 'malformed_row'", "_rf_raw")
             malformed = when("_rf_class = 'malformed_row'", "_rf_raw")
-            inputs.append(Input(source, of_shape, shape, stamps, raw, dict.fromkeys(fields, ""), former, malformed))
+            cells = dict.fromkeys(fields, "")
+            inputs.append(Input(source, of_shape, shape, stamps, raw, cells, former, malformed=malformed))
     return inputs

@@ -171,6 +171,10 @@ class Planner:
         fields = [*(self.stg.fields or self._layout.table.fields)]
         fields += [old.name for names in former.values() for old in names]
         inputs = parked_inputs(self._sql, self._layout, source, where, sorted(counts), fields, former)
+        if "fields" in counts and self._layout.table.has_separators:
+            stamps = self._engine.query(select(["_load_ts"], source, where, "GROUP BY _load_ts"))
+            numbers = self.stg.numbers([stamp for (stamp,) in stamps])
+            inputs = [replace(rows, numbers=numbers) for rows in inputs]
         return inputs, sum(counts.values())
 
     def _picked(self, batches: list[Batch], children: Sequence[tuple[Reference, str]]) -> list[Input]:

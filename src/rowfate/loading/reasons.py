@@ -50,7 +50,7 @@ def unreadable(sql: Dialect, column: Column, text: str, standard: str, *, takes_
     )
     if column.type.is_number:
         hints += _number_hints(column, text, standard)
-        if column.decimal_mark != "." or column.thousands:
+        if column.has_separators:
             general += f" with decimal_mark {column.decimal_mark!r}"
             general += f" and thousands {column.thousands!r}" if column.thousands else ""
     elif kind in ("date", "time", "timestamp", "timestamptz", "interval"):
@@ -75,7 +75,7 @@ def _number_hints(column: Column, text: str, standard: str) -> list[tuple[str, s
         number = shapes.INTEGER if type_.is_integer else shapes.NUMBER
         hints.append((standard, number, f"is outside the range of {type_}{bounds}; use a wider type"))
         hints.append((standard, "[+-]?[0-9.]+[eE][+-]?[0-9]+", "has an exponent; use float64, or have it written out"))
-    if column.decimal_mark == "." and not column.thousands:
+    if not column.has_separators:
         hints.append(
             (
                 text,

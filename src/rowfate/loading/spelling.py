@@ -15,11 +15,10 @@ _SPACES = " \u00a0\u202f\u2009"
 _DIRECTIVES = {"Y": "[0-9]{4}", "f": "[0-9]+", "z": "Z|[+-][0-9:]+"}
 
 
-def standard(sql: Dialect, let: Let, column: Column, text: str, json: str | None) -> str:
-    """The text respelled, or NULL if it is not spelled the column's way. A JSON number is in JSON's spelling."""
-    if column.decimal_mark != "." or column.thousands:
-        respelled = _number(sql, column, text)
-        text = let("respelled", case([(sql.starts_with(json, '"'), respelled)], text) if json else respelled)
+def standard(sql: Dialect, let: Let, column: Column, text: str, is_number: str | None) -> str:
+    """The text respelled, or NULL if it is not spelled the column's way. Separators do not apply where `is_number`."""
+    if column.has_separators:
+        text = let("respelled", case([(is_number, text)] if is_number else [], _number(sql, column, text)))
     if column.format and column.format not in EPOCH_UNITS:
         text = let("respelled", _moment(sql, column, column.format, text))
     if column.drop_extra_digits and column.type.kind != "float64":

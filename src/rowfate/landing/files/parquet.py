@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import reduce
 from typing import IO
 
@@ -15,7 +16,6 @@ import pyarrow.parquet as pq
 
 from rowfate import limits
 from rowfate.contract.model import Table
-from rowfate.contract.separators import require_text_for_separators
 from rowfate.errors import RefusedError
 from rowfate.landing.fields import name_fields
 from rowfate.landing.files.chunks import chunks_of
@@ -55,8 +55,7 @@ def _seekable(file: InputFile) -> Iterator[IO[bytes]]:
 def _read(file: InputFile, stream: IO[bytes], table: Table | None) -> Iterator[Chunk]:
     parquet = _open(stream, "us")
     names = name_fields(parquet.schema_arrow.names, table, file.name)
-    if table:
-        require_text_for_separators(table, _fractional(parquet.schema_arrow), file.name)
+    numbers = [name for name, kind in zip(names, parquet.schema_arrow.types, strict=True) if _is_fractional(kind)]
     groups = [parquet.metadata.row_group(at) for at in range(parquet.num_row_groups)]
     check_unpacked_size(file, sum(group.total_byte_size for group in groups))
     row, unpacked = 1, 0
@@ -71,14 +70,15 @@ def _read(file: InputFile, stream: IO[bytes], table: Table | None) -> Iterator[C
             ]
             lines = pa.arange(row, row + rows.stop - rows.start)
             _check_value_sizes(file, names, columns, row)
-            yield from chunks_of(file, dict(zip(names, columns, strict=True)), lines)
+            for chunk in chunks_of(file, dict(zip(names, columns, strict=True)), lines):
+                yield replace(chunk, numbers=numbers)
             row += len(lines)
     if row - 1 != parquet.metadata.num_rows:
         raise pa.ArrowInvalid(f"it holds {row - 1:,} rows, and says it has {parquet.metadata.num_rows:,}")
 
 
-def _fractional(schema: pa.Schema) -> list[str]:
-    return [field.name for field in schema if pa.types.is_floating(field.type) or pa.types.is_decimal(field.type)]
+def _is_fractional(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_floating(kind) or pa.types.is_decimal(kind) or kind == pa.json_())
 
 
 def _open(stream: IO[bytes], int96_unit: str) -> pq.ParquetFile:

@@ -12,7 +12,6 @@ from psycopg.sql import SQL, Composable, Identifier
 
 from rowfate import limits
 from rowfate.contract.model import Table
-from rowfate.contract.separators import require_text_for_separators
 from rowfate.errors import RefusedError
 from rowfate.landing.fields import name_fields
 from rowfate.landing.postgres.session import Session
@@ -68,8 +67,8 @@ class SourceTable:
             )
         found = [column.name for column in self.columns]
         self._fields = name_fields(found, table, f"The source table {self.name}")
-        fractional = [column.name for column in self.columns if column.type in _FRACTIONAL]
-        require_text_for_separators(table, fractional, f"The source table {self.name}")
+        types = zip(self._fields, (column.type for column in self.columns), strict=True)
+        self._numbers = [field for field, type_ in types if type_ in _FRACTIONAL]
 
     def read(self, clauses: Composable | None = None) -> Iterator[Chunk]:
         """The rows that the WHERE and ORDER BY clauses choose, numbered from 1."""
@@ -105,4 +104,4 @@ class SourceTable:
             ),
         )
         places = {"_source": pa.repeat(self.name, len(rows)), "_line": pa.arange(first, first + len(rows))}
-        return Chunk({field: rows[field].combine_chunks() for field in self._fields}, places)
+        return Chunk({field: rows[field].combine_chunks() for field in self._fields}, places, self._numbers)

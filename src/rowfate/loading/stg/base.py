@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -16,6 +16,7 @@ from rowfate.ledger.records import TakenBatch
 from rowfate.loading.arrival import Age, age
 from rowfate.loading.inputs import Input
 from rowfate.loading.revisions import Revisions
+from rowfate.loading.stg.numbers import typed_rows
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,13 @@ class Stg(ABC):
     @cached_property
     def revisions(self) -> Revisions:
         return Revisions(self._layout.table, self._ledger.revisions(self._layout.ods()))
+
+    def numbers(self, stamps: Iterable[datetime]) -> dict[str, str]:
+        """`Input.numbers`, for rows that were landed at these moments."""
+        landings = sorted(set(stamps))
+        if not (landings and self._layout.table.has_separators):
+            return {}
+        return typed_rows(self._sql, self._ledger.parts(self.relation, self._sql.one_of("load_ts", landings)))
 
     def skipped(self) -> list[Batch]:
         marked = {(entry.load_id, entry.part) for entry in self.taken(is_skipped=True)}

@@ -31,19 +31,22 @@ class Landed(Stg):
     def inputs(self, batches: Sequence[Batch]) -> list[Input]:
         sql, source = self._sql, self._sql.relation(self.relation)
         stamps, malformed = self._landed_stamps(), self._malformed()
-        alike: dict[tuple[str, frozenset[str]], list[int]] = {}
+        alike: dict[tuple[str, frozenset[str]], list[Batch]] = {}
         for batch in (batch for batch in batches if batch.rows):
-            alike.setdefault((batch.shape, frozenset(batch.fields)), []).append(batch.part or 0)
+            alike.setdefault((batch.shape, frozenset(batch.fields)), []).append(batch)
         inputs = []
         for (shape, fields), parts in alike.items():
-            rows = Input(source, sql.one_of("_batch_part", parts), shape, stamps, is_numbered=True)
+            rows = Input(
+                source, sql.one_of("_batch_part", (part.part or 0 for part in parts)), shape, stamps, is_numbered=True
+            )
             if shape == "documents":
                 inputs.append(replace(rows, raw="raw" if "raw" in self.columns else sql.null()))
                 continue
             cells = {name: sql.quote(name) for name in self.fields if name in fields}
             is_lacking = any(find_field(staged_name(field), cells) is None for field in self._layout.table.fields)
             former = self.revisions.former_names if is_lacking else {}
-            inputs.append(replace(rows, cells=cells, former=former, malformed=malformed))
+            numbers = self.numbers(part.load_ts for part in parts if part.part)
+            inputs.append(replace(rows, cells=cells, former=former, numbers=numbers, malformed=malformed))
         return inputs
 
     def _expected(self) -> tuple[str, list[str]]:

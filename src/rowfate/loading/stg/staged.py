@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
 
 from rowfate.context import Context
 from rowfate.contract.names import find_field, fold
-from rowfate.contract.separators import require_text_for_separators
 from rowfate.contract.sources import StagedSource
 from rowfate.contract.types import TEXT
 from rowfate.engines.sqltext import case, nested, select, when
@@ -70,11 +70,21 @@ class Staged(Stg):
         if not batches:
             return []
         load_id, _ = self._lineage
-        where = self._sql.one_of(load_id, (batch.load_id for batch in batches))
+        ids = [batch.load_id for batch in batches]
+        where = self._sql.one_of(load_id, ids)
         payload = find_field(self._source.payload, self.columns) if self._source.payload else None
         texts = {name: self._text(name) for name in ([payload] if payload else self.fields)}
         rows = self._of_pipeline(where, texts, payload) if self._sealed else self._of_tool(where, texts)
-        return [replace(rows, raw=rows.cells[payload], cells={}, malformed=None) if payload else rows]
+        if payload:
+            return [replace(rows, raw=rows.cells[payload], cells={}, malformed=None)]
+        # One load id may have taken several landings.
+        parts = self._ledger.parts(self.relation, self._sql.one_of("load_id", ids)) if self._sealed else []
+        return [replace(rows, numbers=self.numbers(part.load_ts for part in parts))]
+
+    def numbers(self, stamps: Iterable[datetime]) -> dict[str, str]:
+        if self._sealed:
+            return super().numbers(stamps)
+        return {name: "true" for name in self.fields if self._sql.is_fractional(self.columns[name])}
 
     def _expected(self) -> tuple[str, list[str]]:
         source = self._source
@@ -133,8 +143,6 @@ class Staged(Stg):
                 f"{self.relation} has no column {', '.join(map(repr, missing))}; it has {', '.join(self.columns)}. "
                 f"Add it there, or {' and '.join(dict.fromkeys(needed[name] for name in missing))}."
             )
-        fractional = [name for name in self.fields if self._sql.is_fractional(self.columns[name])]
-        require_text_for_separators(self._layout.table, fractional, str(self.relation))
         stamp = find_field(source.load_ts_column, self.columns) or ""
         return self._text(source.load_id_column), self._engine.parser.staged_instant(
             self._sql.quote(stamp), self.columns[stamp]
