@@ -694,6 +694,7 @@ FROM (
           FROM pg_temp."typed_b92072c8"
           WHERE NOT _rf_aside
         ) AS typed
+        WHERE _rf_class IS NULL
         GROUP BY "code"
         HAVING count(*) > 1
       ) AS repeated ON "code" = _rf_repeated0
@@ -782,7 +783,11 @@ FROM (
   ) AS passing
   WHERE NOT EXISTS (
     SELECT 1
-    FROM pg_temp."decided_b92072c8" AS other
+    FROM (
+      SELECT "code"
+      FROM pg_temp."decided_b92072c8"
+      WHERE _rf_class IS NULL OR _rf_class = 'orphan'
+    ) AS other
     WHERE other."code" = passing."code"
   )
 ) AS plain;
@@ -1202,6 +1207,7 @@ FROM (
           FROM pg_temp."typed_7e4e15a2"
           WHERE NOT _rf_aside
         ) AS typed
+        WHERE _rf_class IS NULL
         GROUP BY "ticket", "flight"
         HAVING count(*) > 1
       ) AS repeated ON "ticket" = _rf_repeated0 AND "flight" = _rf_repeated1
@@ -1292,7 +1298,11 @@ FROM (
   ) AS passing
   WHERE NOT EXISTS (
     SELECT 1
-    FROM pg_temp."decided_7e4e15a2" AS other
+    FROM (
+      SELECT "ticket", "flight"
+      FROM pg_temp."decided_7e4e15a2"
+      WHERE _rf_class IS NULL OR _rf_class = 'orphan'
+    ) AS other
     WHERE other."ticket" = passing."ticket" AND other."flight" = passing."flight"
   )
 ) AS plain;
