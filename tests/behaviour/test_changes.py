@@ -198,3 +198,35 @@ def test_plan_prints_the_statements_that_then_run(loaded):
     loaded.call("load")
     assert len(plan.sql["load t"]) > 5
     assert [statement for statement in plan.sql["load t"] if statement not in ran] == []
+
+
+@pytest.mark.parametrize("is_pruned", [False, True])
+def test_a_table_that_becomes_a_snapshot_is_not_built_from_its_last_increment(project, is_pruned):
+    project.contract(
+        """
+        other: {load: snapshot, key: [id], columns: {id: int32}}
+        t: {load: upsert, key: [id], columns: {id: int32}}
+        """
+    )
+    project.write("t/1.csv", ["id", "1", "2"])
+    project.write("other.csv", ["id", "1"])
+    project.fates()
+    project.write("t/2.csv", ["id", "3"])
+    project.write("other.csv", ["id", "2"])
+    project.fates()
+    if is_pruned:
+        project.call("prune", older_than=timedelta(0))
+    project.edit("load: upsert", "load: snapshot")
+    assert "Land one with: rowfate land" in project.call("rebuild", "t").error
+    project.call("land")
+    assert project.call("rebuild", "t").warnings == []
+    assert project.table("t", "id") == [(1,), (2,), (3,)]
+    assert project.fates() == {}
+
+
+def test_a_rebuild_that_shrinks_a_table_says_so(project):
+    project.contract("t: {load: snapshot, key: [id], max_rejects: 1, columns: {id: int32, v: int32}}")
+    for value in ("2", "x"):
+        project.write("t.csv", ["id,v", "1,1", f"2,{value}"])
+        project.fates()
+    assert "t: it had 2 rows before the rebuild, and has 1 now." in project.call("rebuild", "t").warnings[-1]

@@ -39,7 +39,7 @@ def test_a_rebuild_reports_a_value_that_no_longer_marks_a_delete(project):
     [warning] = project.call("rebuild", "t").warnings
     assert "`deleted_when` lost the `values` 'd'" in warning
     project.edit("[delete]", "[d, delete]")
-    assert project.call("rebuild", "t").warnings == []
+    assert project.call("rebuild", "t").warnings == ["t: it had 1 row before the rebuild, and has 0 now."]
     assert project.table("t", "id") == []
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 
 from rowfate.context import Context
@@ -10,13 +11,16 @@ from rowfate.engines.sqltext import select
 from rowfate.engines.tables import Relation
 from rowfate.errors import RefusedError
 from rowfate.layout import Layout
+from rowfate.ledger.book import of_stg
+from rowfate.ledger.records import SealedPart
 from rowfate.loading import snapshots
 from rowfate.loading.load import Loader, Report
 from rowfate.loading.pending import Options, Work
 from rowfate.loading.publish import Publication
 from rowfate.migration.apply import create_missing, prepare
-from rowfate.migration.survey import standing
+from rowfate.migration.survey import Surveyed, standing
 from rowfate.migration.tables import TableMigration
+from rowfate.wording import counted
 
 
 def rebuild(context: Context, layout: Layout, options: Options, report: Report) -> None:
@@ -30,7 +34,7 @@ def rebuild(context: Context, layout: Layout, options: Options, report: Report) 
         loader = Loader(context, layout, options, report)
 
         def everything() -> Work:
-            batch_id = snapshots.choose(context).batch_id if layout.table.is_snapshot else None
+            batch_id = _snapshot_batch(context, found) if layout.table.is_snapshot else None
             work = loader.planner.rebuild(replace(options, stg_batch_id=batch_id), _wanted_by_children(context, layout))
             if has_moved and loader.journal.last and not work.batches:
                 raise RefusedError(
@@ -43,7 +47,37 @@ def rebuild(context: Context, layout: Layout, options: Options, report: Report) 
             replacing = migration.replace(publication.winners(), publication.parked_rows())
             return [*migration.create_stg(), *context.engine.publisher.in_bulk(replacing)]
 
-        loader.run("rebuild", everything, swap)
+        before = _count(context, layout) if found.has_tables else 0
+        result = loader.run("rebuild", everything, swap)
+        if not result.error and (after := _count(context, layout)) < before:
+            shrunk = f"{layout.table.name}: it had {counted(before, 'row')} before the rebuild, and has {after:,} now."
+            why = " A rebuild keeps no stored row in place of one that it rejects or holds."
+            report.warnings.append(shrunk + why if result.rejected or result.held else shrunk)
+
+
+def _count(context: Context, layout: Layout) -> int:
+    return int(
+        context.engine.scalar(select(["count(*)"], context.engine.dialect.stored(layout.rows), "NOT _rf_deleted"))
+    )
+
+
+def _snapshot_batch(context: Context, found: Surveyed) -> str | None:
+    """A landed table that has just become a snapshot may have only increments in STG."""
+    layout, batch_id = found.layout, None
+    if not (layout.table.is_landed and found.applied and found.applied.definition["load"] != "snapshot"):
+        return snapshots.choose(context).batch_id
+    from rowfate.landing.lander import reader_type  # Only this case need import Arrow.
+
+    with suppress(RefusedError):  # Its way out is `run`, which waits for this rebuild.
+        batch_id = snapshots.choose(context).batch_id
+    parts = context.ledger.find(SealedPart, **of_stg(layout.stg.relation), load_id=batch_id or "")
+    if not (parts and all(reader_type(part.source).is_whole(part.position) for part in parts)):
+        landing, again = context.command("land"), context.command("rebuild", layout.table.name)
+        raise RefusedError(
+            f"{layout.stg.relation} has no batch that was landed whole, together with any other snapshots. Nothing "
+            f"was changed. Land one with: {landing}\nThen: {again}"
+        )
+    return batch_id
 
 
 def _wanted_by_children(context: Context, layout: Layout) -> list[tuple[Reference, str]]:
