@@ -21,6 +21,7 @@ from rowfate.loading.journal import Journal
 from rowfate.loading.load import BlockedError, Loader, Report
 from rowfate.loading.pending import Options, stamp_of
 from rowfate.loading.schedule import Cue, in_order
+from rowfate.loading.stg import stg_of
 from rowfate.migration.apply import require_applied, require_landable
 from rowfate.migration.rebuild import rebuild
 from rowfate.migration.survey import survey
@@ -80,9 +81,13 @@ def _failure(context: Context, table: str, findings: list[Finding]) -> str | Non
     failed = [
         f"The check of {finding.name} failed. {finding.message}" for finding in findings if finding.status == "failed"
     ]
-    rebuilding = context.command("rebuild", table)
+    if not failed:
+        return None
+    layout, rebuilding = context.layout(table), context.command("rebuild", table)
     way_out = f"Load what is missing, or build the table again from STG, which judges every row anew: {rebuilding}"
-    return "\n".join([*failed, way_out]) if failed else None
+    if stg_of(context, layout).lacks_history():
+        way_out = "Load what is missing. STG was pruned, so the table cannot be built again."
+    return "\n".join([*failed, way_out])
 
 
 def _backfilled(context: Context, layout: Layout) -> Iterator[Layout]:

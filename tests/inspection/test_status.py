@@ -1,5 +1,6 @@
 import re
 import socket
+from datetime import timedelta
 
 FAMILY = """
 p: {load: upsert, key: [id], max_rejects: 0, columns: {id: int32, n: int16}}
@@ -141,3 +142,25 @@ def test_kafka_lag_and_the_warning_when_it_is_unknown(project_on, topic, kafka_b
     topic.send(b'{"id": 1}', b'{"id": 2}')
     assert tables(project)["t"].kafka_lag == 2
     assert [row.origin for row in project.call("trace", "t", 1).rows] == [f"{topic.name}:0:0"]
+
+
+def test_a_refused_rebuild_blocks_no_child_and_is_not_suggested_again(project):
+    project.contract(
+        """
+        parent: {load: upsert, key: [id], deleted_when: {field: op, values: [d]}, columns: {id: int32}}
+        t: {load: upsert, key: [id], columns: {id: int32}, references: [{columns: [id], table: parent}]}
+        """
+    )
+    project.write("parent/1.csv", ["id,op", "1,"])
+    project.write("t.csv", ["id", "1"])
+    project.fates()
+    project.write("parent/2.csv", ["id,op", "1,d"])
+    project.fates()
+    project.call("prune", older_than=timedelta(0))
+    project.edit("{id: int32}}", "{id: text}}")
+    project.edit("columns: {id: int32}, ref", "columns: {id: text}, ref")
+    assert project.call("rebuild", "parent").status == "refused"
+    assert [table.state for table in project.call("status").tables.values()] == ["refused", "loaded"]
+    project.edit("id: text", "id: int32")
+    assert [table.state for table in project.call("status").tables.values()] == ["loaded", "loaded"]
+    assert project.call("check", full=True).error.endswith("STG was pruned, so the table cannot be built again.")

@@ -24,6 +24,7 @@ from rowfate.ledger.book import of_ods
 from rowfate.ledger.positions import Positions
 from rowfate.ledger.records import CheckRun, Load
 from rowfate.loading.pending import Planner
+from rowfate.loading.stg import stg_of
 from rowfate.loading.tally import Reason, Sample
 from rowfate.migration.plan import Outlook
 from rowfate.migration.survey import Surveyed
@@ -74,9 +75,13 @@ class _Inquiry:
         last = self._ledger.last_load(layout.ods()) if found.applied else None
         pending = self._pending(found, last)
         rejects, waiting = parked_counts(self._context, layout) if found.has_tables else (0, 0)
-        refusal = self._refusal(layout, pending) if found.applied else None
+        refusal = self._refusal(found, pending) if found.applied else None
         checks = self._checks(layout) if found.applied else []
-        blocked_by = [name for name in layout.table.parents if parents[name].state in ("refused", "blocked")]
+        blocked_by = [
+            name
+            for name in layout.table.parents
+            if parents[name].blocked_by or _stops_loads(parents[name].last_refusal)
+        ]
         states: list[tuple[State, object]] = [
             ("refused", refusal and refusal.is_open),
             ("failed", any(check.status == "failed" for check in checks)),
@@ -117,22 +122,25 @@ class _Inquiry:
             min((batch.load_ts for batch in batches), default=None),
         )
 
-    def _refusal(self, layout: Layout, pending: PendingWork | None) -> Refusal | None:
-        """The last; but landing and loading are mended apart, and one that still stands comes first."""
+    def _refusal(self, found: Surveyed, pending: PendingWork | None) -> Refusal | None:
+        """The last; but the steps are mended apart, and one that still stands comes first, if it stops loads too."""
         refusals = [
             Refusal(
                 entry.kind,
                 entry.started_at,
-                not self._is_past(layout, entry, pending),
+                not self._is_past(found, entry, pending),
                 entry.error or "",
                 _reasons(entry),
             )
-            for step in ("kind = 'land'", "kind <> 'land'")
-            for entry in self._ledger.find(Load, where=step, newest=1, **of_ods(layout.ods()), status="refused")
+            for step in ("kind = 'land'", "kind IN ('load', 'backfill')", "kind IN ('rebuild', 'replay')")
+            for entry in self._ledger.find(Load, where=step, newest=1, **of_ods(found.layout.ods()), status="refused")
         ]
-        return max(refusals, key=lambda refusal: (refusal.is_open, refusal.at), default=None)
+        return max(refusals, key=lambda refusal: (_stops_loads(refusal), refusal.is_open, refusal.at), default=None)
 
-    def _is_past(self, layout: Layout, refusal: Load, pending: PendingWork | None) -> bool:
+    def _is_past(self, found: Surveyed, refusal: Load, pending: PendingWork | None) -> bool:
+        layout = found.layout
+        if refusal.kind == "rebuild" and found.is_safe and stg_of(self._context, layout).lacks_history():
+            return True  # None is needed, and none can be had.
         if refusal.kind == "land":
             # A load proves nothing here: what was sealed before the bad input loads all the same.
             return self._ledger.is_cleared(refusal)
@@ -203,6 +211,11 @@ class _Inquiry:
         if table.waiting:
             text = f"{counted(table.waiting, 'row')} waiting for a parent."
             yield Concern("notice", "waiting", text, None)
+
+
+def _stops_loads(refusal: Refusal | None) -> bool:
+    """A refused rebuild or replay leaves the table as it was, and its loads go on."""
+    return refusal is not None and refusal.is_open and refusal.kind not in ("rebuild", "replay")
 
 
 def _reasons(refusal: Load) -> list[Reason]:

@@ -66,7 +66,7 @@ class Loader:
             work = find_work()
             self._warn(self.planner.warnings)
             if not work:
-                self._warn(warnings.about_history(self.planner.stg, self._layout, is_first=self.journal.last is None))
+                self._warn(warnings.about_history(self.planner.stg, is_first=self.journal.last is None))
             result = (self._load(work, swap) if work else None) or TableResult("idle", waiting=self.journal.waiting)
         except RefusedError as refusal:
             self._cue.await_parents()
@@ -206,7 +206,7 @@ class Loader:
             *warnings.about_fields(fields),
             *about_older_rows(engine, layout, work, steps.rows.typed, self.planner.stg.revisions),
             *about_former_keys(engine, work, steps.rows.typed, self.planner.stg.revisions),
-            *warnings.about_history(self.planner.stg, layout, is_first=self.journal.last is None),
+            *warnings.about_history(self.planner.stg, is_first=self.journal.last is None),
         ]
         fates: dict[str, Any] = {fate: tally.fates[fate] for fate in FATES}
         result = TableResult("loaded", read=tally.read, **fates, removed=removed, waiting=waiting)

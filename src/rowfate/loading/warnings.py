@@ -69,8 +69,8 @@ def unknown_fields(context: Context, layout: Layout, work: Work, typed: str) -> 
     return sorted(found)
 
 
-def about_history(stg: Stg, layout: Layout, *, is_first: bool) -> list[str]:
-    if is_first and not layout.table.is_snapshot and stg.pruned():
+def about_history(stg: Stg, *, is_first: bool) -> list[str]:
+    if is_first and stg.lacks_history():
         return [f"{stg.relation} was pruned before this first load, so the table lacks the rows that were in it then."]
     return []
 

@@ -105,6 +105,10 @@ class Stg(ABC):
         gone -= {entry.part for entry in self.taken(is_skipped=True)}
         return sum(part.row_count for part in self._ledger.parts(self.relation) if part.part in gone)
 
+    def lacks_history(self) -> bool:
+        """Whether rows that the table is made of were pruned. A snapshot needs only its batch, which is kept."""
+        return not self._layout.table.is_snapshot and self.pruned() > 0
+
     @cached_property
     def revisions(self) -> Revisions:
         return Revisions(self._layout.table, self._ledger.revisions(self._layout.ods()))
