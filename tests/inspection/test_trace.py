@@ -62,6 +62,16 @@ def test_each_row_of_a_key_has_its_standing_through_a_change_of_contract_and_pru
     pruned = trace(project, "7")
     assert [(row.standing, row.is_staged) for row in pruned.rows] == [("rejected", False), ("pending", True)]
     assert pruned.ods == found.ods
+    assert pruned.warnings == ["9 rows pruned from stg.t could not be searched."]
+    [marker] = trace(project, "8").rows
+    assert (marker.standing, marker.is_staged, marker.values["v"]) == ("deleted", False, 2)
+
+
+def test_a_key_with_an_epoch_format_is_found_by_either_spelling(project):
+    project.contract("t: {load: upsert, key: [day], columns: {day: {type: date, format: epoch_days}}}")
+    project.write("t.csv", ["day", "1"])
+    project.run()
+    assert standings(trace(project, "1970-01-02")) == standings(trace(project, "1")) == [("t.csv:2", "current")]
 
 
 def test_a_column_added_since_changes_no_standing_but_a_change_by_hand_does(project_on):

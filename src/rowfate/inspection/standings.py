@@ -115,7 +115,7 @@ def parked_only(row: Parked, *, is_staged: bool) -> TracedRow:
 
 def _why_parked(row: Parked) -> tuple[Standing, str]:
     if row.is_held:
-        return "held", f"{row.reason}. It loads by itself once that is there."
+        return "held", f"{row.reason}. It is read again once that is there, and loads unless it has lost by then."
     return "rejected", f"{f'{row.field}: ' if row.field else ''}{row.reason}."
 
 
@@ -154,6 +154,12 @@ class Standings:
         for row in self._staged:
             load_ts, load_id = row.arrival.load_ts, row.arrival.load_id
             traced.append((row.arrival, TracedRow(*self._judge(row), row.origin, load_id, load_ts, True, row.values)))
+        for marker in self._stored.values():
+            arrival = Arrival(marker.load_ts, marker.load_id, marker.seen_row)
+            if marker.is_deleted and not self._batches.has(arrival):
+                standing, why = self._why_deleted()
+                pruned = TracedRow(standing, why, None, marker.load_id, marker.load_ts, False, marker.values)
+                traced.append((arrival, pruned))
         return [row for _, row in sorted(traced, key=lambda pair: pair[0])]
 
     def _judge(self, row: Staged) -> tuple[Standing, str]:
@@ -165,7 +171,7 @@ class Standings:
             return self._why_stored(row, stored, is_backfill=state == "skipped")
         is_to_come = state == "pending" and self._batches.is_after_snapshot(row.arrival)
         if snapshot and row.arrival.load_id != snapshot.load_id and not is_to_come:
-            lacks = "" if stored else ", which does not have this key"
+            lacks = "" if stored else ", and has no row of this key"
             return "older snapshot", f"ODS is now the snapshot {snapshot.load_id!r}{lacks}."
         if state == "pending":
             return "pending", "No load has read its batch yet."
@@ -180,17 +186,17 @@ class Standings:
 
     def _why_stored(self, row: Staged, stored: Stored, *, is_backfill: bool) -> tuple[Standing, str]:
         if stored.is_deleted:
-            ends = self._table.load == "versions"
-            return (
-                "deleted",
-                f"It is a delete marker, and {'ends the period before it' if ends else 'removed the key'}.",
-            )
+            return self._why_deleted()
         fetched = " Its batch was skipped, but a child's `backfill` fetched it." if is_backfill else ""
         if self._newest and stored is not self._newest:
             newest = f"{self._table.version} {self._newest.values[self._table.version or '']}"
             return "earlier version", f"ODS keeps it as history: the key's newest version is {newest}.{fetched}"
         read_then = "" if row.values == stored.values else ", as the contract of that time read it"
         return "current", f"ODS has this row{read_then}.{fetched}"
+
+    def _why_deleted(self) -> tuple[Standing, str]:
+        ends = self._table.load == "versions"
+        return "deleted", f"It is a delete marker, and {'ends the period before it' if ends else 'removed the key'}."
 
     def _against(self, row: Staged, stored: Stored) -> tuple[Standing, str] | None:
         """None if the row is newer than the stored one, and differs."""

@@ -20,6 +20,7 @@ from rowfate.ledger.migrations import stored_format
 from rowfate.loading.classify import classify
 from rowfate.loading.stg import Batch, Stg, stg_of
 from rowfate.migration.changes import compare
+from rowfate.wording import counted
 
 _MOST_SUSPECTS = 5
 #: A shorter text is in too many rejects to point at any.
@@ -46,6 +47,8 @@ def trace(context: Context, result: TraceResult, texts: Sequence[str]) -> None:
     except RefusedError as refusal:
         batches = []
         result.warnings.append(f"STG could not be searched. {refusal}")
+    if has_ledger and (pruned := stg.pruned()):
+        result.warnings.append(f"{counted(pruned, 'row')} pruned from {stg.relation} could not be searched.")
     staged = search.staged(stg, batches)
     parked, stored = (search.parked(staged), search.stored()) if applied else ([], [])
     known = Batches(layout.table, batches, stg.taken() if has_ledger else [])
