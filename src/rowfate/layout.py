@@ -56,7 +56,7 @@ _PARKED = {
     "_rf_id": Type("uuid"),
     **{stored: KAFKA_PLACE.get(name, TEXT) for name, stored in PARKED_NAMES.items()},
     "_rf_shape": TEXT,
-    "_escaped": TEXT,
+    "_escaped": TEXT,  # As in STG; and between tabs, the columns of another tool's table that held typed numbers.
     "_row": INT64,
 }
 

@@ -72,6 +72,34 @@ def test_a_number_in_another_tools_table_keeps_its_point_when_it_is_replayed(pro
     assert project.table("t", "v") == [(Decimal("1.125"),)]
 
 
+def test_a_parked_row_is_read_as_it_came_whatever_the_tool_does_to_its_column(project):
+    project.contract(TABLE.replace('thousands: "."', 'thousands: ".", max: 1, field: old'), source="{type: staged}")
+    project.stage("t", "a", 1, [{"id": "1", "old": "1.125"}])
+    assert project.fates() == {"read": 1, "rejected": 1}
+    project.rows("ALTER TABLE stg.t DROP COLUMN old")
+    project.rows("ALTER TABLE stg.t ADD COLUMN old decimal(9,3) DEFAULT 1.125")
+    project.stage("t", "b", 2, [{"id": "2"}])
+    assert project.fates() == {"read": 1, "rejected": 1}
+    project.rows("ALTER TABLE stg.t RENAME COLUMN old TO v")
+    project.edit("max: 1, field: old", "max: 2000")
+    project.call("replay", "t")
+    assert project.table("t", "id, v") == [(1, 1125), (2, Decimal("1.125"))]
+
+
+@pytest.mark.parametrize("kind", ["Variant(String, Float64)", "Dynamic"])
+def test_a_column_of_mixed_types_is_judged_row_by_row(project_on, kind):
+    project = project_on("embedded")
+    project.contract(TABLE.replace('thousands: "."', 'thousands: ".", max: 2'), source="{type: staged}")
+    project.stage("t", "a", 1, [{"id": "0"}])
+    project.rows(f"ALTER TABLE stg.t ADD COLUMN v {kind}")
+    for key, value in enumerate(["'1,5'", "1.125", "'12.125 '", "12.125"], 1):
+        project.rows(f"INSERT INTO stg.t (id, v, _load_id, _load_ts) SELECT '{key}', {value}, 'b', now()")
+    assert project.fates() == {"read": 5, "inserted": 3, "rejected": 2}
+    project.edit("max: 2", "max: 20000")
+    project.call("replay", "t")
+    assert [v for _, v in project.table("t", "id, v")] == [None, 1.5, 1.125, 12125, 12.125]
+
+
 @pytest.mark.parametrize("kind", ["stg.amount", "jsonb"])
 def test_so_does_one_in_a_domain_or_in_json(project_on, kind):
     project = project_on("postgres")

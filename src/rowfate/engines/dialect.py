@@ -88,8 +88,8 @@ class Dialect(ABC):
         """Whether a column of another tool's table holds dates or timestamps."""
 
     @abstractmethod
-    def is_fractional(self, native_type: str) -> bool:
-        """Whether it may hold numbers that the engine spells with a point."""
+    def is_fractional(self, column: str, native_type: str) -> str | None:
+        """The condition that such a column holds a number which the engine may spell with a point, if it can."""
 
     @abstractmethod
     def staged_text(self, column: str, native_type: str, *, as_instant: bool = False) -> str:

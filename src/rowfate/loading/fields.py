@@ -17,7 +17,7 @@ from rowfate.engines.parsing import Members, Skim
 from rowfate.engines.sqltext import any_of, case, when
 from rowfate.engines.steps import Steps
 from rowfate.loading import documents
-from rowfate.loading.inputs import Input
+from rowfate.loading.inputs import Input, number_mark
 
 Path = tuple[str, ...]
 
@@ -53,6 +53,9 @@ class Fields:
         self._numbers = {
             name: steps.read(f"number{n}", is_so) for n, (name, is_so) in enumerate(source.numbers.items())
         }
+        if self._escaped and table.has_separators and not table.is_landed:
+            marked = {name: self._sql.contains(self._escaped, number_mark(name)) for name in source.cells}
+            self._numbers = marked | self._numbers
         #: For documents: the top level; and whether one is no JSON object, with the rule that it breaks.
         self.document: Members | None = None
         self.not_an_object: tuple[str, str] | None = None

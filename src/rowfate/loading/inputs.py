@@ -38,7 +38,7 @@ class Input:
     cells: Mapping[str, str] = field(default_factory=dict)
     #: For a field of the contract, its names under earlier contracts, the latest first.
     former: Mapping[str, Sequence[FormerName]] = field(default_factory=dict)
-    #: For an STG column that a column with separators may read, the rows in which it came as a typed number.
+    #: For a landed column that a column with separators may read, the rows in which it came as a typed number.
     numbers: Mapping[str, str] = field(default_factory=dict)
     #: The text of a CSV record with the wrong number of cells.
     malformed: str | None = None
@@ -57,6 +57,11 @@ class Input:
     @property
     def can_be_found_again(self) -> bool:
         return self.is_numbered and not self.is_traced
+
+
+def number_mark(column: str) -> str:
+    """What `_escaped` holds for a column of another tool's table in which the row has a typed number."""
+    return f"\t{column}\t"
 
 
 def parked_inputs(

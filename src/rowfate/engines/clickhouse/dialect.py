@@ -38,6 +38,11 @@ _TYPES = {
     "interval": "IntervalMicrosecond",
     "uuid": "UUID",
 }
+_FRACTIONAL = "^(?:Decimal|B?Float)"
+
+
+def _unwrapped(native_type: str) -> str:
+    return re.sub(r"^(?:LowCardinality\(|Nullable\(|SimpleAggregateFunction\(\w+, )+", "", native_type)
 
 
 class ClickHouseDialect(Dialect):
@@ -116,13 +121,16 @@ class ClickHouseDialect(Dialect):
     def is_temporal(self, native_type: str) -> bool:
         return "Date" in native_type
 
-    def is_fractional(self, native_type: str) -> bool:
-        return "Decimal" in native_type or "Float" in native_type
+    def is_fractional(self, column: str, native_type: str) -> str | None:
+        bare = _unwrapped(native_type)
+        if mixed := re.match("Variant|Dynamic", bare):
+            return self.matches(f"toString({mixed[0].lower()}Type({column}))", _FRACTIONAL)
+        return "true" if re.match(_FRACTIONAL, bare) else None
 
     def staged_text(self, column: str, native_type: str, *, as_instant: bool = False) -> str:
         if native_type in ("String", "Nullable(String)"):
             return column  # Bare, so that a sort or partition key on the load id is used.
-        bare = re.sub(r"^(?:LowCardinality\(|Nullable\(|SimpleAggregateFunction\(\w+, )+", "", native_type)
+        bare = _unwrapped(native_type)
         if bare.startswith(("Array", "Map", "Tuple", "JSON")):
             return f"toJSONString({column})"
         if bare.startswith("DateTime") and (as_instant or "'" in bare):

@@ -86,8 +86,8 @@ class PostgresDialect(Dialect):
     def is_temporal(self, native_type: str) -> bool:
         return native_type.startswith(("timestamp", "date"))
 
-    def is_fractional(self, native_type: str) -> bool:
-        return native_type.startswith(("numeric", "real", "double", "json"))
+    def is_fractional(self, column: str, native_type: str) -> str | None:
+        return "true" if native_type.startswith(("numeric", "real", "double", "json")) else None
 
     def staged_text(self, column: str, native_type: str, *, as_instant: bool = False) -> str:
         if native_type == "bytea":

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
 from functools import cached_property
 
 from rowfate.context import Context
@@ -18,7 +17,7 @@ from rowfate.ledger.book import of_stg
 from rowfate.ledger.migrations import stored_format
 from rowfate.ledger.positions import Positions
 from rowfate.ledger.records import AppliedContract
-from rowfate.loading.inputs import Input
+from rowfate.loading.inputs import Input, number_mark
 from rowfate.loading.stg.base import Batch, Stg
 
 
@@ -81,18 +80,16 @@ class Staged(Stg):
         parts = self._ledger.parts(self.relation, self._sql.one_of("load_id", ids)) if self._sealed else []
         return [replace(rows, numbers=self.numbers(part.load_ts for part in parts))]
 
-    def numbers(self, stamps: Iterable[datetime]) -> dict[str, str]:
-        if self._sealed:
-            return super().numbers(stamps)
-        return {name: "true" for name in self.fields if self._sql.is_fractional(self.columns[name])}
-
     def _expected(self) -> tuple[str, list[str]]:
         source = self._source
         fields = [source.payload] if source.payload else self._layout.table.fields
         return self._shape, [source.load_id_column, source.load_ts_column, *fields]
 
     def _of_tool(self, where: str, texts: dict[str, str]) -> Input:
-        """Bytes that no text can hold are escaped here, as landing would have."""
+        """Bytes that no text can hold are escaped here, as landing would have.
+
+        Typed numbers are marked too, as the tool may rename or retype a column while a row is parked.
+        """
         sql, cells, marks = self._sql, dict(texts), []
         load_id, load_ts = self._lineage
         origin = f"{sql.literal(f'{self.relation}:')} || {load_id}"
@@ -102,6 +99,8 @@ class Staged(Stg):
                 is_unstorable, escaped = escaping
                 cells[name] = case([(is_unstorable, escaped)], text)
                 marks.append(case([(is_unstorable, sql.literal(f"\n{name}\n"))], "''"))
+            if self._shape == "fields" and (is_number := sql.is_fractional(sql.quote(name), self.columns[name])):
+                marks.append(case([(is_number, sql.literal(number_mark(name)))], "''"))
         if marks:
             stamps["_escaped"] = f"NULLIF({' || '.join(marks)}, '')"
         return Input(sql.relation(self.relation), where, self._shape, stamps, cells=cells)
