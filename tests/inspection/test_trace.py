@@ -65,6 +65,7 @@ def test_each_row_of_a_key_has_its_standing_through_a_change_of_contract_and_pru
     assert pruned.warnings == ["9 rows pruned from stg.t could not be searched."]
     [marker] = trace(project, "8").rows
     assert (marker.standing, marker.is_staged, marker.values["v"]) == ("deleted", False, 2)
+    assert "1. DELETED\n" in project.cli("trace", "pipeline.yml", "t", "8").out
 
 
 def test_a_key_with_an_epoch_format_is_found_by_either_spelling(project):

@@ -165,7 +165,7 @@ def _show_trace(result: TraceResult) -> None:
         terminal.say(f"All have {_values(shared, result.key)}")
     for number, row in enumerate(result.rows, start=1):
         pruned = "" if row.is_staged else ", no longer in STG"
-        terminal.say(f"\n{number}. {row.standing.upper()}  {_line(row.origin)}")
+        terminal.say(f"\n{number}. {row.standing.upper()}  {_line(row.origin or '')}".rstrip())
         terminal.say(f"   {_line(row.why)}")
         terminal.say(f"   Batch {_line(row.load_id)}, staged {_when(row.load_ts)}{pruned}")
         if own := _values(row.values, shared):
