@@ -230,3 +230,32 @@ def test_a_rebuild_that_shrinks_a_table_says_so(project):
         project.write("t.csv", ["id,v", "1,1", f"2,{value}"])
         project.fates()
     assert "t: it had 2 rows before the rebuild, and has 1 now." in project.call("rebuild", "t").warnings[-1]
+
+
+def test_nor_is_one_that_had_only_landed(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
+    for number in "12":
+        project.write(f"t/{number}.csv", ["id", number])
+        project.call("land")
+    project.edit("upsert", "snapshot")
+    project.call("apply")
+    assert "Land one with" in project.call("rebuild", "t").error
+
+
+def test_snapshots_land_anew_if_one_of_them_missed_the_last_batch(project):
+    snapshot = "{load: snapshot, key: [id], columns: {id: int32}}"
+    project.write("t.csv", ["id", "1"])
+    for number, tables in enumerate((["t", "other"], ["other"])):
+        project.contract("\n".join(f"{name}: {snapshot}" for name in tables))
+        project.write("other.csv", ["id", str(number)])
+        project.fates("other")
+    project.contract(f"t: {snapshot}\nother: {snapshot}")
+    assert [table.status for table in project.call("land").tables.values()] == ["landed", "landed"]
+
+
+def test_a_table_that_becomes_a_snapshot_of_an_empty_stg_table_is_told_a_way_out(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
+    project.write("t.csv", ["id", "1"])
+    project.fates()
+    project.edit("upsert", "snapshot, stg_table: moved")
+    assert "Undo the change of STG table" in project.call("rebuild", "t").error

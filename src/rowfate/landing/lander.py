@@ -103,10 +103,9 @@ class _Landing:
     def _land(self, group: list[Table], in_parts: bool) -> None:
         snapshots = [table for table in group if table.is_snapshot]
         # A snapshot that never landed is read even with no input, for its source to say what is missing.
-        if not any(
-            not self._positions[t.name].sealed or self._readers[t.name].has_news(t, self._positions[t.name])
-            for t in snapshots
-        ):
+        batches = {part.load_id if (part := self._positions[t.name].sealed) else None for t in snapshots}
+        is_one_batch = len(batches) == 1 and None not in batches
+        if is_one_batch and not any(self._readers[t.name].has_news(t, self._positions[t.name]) for t in snapshots):
             group = [table for table in group if not table.is_snapshot]
         with ExitStack() as reading:
             sources = [(table, reading.enter_context(closing(self._read(table)))) for table in group]

@@ -11,14 +11,13 @@ from rowfate.engines.sqltext import select
 from rowfate.engines.tables import Relation
 from rowfate.errors import RefusedError
 from rowfate.layout import Layout
-from rowfate.ledger.book import of_stg
 from rowfate.ledger.records import SealedPart
 from rowfate.loading import snapshots
 from rowfate.loading.load import Loader, Report
 from rowfate.loading.pending import Options, Work
 from rowfate.loading.publish import Publication
 from rowfate.migration.apply import create_missing, prepare
-from rowfate.migration.survey import Surveyed, standing
+from rowfate.migration.survey import standing
 from rowfate.migration.tables import TableMigration
 from rowfate.wording import counted
 
@@ -34,7 +33,7 @@ def rebuild(context: Context, layout: Layout, options: Options, report: Report) 
         loader = Loader(context, layout, options, report)
 
         def everything() -> Work:
-            batch_id = _snapshot_batch(context, found) if layout.table.is_snapshot else None
+            batch_id = _snapshot_batch(context, layout) if layout.table.is_snapshot else None
             work = loader.planner.rebuild(replace(options, stg_batch_id=batch_id), _wanted_by_children(context, layout))
             if has_moved and loader.journal.last and not work.batches:
                 raise RefusedError(
@@ -61,23 +60,28 @@ def _count(context: Context, layout: Layout) -> int:
     )
 
 
-def _snapshot_batch(context: Context, found: Surveyed) -> str | None:
+def _snapshot_batch(context: Context, layout: Layout) -> str | None:
     """A landed table that has just become a snapshot may have only increments in STG."""
-    layout, batch_id = found.layout, None
-    if not (layout.table.is_landed and found.applied and found.applied.definition["load"] != "snapshot"):
+    parts = context.ledger.parts(layout.stg.relation) if layout.table.is_landed else []
+    if not parts:
         return snapshots.choose(context).batch_id
-    from rowfate.landing.lander import reader_type  # Only this case need import Arrow.
-
+    batch_id = None
     with suppress(RefusedError):  # Its way out is `run`, which waits for this rebuild.
         batch_id = snapshots.choose(context).batch_id
-    parts = context.ledger.find(SealedPart, **of_stg(layout.stg.relation), load_id=batch_id or "")
-    if not (parts and all(reader_type(part.source).is_whole(part.position) for part in parts)):
+    chosen = [part for part in parts if part.load_id == batch_id]
+    if not (chosen and all(map(_is_whole, chosen))):
         landing, again = context.command("land"), context.command("rebuild", layout.table.name)
         raise RefusedError(
             f"{layout.stg.relation} has no batch that was landed whole, together with any other snapshots. Nothing "
             f"was changed. Land one with: {landing}\nThen: {again}"
         )
     return batch_id
+
+
+def _is_whole(part: SealedPart) -> bool:
+    from rowfate.landing.lander import reader_type  # A pipeline that only reads STG need not import Arrow.
+
+    return reader_type(part.source).is_whole(part.position)
 
 
 def _wanted_by_children(context: Context, layout: Layout) -> list[tuple[Reference, str]]:
