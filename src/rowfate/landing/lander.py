@@ -129,16 +129,19 @@ class _Landing:
 
     def _stage(self, table: Table, items: _Items, one_part: bool) -> Iterator[SealedPart]:
         writer = self._writers[table.name]
-        # A chunk is written while the next is read. Leaving the block waits for the write, also on a failure.
+        # A chunk is written while the next is read and stamped. Leaving the block waits for it, also on a failure.
         with ThreadPoolExecutor(1) as thread:
             written = thread.submit(lambda: None)
             for item in items:
-                written.result()
                 if isinstance(item, Chunk):
-                    written = thread.submit(writer.append, item, self._load_id, self._load_ts)
+                    write = writer.prepare(item, self._load_id, self._load_ts)
+                    written.result()
+                    written = thread.submit(write)
                 elif isinstance(item, Notice):
                     self._result.warnings.append(item.text)
                 else:
+                    written.result()
                     yield writer.close_part(item, self._load_id, self._load_ts)
                     if one_part:
                         return
+            written.result()

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import logging
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -54,10 +56,11 @@ class StgWriter:
         if self._engine.query(select(["1"], self._engine.dialect.relation(self._relation), unsealed, "LIMIT 1")):
             self._engine.ask(self._engine.ddl.delete_staged(self.layout.stg, unsealed))
 
-    def append(self, chunk: Chunk, load_id: str, load_ts: datetime) -> None:
+    def prepare(self, chunk: Chunk, load_id: str, load_ts: datetime) -> Callable[[], None]:
+        """Stamp the rows, and return what writes them. That must have ended before the next write, or `close_part`."""
         rows = len(next(iter(chunk.places.values())))
         self._open_part()
-        names = self._columns_for(chunk)
+        names, altering = self._columns_for(chunk)
         self._part_fields |= dict.fromkeys(names.values())
         fields, escaped = storable({names[field]: cells for field, cells in chunk.fields.items()}, rows)
         texts = {name: cells for name, cells in chunk.places.items() if STG_OWN_COLUMNS[name] == TEXT}
@@ -72,13 +75,18 @@ class StgWriter:
             "_row": pc.cumulative_sum(pa.repeat(1, rows), start=self._rows_in_batch),
         }
         if rows:
-            self._engine.append(self._relation, pa.table(columns))
             self._note_numbers([names[field] for field in chunk.numbers], rows)
         self._rows_in_batch += rows
         self._rows_in_part += rows
         if time.monotonic() - self._reported > _PROGRESS_SECONDS:
             self._reported = time.monotonic()
             log.info("%s: %s rows landed so far", self.layout.table.name, f"{self._rows_in_batch:,}")
+        return partial(self._write, altering, pa.table(columns))
+
+    def _write(self, altering: list[str], rows: pa.Table) -> None:
+        self._engine.execute(altering)
+        if rows.num_rows:
+            self._engine.append(self._relation, rows)
 
     def close_part(self, seal: Seal, load_id: str, load_ts: datetime) -> SealedPart:
         self._open_part()
@@ -110,8 +118,8 @@ class StgWriter:
             # From the clock, so that the number of a part that was never sealed is not used again.
             self._part, self._is_open = max(self._part + 1, time.time_ns() // 1000), True
 
-    def _columns_for(self, chunk: Chunk) -> dict[str, str]:
-        """Each field's column, added if it is new. A header that changes its letter case keeps its column."""
+    def _columns_for(self, chunk: Chunk) -> tuple[dict[str, str], list[str]]:
+        """Each field's column, and the SQL that adds new ones. A header that changes its case keeps its column."""
         self._columns = self._columns or list(self._engine.columns(self._relation))
         fields = [name for name in self._columns if name not in STG_OWN_COLUMNS]
         wanted = {field: staged_name(field) for field in chunk.fields}
@@ -132,7 +140,5 @@ class StgWriter:
                 f"With these fields {self._relation} would have over {limits.FIELDS}, which is the limit. "
                 "Leave some out of the source, or land it as JSON Lines."
             )
-        if new:
-            self._engine.execute(self._engine.ddl.add_columns(replace(self.layout.stg, columns=new), list(new)))
-            self._columns += new
-        return names
+        self._columns += new
+        return names, self._engine.ddl.add_columns(replace(self.layout.stg, columns=new), list(new)) if new else []
