@@ -174,3 +174,16 @@ def test_rows_taken_from_a_sealed_batch_stop_its_load(project):
     project.rows("DELETE FROM stg.t WHERE id = '1'")
     assert "should have 2 rows, but has 1" in project.run().error
     assert project.table("t", "id") == []
+
+
+def test_the_advice_to_skip_names_the_files_that_would_be_left_behind(project):
+    project.contract("t: {load: upsert, key: [id], max_rejects: 0, columns: {id: int32}}")
+    good = project.write("t/1.csv", ["id", "1"])
+    for value in ("x", "2"):
+        project.write("t/2.csv", ["id", value])
+        error = project.run().error
+    assert "That also passes over t/1.csv. To load" in error
+    good.rename(good.with_name("1b.csv"))
+    project.call("land")
+    project.call("load", skip_before=error.split("--skip-before ")[1].split()[0])
+    assert project.table("t", "id") == [(1,), (2,)]

@@ -9,8 +9,11 @@ from rowfate.context import Context
 from rowfate.errors import RefusedError
 from rowfate.layout import Layout
 from rowfate.loading.pending import Options, Work
+from rowfate.loading.stg import Batch
 from rowfate.loading.tally import Reason, Tally, leading_reasons
 from rowfate.wording import counted
+
+_MOST_NAMED = 5
 
 
 class LoadRefusedError(RefusedError):
@@ -56,11 +59,12 @@ def _way_out(context: Context, layout: Layout, work: Work, options: Options) -> 
     if work.kind == "load" and not work.snapshot_id and work.batches:
         # Mended data comes as a new batch, which does not take the place of the faulty one.
         newest = work.batches[-1]
-        older = (batch for batch in work.batches if batch.began < newest.began and batch.load_id != newest.load_id)
+        older = [batch for batch in work.batches if batch.began < newest.began and batch.load_id != newest.load_id]
         if any(not batch.has_grown for batch in older):
             lines += [
                 "The batches stay pending. If the newest replaces all the others, pass over those:",
                 f"  {context.command(*command, '--skip-before', newest.load_id)}",
+                *_left_behind(context, layout, older, newest),
             ]
         elif not any(batch.has_grown for batch in work.batches):
             lines.append("The batch stays pending. If its data is wrong, send all of it again, then see --skip-before.")
@@ -72,6 +76,22 @@ def _way_out(context: Context, layout: Layout, work: Work, options: Options) -> 
         command += ["--stg-batch-id", work.snapshot_id]
     lines += ["Or load the rest, and keep these as rejects:", f"  {context.command(*command, '--accept-rejects')}"]
     return "\n".join(lines)
+
+
+def _left_behind(context: Context, layout: Layout, older: list[Batch], newest: Batch) -> list[str]:
+    """A file that has not changed does not land again, so mending one leaves the others in the older batch."""
+    if layout.table.source.type != "files":
+        return []
+    sql = context.engine.dialect
+
+    def files(*batches: Batch) -> set[str]:
+        parts = context.ledger.parts(layout.stg.relation, sql.one_of("load_id", {each.load_id for each in batches}))
+        return {name for part in parts if part.row_count for name in part.position.get("files", ())}
+
+    if not (names := sorted(files(*older) - files(newest))):
+        return []
+    listing = ", ".join(names[:_MOST_NAMED]) + (f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED))
+    return [f"That also passes over {listing}. To load such a file, first give it a new name, and land it."]
 
 
 def _account(context: Context, layout: Layout, work: Work, tally: Tally) -> None:
