@@ -223,3 +223,28 @@ def test_a_file_can_be_split_without_a_contract(tmp_path):
     file.path.write_text("Report\nКод;Цена\n007;1,5\n")
     (chunk,) = read_csv(file, header_at(file, first_lines(file), 2, ";"))
     assert pa.table(chunk.fields).to_pylist() == [{"Код": "007", "Цена": "1,5"}]
+
+
+@pytest.mark.parametrize(
+    ("header", "field", "may_be_absent"),
+    [
+        ("id,v,", "column_3", False),
+        ("id,v,", "column_3", True),
+        ("id,note,note", "note_2", False),
+        ("id,,column_2", "column_2", False),
+    ],
+)
+def test_a_blank_or_repeated_header_cell_is_read_by_its_name_in_stg(tmp_path, header, field, may_be_absent):
+    (tmp_path / "items.csv").write_text(f"{header}\n1,a,hello\n")
+    columns = {"id": "text", "last": {"type": "text", "field": field, "may_be_absent": may_be_absent}}
+    assert files(tmp_path, columns).land().values(field) == ["hello"]
+
+
+@pytest.mark.parametrize(
+    ("above", "is_table"), [("id,name\n1,a\n2,b", True), ("id,17\nname,Stock\n", False), ("Stock\nMarch", False)]
+)
+def test_rows_under_an_earlier_header_are_not_passed_over_in_silence(tmp_path, above, is_table):
+    (tmp_path / "items.csv").write_text(f"{above}\nid,name,city\n3,c,Rome\n")
+    landing = files(tmp_path, {"id": "text", "name": "text", "city": "text"}).land()
+    assert landing.values("id") == ["3"]
+    assert ["lines 1 to 3 look like a table" in notice for notice in landing.notices] == [True] * is_table

@@ -46,6 +46,12 @@ def test_what_is_not_json_lines_is_refused(tmp_path, content, message):
         files(tmp_path).land()
 
 
+def test_nor_is_an_array_with_an_object_on_each_line(tmp_path):
+    (tmp_path / "items.jsonl").write_text('[{"id":5},\n{"id":6}]')
+    with pytest.raises(RefusedError, match="this is a JSON array"):
+        files(tmp_path).land()
+
+
 def spelled(folder, values, **options):
     pq.write_table(pa.table({"ID": values}), folder / "items.parquet", **options)
     texts = files(folder, {"id": "text"}).land().values("id")

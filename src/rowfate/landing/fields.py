@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 
 from rowfate import limits
@@ -24,10 +26,11 @@ def name_fields(found: Sequence[str], table: Table | None, where: str, *, loose:
             f"{where} has {len(found):,} fields, and STG holds {limits.FIELDS} at most. Export fewer fields."
         )
     wanted = table.fields if table else ()
-    if table and (missing := [name for name in table.needed_fields if find_field(name, found) is None]):
+    names = made_up_fields(found, table) if table else {}
+    offered = [*found, *names.values()]
+    if table and (missing := [name for name in table.needed_fields if find_field(name, offered) is None]):
         raise missing_fields(missing, found, where)
 
-    names: dict[int, str] = {}
     for field in wanted:
         alike = [at for at, name in enumerate(found) if fold(name) == fold(field)]
         exact = [at for at in alike if found[at] == field]
@@ -41,12 +44,32 @@ def name_fields(found: Sequence[str], table: Table | None, where: str, *, loose:
         if places:
             names.setdefault(places[0], field)
 
-    taken = {_folded_column(field) for field in wanted}
+    return _completed(found, names, wanted)
+
+
+def made_up_fields(found: Sequence[str], table: Table) -> dict[int, str]:
+    """By position, the contract's fields that name a blank or repeated one as STG does: `column_3`, `note_2`.
+
+    A `note_2` that may be absent is as likely a real field that this input lacks.
+    """
+    present = set(map(fold, found))
+    wanted = [*table.needed_fields, *(field for field in table.fields if field.startswith("column_"))]
+    numbered = {fold(field): field for field in wanted if re.search("_[0-9]+$", field) and fold(field) not in present}
+    names = _completed(found, {}, ()) if numbered and len(found) <= limits.FIELDS else []
+    return {at: numbered[fold(name)] for at, name in enumerate(names) if fold(name) in numbered}
+
+
+def _completed(found: Sequence[str], names: dict[int, str], wanted: Sequence[str]) -> list[str]:
+    """`names`, and for each other position a name that is neither wanted nor another's."""
+    taken, numbers, result = set(map(_folded_column, wanted)), Counter[str](), []
     for at, name in enumerate(found):
-        if at not in names:
-            names[at] = _unused(name.strip() if staged_name(name) else f"column_{at + 1}", taken)
-            taken.add(_folded_column(names[at]))
-    return [names[at] for at in range(len(found))]
+        stem = candidate = name.strip() if staged_name(name) else f"column_{at + 1}"
+        while at not in names and _folded_column(candidate) in taken:
+            numbers[stem] += 1
+            candidate = f"{stem}_{numbers[stem] + 1}"
+        result.append(names.get(at, candidate))
+        taken.add(_folded_column(result[-1]))
+    return result
 
 
 def missing_fields(missing: Sequence[str], found: Sequence[str], where: str) -> RefusedError:
@@ -59,14 +82,6 @@ def missing_fields(missing: Sequence[str], found: Sequence[str], where: str) -> 
 
 def _folded_column(field: str) -> str:
     return fold(staged_name(field))
-
-
-def _unused(name: str, taken: set[str]) -> str:
-    candidate, number = name, 1
-    while _folded_column(candidate) in taken:
-        number += 1
-        candidate = f"{name}_{number}"
-    return candidate
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -66,7 +66,8 @@ def too_long(file: InputFile, line: int) -> RefusedError:
 def wrong_encoding(file: InputFile, line: int, encoding: str) -> RefusedError:
     return RefusedError(
         f"{file.name}:{line}: this line is not {encoding} text. Set the source's `encoding` to the one that "
-        "the file was saved in, such as utf-8, cp1251, cp1252 or utf-16."
+        "the file was saved in, such as utf-8, cp1251, cp1252 or utf-16. That goes for all of the table's files: "
+        f"if the others are {encoding}, save this one so too."
     )
 
 

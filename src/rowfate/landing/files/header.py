@@ -13,7 +13,7 @@ from rowfate import limits
 from rowfate.contract.model import Table
 from rowfate.contract.names import fold
 from rowfate.errors import RefusedError
-from rowfate.landing.fields import missing_fields, name_fields
+from rowfate.landing.fields import made_up_fields, missing_fields, name_fields
 from rowfate.landing.files.blocks import read_blocks, text_lines
 from rowfate.landing.files.finding import InputFile
 
@@ -80,20 +80,32 @@ def header_at(file: InputFile, lines: Sequence[str], line: int, delimiter: str, 
 
 def find_header(file: InputFile, lines: Sequence[str], table: Table, delimiter: str | None = None) -> Header:
     """The first of `first_lines` that holds the table's fields. A refusal shows the likeliest line."""
-    delimiters = (delimiter,) if delimiter else _announced_delimiter(lines) + DELIMITERS
-    known = {fold(field) for field in table.fields}
+    delimiters = (delimiter,) if delimiter else announced_delimiter(lines) + DELIMITERS
+    known, needed = set(map(fold, table.fields)), set(map(fold, table.needed_fields))
     closest: tuple[tuple[int, bool], int, list[str]] = ((-1, False), 1, [])
     for line in range(1, min(len(lines), SEARCHED_LINES) + 1):
         splits = [(each, split_at(lines, line, each)[0]) for each in delimiters]
         # A lone needed field is found under several delimiters; the one that splits the line most is meant.
         for each, cells in sorted(splits, key=lambda split: -len(split[1])):
             names = {fold(cell) for cell in set(cells)}
-            if names & known and all(fold(field) in names for field in table.needed_fields):
+            if names & known and needed <= names | set(map(fold, made_up_fields(cells, table).values())):
                 return header_at(file, lines, line, each, table)
             likeness = (len(names & known), len(names - {""}) > 1)
             if likeness > closest[0]:
                 closest = (likeness, line, cells)
     raise _no_header(file, table, *closest[1:])
+
+
+def earlier_header(lines: Sequence[str], header: Header) -> int | None:
+    """A line above the header that names some of its fields and has rows of its own, as in an export that grew."""
+    fields = set(map(fold, header.fields))
+    for line in range(1, header.line - 1):
+        cells, next_line = split_at(lines, line, header.delimiter)
+        names = {fold(cell) for cell in cells if cell.strip()}
+        below = split_at(lines, next_line, header.delimiter)[0] if next_line < header.line else []
+        if len(names & fields) * 2 > len(names) > 1 and any(below) and len(below) == len(cells):
+            return line
+    return None
 
 
 def _no_header(file: InputFile, table: Table, line: int, cells: list[str]) -> RefusedError:
@@ -108,7 +120,7 @@ def _no_header(file: InputFile, table: Table, line: int, cells: list[str]) -> Re
     )
 
 
-def _announced_delimiter(lines: Sequence[str]) -> tuple[str, ...]:
+def announced_delimiter(lines: Sequence[str]) -> tuple[str, ...]:
     """Excel's `sep=;` line."""
     found = re.fullmatch(r'"?sep=([^"\r\n])"?[\r\n]*', lines[0], re.IGNORECASE) if lines else None
     return (found[1],) if found else ()

@@ -42,7 +42,8 @@ def _check_start(file: InputFile, encoding: str, line: int, document: bytes) -> 
     text = document.strip()
     if b"}\r{" in text:
         raise RefusedError(f"{file.name}:{line}: its lines end in CR alone. Save it with LF or CRLF.")
-    if text == b"[" or (extension_of(file) == ".json" and (text.startswith(b"[") or text == b"{")):
+    opens_array = text == b"[" or (text.startswith(b"[{") and text.endswith(b"},"))
+    if opens_array or (extension_of(file) == ".json" and (text.startswith(b"[") or text == b"{")):
         raise RefusedError(
             f"{file.name}:{line}: this is a JSON array or an indented document, but JSON Lines has an object "
             "on each line. Convert it: `jq -c '.[]'` does so for an array, and `jq -c .` for objects."

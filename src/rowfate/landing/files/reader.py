@@ -14,7 +14,7 @@ from rowfate.contract.sources import FilesSource, expand
 from rowfate.errors import ContractError, RefusedError, UsageError
 from rowfate.landing.files.content import Content, is_new, unchanging
 from rowfate.landing.files.finding import InputFile, find_files
-from rowfate.landing.files.header import find_header, first_lines
+from rowfate.landing.files.header import earlier_header, find_header, first_lines
 from rowfate.landing.files.jsonl import read_jsonl
 from rowfate.landing.files.opening import FORMATS, PACKINGS, format_of
 from rowfate.landing.files.parquet import read_parquet
@@ -148,7 +148,13 @@ def _read_file(table: Table, file: InputFile, notes: Counter[str]) -> Generator[
         case "csv":
             lines = first_lines(file, encoding)
             if any(map(str.strip, lines)):
-                yield from read_csv(file, find_header(file, lines, table, _delimiter(source)), encoding, notes)
+                header = find_header(file, lines, table, _delimiter(source))
+                if earlier := earlier_header(lines, header):
+                    yield Notice(
+                        f"{file.name}: lines {earlier} to {header.line - 1} look like a table, but are passed over, as "
+                        "its header lacks a field. To load them, deliver them in a file of their own."
+                    )
+                yield from read_csv(file, header, encoding, notes)
             elif table.is_snapshot:
                 raise RefusedError(f"{file.name} is empty, and a snapshot's file needs its header. Deliver it again.")
             else:
