@@ -192,3 +192,38 @@ def test_files_whose_names_sort_against_their_numbers_are_doubted(draft, older, 
 def test_a_first_line_with_values_is_doubted_as_the_header(draft):
     doubts = draft("1,alice,2025-01-01\n2,bob,2025-01-02\n3,carol,2025-01-03\n").doubts
     assert any("The header has '1', which looks like a value" in doubt for doubt in doubts)
+
+
+def test_a_footers_label_that_is_also_a_value_is_no_null(draft):
+    drafted = draft("sku,plan,amt\nA,Basic,5\nB,Total,7\nC,Plus,1\nTotal,,13\n")
+    assert drafted.table.source.nulls == ()
+    assert drafted.table.column("plan").required
+    drafted = draft("sku,plan,amt\nA,Basic,5\nB,Total,7\nC,,1\nTotal,,13\n")
+    assert drafted.table.source.nulls == ()
+    assert any("loads as a row after all" in doubt for doubt in drafted.doubts)
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        (["0.10000000000000001", "0.30000000000000004"], "float64"),
+        (["1.000000000000000056e-01", "2.5e-300"], "float64"),
+        (["987654321.12345679", "0.00000001"], "decimal(38,8)"),
+        (["12345678901234567", "1.23457E+16"], "text"),
+    ],
+)
+def test_a_float_is_drafted_only_if_it_keeps_every_digit(draft, values, kind):
+    assert draft("id,v\n" + "".join(f"{n},{value}\n" for n, value in enumerate(values))).types["v"] == kind
+
+
+def test_the_delimiter_that_a_sep_line_names(draft):
+    assert draft("sep=^\nid^v\n1^a\n").types == {"id": "int64", "v": "text"}
+
+
+def test_a_field_that_only_folders_name_is_pointed_out(draft):
+    drafted = draft({f"stock/store={store}/part-0.csv": "sku,n\n1,5\n2,6\n" for store in "AB"})
+    assert any("Only the folders' names hold store" in doubt for doubt in drafted.doubts)
+
+
+def test_a_snapshot_of_documents_allows_the_rejects_that_it_foresees(draft):
+    assert draft({"t.jsonl": '{"id": 1}\n{"id": 2}\ncut'}).table.max_rejects.allows(1, 3)

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import pyarrow.compute as pc
+
 from rowfate.contract.names import fold
 from rowfate.contract.types import TEXT
 from rowfate.drafting.draft import Draft, DraftTable
@@ -98,6 +100,12 @@ def _add_table(draft: Draft, group: Group, inputs: Sequence[Input]) -> None:
             "Files land in name order, and a later file's rows win: here {} comes after {}. Name them with "
             "leading zeros and the year first, or set `version`.".format(*misplaced)
         )
+    folders = {match[1] for file in group.files for match in re.finditer("([^/=]+)=[^/]*/", file.name)}
+    if hidden := sorted(folders - {field.name for field in sample.fields}):
+        sample.notes.doubts.append(
+            f"Only the folders' names hold {', '.join(hidden)}, and those are not fields. Rows that differ in nothing "
+            "else of the key replace each other: write it into the files."
+        )
     if len(inputs) > 1:
         sample.notes.remarks.append(
             f"guess: {counted(len(inputs), 'file')} add up. For full copies, write load: snapshot, "
@@ -122,15 +130,23 @@ def _add_table(draft: Draft, group: Group, inputs: Sequence[Input]) -> None:
 
 
 def _reject_footers(table: DraftTable, sample: Sample, footers: list[dict[str, str]]) -> list[str]:
-    """See that each footer breaks a rule. Returns the labels that must be NULL texts for that."""
+    """See that each footer breaks a rule. Returns the labels that must be NULL texts for that: none is a value."""
     labels = []
     key = [table.columns[name].field_name for name in table.key]
     always_filled = {field.name for field in sample.fields if not field.values.null_count}
     for cells in footers:
         field, label = next(iter(cells.items()))
         name = table.name_of(field)
-        if name and table.columns[name].type == TEXT and all(part in cells for part in key):
+        if not (name and table.columns[name].type == TEXT and all(part in cells for part in key)):
+            continue
+        if not any(pc.equal(each.values, label).true_count for each in sample.fields):
             labels.append(label)
             if field not in key and field in always_filled:
                 table.columns[name].options["required"] = True
+        elif empty := [column for column in table.columns.values() if column.field_name in always_filled - {*cells}]:
+            empty[0].options["required"] = True
+        else:
+            sample.notes.doubts.append(
+                f"{label[:40]!r} is also a value, so its footer loads as a row after all. Reject it with a check."
+            )
     return labels

@@ -86,7 +86,8 @@ def sample_inputs(inputs: Sequence[Input]) -> tuple[Sample, int]:
     batches = _joined([pa.repeat(at, len(chunk.places["_line"])) for at, chunk in parts], pa.int64())
     if is_json:
         documents = [text for _, chunk in parts for text in chunk.fields["raw"].to_pylist()]
-        sample, malformed = sample_documents(documents, batches), 0
+        sample = sample_documents(documents, batches)
+        malformed = len(documents) - len(sample.batches)
     else:
         sample = Sample(_fields(inputs, parts), batches)
         malformed = _take_malformed(sample, [chunk for _, chunk in parts])

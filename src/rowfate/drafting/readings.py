@@ -117,7 +117,8 @@ def _number_type(numbers: pa.Array) -> Type | None:
     if matching(numbers, ".*[eE].*").true_count:
         is_finite = pc.all(pc.is_finite(numbers.cast(pa.float64()))).as_py()
         # 12E3 alone is as likely a code.
-        return FLOAT64 if is_finite and matching(numbers, r".*(?:\.|[eE][+-]).*").true_count else None
+        is_number = is_finite and matching(numbers, r".*(?:\.|[eE][+-]).*").true_count
+        return FLOAT64 if is_number and _are_doubles(numbers) else None
     whole, scale = digits_of(numbers)
     if not scale:
         long = [Decimal(text) for text in numbers.filter(matching(numbers, ".{19,}")).to_pylist()]
@@ -127,12 +128,18 @@ def _number_type(numbers: pa.Array) -> Type | None:
                 return Type(kind)
         return None
     significant = pc.utf8_trim(pc.replace_substring(numbers, ".", ""), "+-0")
-    if scale > _EXACT_SCALE and _longest(significant) <= _DOUBLE_DIGITS:
+    if scale > _EXACT_SCALE and _longest(significant) <= _DOUBLE_DIGITS and _are_doubles(numbers):
         return FLOAT64
     scale = max(scale, 2)
     if whole + scale > MAX_PRECISION:
         return None
     return Type("decimal", 18 if whole + scale <= 15 else MAX_PRECISION, scale)
+
+
+def _are_doubles(numbers: pa.Array) -> bool:
+    """Whether a float keeps every digit. It does of any fifteen, and of those that a program printed from one."""
+    long = (Decimal(text.as_py()) for text in numbers.filter(matching(numbers, "[^0-9]*(?:[0-9][.]?){16}.*")))
+    return all(n in (Decimal(repr(float(n))), Decimal(f"{float(n):.{len(n.as_tuple().digits) - 1}e}")) for n in long)
 
 
 def digits_of(numbers: pa.Array) -> tuple[int, int]:
