@@ -10,6 +10,7 @@ from rowfate.loading import load, outlines, statements
 from rowfate.loading.outlines import outline_of
 from tests.behaviour.test_documents import members, object_text
 from tests.conftest import ENGINES
+from tests.support.sifting import sifts
 
 CONTRACT = """
     t:
@@ -32,21 +33,6 @@ def project(request, project_on, monkeypatch):
     project = project_on(request.param)
     project.contract(CONTRACT)
     return project
-
-
-def sifts(project):
-    """Run, and return for each try at sifting whether it was by an outline."""
-    tries, ask = [], project.engine.ask
-
-    def listen(sql):
-        if sql.startswith('CREATE TABLE "rowfate"."work_typed'):
-            tries.append("The quick way" in sql)
-        return ask(sql)
-
-    project.engine.ask = listen
-    assert project.run().status == "ok"
-    project.engine.ask = ask
-    return tries
 
 
 def outcome(project):

@@ -8,6 +8,7 @@ import pytest
 from rowfate.loading import statements
 from tests.behaviour.test_documents import members, object_text
 from tests.conftest import ENGINES
+from tests.support.sifting import sifts
 
 CONTRACT = """
     t:
@@ -24,21 +25,6 @@ def project(request, project_on, monkeypatch):
     project = project_on(request.param)
     project.contract(CONTRACT)
     return project
-
-
-def sifts(project):
-    """Run, and return for each try at sifting whether it was the quick way."""
-    tries, ask = [], project.engine.ask
-
-    def listen(sql):
-        if sql.startswith('CREATE TEMPORARY TABLE "typed'):
-            tries.append("keys_and_values" in sql)
-        return ask(sql)
-
-    project.engine.ask = listen
-    assert project.run().status == "ok"
-    project.engine.ask = ask
-    return tries
 
 
 def outcome(project):

@@ -1,0 +1,18 @@
+"""Watches how a load makes its first work table."""
+
+import re
+
+
+def sifts(project):
+    """Run, and return for each try at sifting whether it was the quick way."""
+    tries, ask = [], project.engine.ask
+
+    def listen(sql):
+        if re.match(r"CREATE (TEMPORARY )?TABLE \S*typed_", sql):
+            tries.append("The quick way" in sql)
+        return ask(sql)
+
+    project.engine.ask = listen
+    assert project.run().status == "ok"
+    project.engine.ask = ask
+    return tries
