@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from rowfate.errors import RefusedError
-from rowfate.landing.files import DELIMITERS, Header, InputFile, announced_delimiter, header_at, split_at
+from rowfate.landing.files import Header, InputFile, header_at, likely_delimiters, split_at
 
 _RECORDS = 200
 
@@ -31,7 +31,7 @@ class _Record(NamedTuple):
 
 def guess_header(file: InputFile, lines: Sequence[str]) -> Header:
     """The header is the row that starts the largest table that any delimiter makes of the lines."""
-    splits = {delimiter: _records(lines, delimiter) for delimiter in announced_delimiter(lines) + DELIMITERS}
+    splits = {delimiter: _records(lines, delimiter) for delimiter in likely_delimiters(lines)}
     tables = [
         # On a tie the comma loses, because the other marks are rare inside values.
         ((len(rows), delimiter != ",", len(rows[0].cells)), rows[0].line, delimiter)

@@ -10,6 +10,7 @@ from rowfate import limits
 from rowfate.contract.model import Table
 from rowfate.contract.names import find_field, fold, staged_name
 from rowfate.errors import RefusedError
+from rowfate.wording import first_few
 
 _SHOWN_NAMES = 40
 _SHOWN_CHARACTERS = 60
@@ -85,5 +86,4 @@ def _folded_column(field: str) -> str:
 
 
 def _listed(names: Sequence[str]) -> str:
-    shown = ", ".join(repr(name[:_SHOWN_CHARACTERS]) for name in names[:_SHOWN_NAMES])
-    return f"{shown} and {len(names) - _SHOWN_NAMES:,} more" if len(names) > _SHOWN_NAMES else shown or "none"
+    return first_few([repr(name[:_SHOWN_CHARACTERS]) for name in names], _SHOWN_NAMES) or "none"

@@ -11,7 +11,7 @@ from rowfate.layout import Layout
 from rowfate.loading.pending import Options, Work
 from rowfate.loading.stg import Batch
 from rowfate.loading.tally import Reason, Tally, leading_reasons
-from rowfate.wording import counted
+from rowfate.wording import counted, first_few
 
 _MOST_NAMED = 5
 
@@ -90,7 +90,7 @@ def _left_behind(context: Context, layout: Layout, older: list[Batch], newest: B
 
     if not (names := sorted(files(*older) - files(newest))):
         return []
-    listing = ", ".join(names[:_MOST_NAMED]) + (f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED))
+    listing = first_few(names, _MOST_NAMED)
     return [f"That also passes over {listing}. To load such a file, first give it a new name, and land it."]
 
 

@@ -4,7 +4,7 @@
 """
 
 from rowfate.landing.files.finding import InputFile, find_files
-from rowfate.landing.files.header import DELIMITERS, Header, announced_delimiter, first_lines, header_at, split_at
+from rowfate.landing.files.header import Header, first_lines, header_at, likely_delimiters, split_at
 from rowfate.landing.files.jsonl import read_jsonl
 from rowfate.landing.files.opening import format_of
 from rowfate.landing.files.parquet import read_parquet
@@ -12,15 +12,14 @@ from rowfate.landing.files.reader import FilesReader
 from rowfate.landing.files.records import read_csv
 
 __all__ = [
-    "DELIMITERS",
     "FilesReader",
     "Header",
     "InputFile",
-    "announced_delimiter",
     "find_files",
     "first_lines",
     "format_of",
     "header_at",
+    "likely_delimiters",
     "read_csv",
     "read_jsonl",
     "read_parquet",

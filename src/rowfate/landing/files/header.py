@@ -17,7 +17,7 @@ from rowfate.landing.fields import made_up_fields, missing_fields, name_fields
 from rowfate.landing.files.blocks import read_blocks, text_lines
 from rowfate.landing.files.finding import InputFile
 
-DELIMITERS = (",", ";", "\t", "|")
+_DELIMITERS = (",", ";", "\t", "|")
 #: How far down a header is looked for.
 SEARCHED_LINES = 1000
 #: Spreadsheets keep the line breaks of wrapped header cells.
@@ -80,7 +80,7 @@ def header_at(file: InputFile, lines: Sequence[str], line: int, delimiter: str, 
 
 def find_header(file: InputFile, lines: Sequence[str], table: Table, delimiter: str | None = None) -> Header:
     """The first of `first_lines` that holds the table's fields. A refusal shows the likeliest line."""
-    delimiters = (delimiter,) if delimiter else announced_delimiter(lines) + DELIMITERS
+    delimiters = (delimiter,) if delimiter else likely_delimiters(lines)
     known, needed = set(map(fold, table.fields)), set(map(fold, table.needed_fields))
     closest: tuple[tuple[int, bool], int, list[str]] = ((-1, False), 1, [])
     for line in range(1, min(len(lines), SEARCHED_LINES) + 1):
@@ -120,10 +120,10 @@ def _no_header(file: InputFile, table: Table, line: int, cells: list[str]) -> Re
     )
 
 
-def announced_delimiter(lines: Sequence[str]) -> tuple[str, ...]:
-    """Excel's `sep=;` line."""
+def likely_delimiters(lines: Sequence[str]) -> tuple[str, ...]:
+    """The usual ones, after any that Excel's `sep=;` line names."""
     found = re.fullmatch(r'"?sep=([^"\r\n])"?[\r\n]*', lines[0], re.IGNORECASE) if lines else None
-    return (found[1],) if found else ()
+    return (found[1], *_DELIMITERS) if found else _DELIMITERS
 
 
 def _sampled_rows(lines: Sequence[str], line: int, delimiter: str) -> Iterator[list[str]]:
