@@ -232,7 +232,7 @@ def test_a_rebuild_that_shrinks_a_table_says_so(project):
     assert "t: it had 2 rows before the rebuild, and has 1 now." in project.call("rebuild", "t").warnings[-1]
 
 
-def test_nor_is_one_that_had_only_landed(project):
+def test_a_table_that_had_only_landed_is_not_built_as_a_snapshot_of_its_last_increment(project):
     project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
     for number in "12":
         project.write(f"t/{number}.csv", ["id", number])

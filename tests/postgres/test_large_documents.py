@@ -8,7 +8,7 @@ import pytest
 from rowfate.loading import statements
 from tests.behaviour.test_documents import members, object_text
 from tests.conftest import ENGINES
-from tests.support.sifting import sifts
+from tests.support import sifting
 
 CONTRACT = """
     t:
@@ -25,6 +25,10 @@ def project(request, project_on, monkeypatch):
     project = project_on(request.param)
     project.contract(CONTRACT)
     return project
+
+
+def sifts(project):
+    return sifting.sifts(project, sign="keys_and_values")
 
 
 def outcome(project):

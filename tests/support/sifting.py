@@ -3,13 +3,13 @@
 import re
 
 
-def sifts(project):
-    """Run, and return for each try at sifting whether it was the quick way."""
+def sifts(project, sign="The quick way"):
+    """Run, and return for each try at sifting whether its SQL had this sign of the quick way."""
     tries, ask = [], project.engine.ask
 
     def listen(sql):
         if re.match(r"CREATE (TEMPORARY )?TABLE \S*typed_", sql):
-            tries.append("The quick way" in sql)
+            tries.append(sign in sql)
         return ask(sql)
 
     project.engine.ask = listen
