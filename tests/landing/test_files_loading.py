@@ -19,6 +19,20 @@ def staged(project):
     return project.rows("SELECT count(*) FROM stg.t")[0][0]
 
 
+@pytest.mark.parametrize(("name", "text"), [("t.csv", 'id,name\n1,"a\nb"\n,\n'), ("t.jsonl", '{"id": 1}\n\n')])
+def test_a_program_that_lands_a_sound_file_does_not_wait_for_pandas(project, name, text):
+    project.contract(NAMES)
+    project.write(name, text)
+    code = (
+        "import sys, rowfate\n"
+        "sys.meta_path.insert(0, type('Spy', (), {'find_spec': lambda _, name, *__: print(name)})())\n"
+        "with rowfate.connect() as warehouse: rowfate.Pipeline.from_file(sys.argv[1]).land(warehouse)"
+    )
+    imported, errors = project.spawn(project.file, code=code).communicate()
+    assert staged(project) == 1, errors
+    assert {"pyarrow.compute", "pandas"} & set(imported.split()) == {"pyarrow.compute"}
+
+
 def test_a_messy_spreadsheet_export_loads_and_its_bad_rows_are_placed(project):
     project.contract(
         """

@@ -10,9 +10,8 @@ from datetime import datetime
 from functools import partial
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from rowfate import limits
+from rowfate import limits, scalars
 from rowfate.context import Context
 from rowfate.contract.names import fold, staged_name
 from rowfate.contract.types import TEXT
@@ -69,10 +68,10 @@ class StgWriter:
             **chunk.places,
             **storable(texts, rows)[0],
             "_escaped": escaped,
-            "_load_id": pa.repeat(load_id, rows),
-            "_load_ts": pa.repeat(pa.scalar(load_ts, pa.timestamp("us", "UTC")), rows),
-            "_batch_part": pa.repeat(self._part, rows),
-            "_row": pc.cumulative_sum(pa.repeat(1, rows), start=self._rows_in_batch),
+            "_load_id": pa.repeat(scalars.text(load_id), rows),
+            "_load_ts": pa.repeat(scalars.instant(load_ts), rows),
+            "_batch_part": pa.repeat(scalars.integer(self._part), rows),
+            "_row": pa.arange(self._rows_in_batch + 1, self._rows_in_batch + 1 + rows),
         }
         if rows:
             self._note_numbers([names[field] for field in chunk.numbers], rows)

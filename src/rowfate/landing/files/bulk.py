@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from rowfate import limits
+from rowfate import limits, scalars
 from rowfate.landing.files.blocks import Block, count_lines
 from rowfate.landing.files.header import Header
 
@@ -102,7 +102,7 @@ def _quotes_are_sound(data: bytes, delimiter: str) -> bool:
     ends = rf"\x{ord(delimiter):02x}\r\n"
     cell = rf'(?:"(?:[^"]|"")*"|[^"{ends}][^{ends}]*)?'
     pattern = rf"\A{cell}(?:[{ends}]{cell})*\z"
-    return bool(pc.match_substring_regex(pa.scalar(data, pa.binary()), pattern).as_py())
+    return bool(pc.match_substring_regex(scalars.binary(data), pattern).as_py())
 
 
 def _likely_end_of_records(data: bytes) -> int:
@@ -128,14 +128,15 @@ def _first_lines_of_rows(columns: list[pa.Array], first: int, line_count: int) -
 
 def _count_line_ends(values: pa.Array) -> pa.Array:
     lf, cr, crlf = (pc.count_substring(values, end) for end in ("\n", "\r", "\r\n"))
-    return pc.subtract(pc.add(lf, cr), crlf).fill_null(0)
+    return pc.subtract(pc.add(lf, cr), crlf).fill_null(scalars.integer(0).cast(pa.int32()))
 
 
 def _find_empty_rows(columns: list[pa.Array]) -> pa.Array | None:
     """Which rows hold nothing but spaces, or None if no row does."""
-    is_empty = True
+    is_empty = scalars.integer(1).cast(pa.bool_())
     for values in columns:
-        is_empty = pc.and_(is_empty, pc.equal(pc.ascii_trim(values, SPACES), "").fill_null(True))
+        is_blank = pc.equal(pc.ascii_trim(values, SPACES), scalars.text(""))
+        is_empty = pc.and_(is_empty, pc.or_kleene(is_blank, values.is_null()))
         if not pc.any(is_empty).as_py():
             return None
     return is_empty

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
 
+from rowfate import scalars
 from rowfate.landing.files.finding import InputFile
 from rowfate.landing.source import Chunk
 
@@ -20,7 +21,7 @@ def chunks_of(
 ) -> Iterator[Chunk]:
     for start in range(0, len(lines), _CHUNK_ROWS):
         rows = slice(start, start + _CHUNK_ROWS)
-        places = {"_source": pa.repeat(file.name, len(lines[rows])), "_line": lines[rows]}
+        places = {"_source": pa.repeat(scalars.text(file.name), len(lines[rows])), "_line": lines[rows]}
         if malformed is not None:
             places["_malformed"] = malformed[rows]
         yield Chunk({name: values[rows] for name, values in fields.items()}, places)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rowfate import scalars
 from rowfate.errors import RefusedError
 from rowfate.landing.files.blocks import read_blocks, wrong_encoding
 from rowfate.landing.files.chunks import PASSED_OVER, chunks_of
@@ -23,7 +24,7 @@ def read_jsonl(file: InputFile, encoding: str = "utf-8", notes: Counter[str] | N
     is_first = True
     for block in read_blocks(file, encoding, documents=True):
         data = block.data.replace(b"\r\n", b"\n") if b"\r" in block.data else block.data
-        documents = pc.split_pattern(pa.scalar(data.removesuffix(b"\n"), pa.binary()), "\n").values
+        documents = pc.split_pattern(scalars.binary(data.removesuffix(b"\n")), "\n").values
         lines = pa.arange(block.line, block.line + len(documents))
         is_filled = pc.match_substring_regex(documents, r"[^ \t\r]")
         if is_filled.false_count:
