@@ -1,12 +1,15 @@
 """What only PostgreSQL and Greenplum have: grants, dependent views, and readers in transactions."""
 
 import uuid
+from datetime import UTC, datetime
 
 import psycopg
+import pyarrow as pa
 import pytest
 
 import rowfate
 from rowfate import libpq
+from rowfate.engines.tables import Relation
 from tests.conftest import ENGINES
 from tests.support.faults import first_day, loaded
 
@@ -154,3 +157,30 @@ def test_a_password_is_in_no_output_or_ledger(project):
 def test_the_url_in_a_suggested_command_names_the_same_database(place):
     options = libpq.connection_options(f"postgresql://me{place}", "It")
     assert libpq.connection_options(libpq.address(options), "It") == options
+
+
+def test_rows_of_every_landed_type_arrive_as_they_are(project):
+    project.rows("CREATE TABLE public.t (n bigint, small integer, word text, at timestamptz)")
+    samples = [
+        (-(2**31), "", datetime(1969, 12, 31, 23, 59, 59, 999_999, UTC)),
+        (None, None, None),
+        (2**31 - 1, 'ёж,"\r\n\\.\n\\N', datetime(9999, 1, 1, tzinfo=UTC)),
+    ]
+    rows = [(number * 2**40 - 1, *samples[number % 3]) for number in range(12_000)]
+    types = {"n": pa.int64(), "small": pa.int32(), "word": pa.string(), "at": pa.timestamp("us", "UTC")}
+    table = pa.table(dict(zip(types, zip(*rows, strict=True), strict=True)), pa.schema(types))
+    project.engine.append(Relation("public", "t"), table.slice(1))
+    assert project.rows("SELECT * FROM public.t ORDER BY n") == rows[1:]
+
+
+def test_nothing_lands_in_an_stg_column_whose_type_was_changed(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
+    project.write("t/1.csv", "id\n1000\n")
+    project.run()
+    project.rows("ALTER TABLE stg.t ALTER id TYPE integer USING id::integer")
+    project.write("t/2.csv", "id\n2000\n")
+    with pytest.raises(rowfate.UsageError, match=r"'id' of stg\.t was changed to integer"):
+        project.run()
+    project.rows("ALTER TABLE stg.t ALTER id TYPE text")
+    assert project.fates() == {"read": 1, "inserted": 1}
+    assert project.table("t", "id") == [(1000,), (2000,)]

@@ -98,11 +98,14 @@ class Postgres(Engine):
             return Answer(names, cursor.fetchall() if names else [])
 
     def append(self, table: Relation, rows: pa.Table) -> None:
+        from rowfate.engines.postgres import copying  # A pipeline that only reads STG need not import Arrow.
+
+        copying.require_types(table, self.columns(table), rows.schema)
         columns = ", ".join(self.dialect.names(rows.column_names))
-        statement = f"COPY {self.dialect.relation(table)} ({columns}) FROM STDIN WITH CSV"
+        statement = f"COPY {self.dialect.relation(table)} ({columns}) FROM STDIN WITH BINARY"
         with self._translating(), self._connection.cursor().copy(statement.encode()) as stream:
-            for text in _as_csv(rows):
-                stream.write(text)
+            for piece in copying.as_binary(rows):
+                stream.write(piece)
 
     def tables(self, schema: str) -> list[str] | None:
         rows = self.query(
@@ -195,19 +198,3 @@ class Postgres(Engine):
                     f"{self.label} failed: {cause}. Nothing is lost; run again when it is back."
                 ) from None
             raise StatementError(f"{self.label} refused a statement: {cause}.") from None
-
-
-def _as_csv(rows: pa.Table) -> Iterator[memoryview]:
-    """In small pieces, so that the server reads one while the next is spelled."""
-    import pyarrow as pa
-    import pyarrow.csv
-
-    for number, field in enumerate(rows.schema):
-        if pa.types.is_timestamp(field.type):
-            # Spelling an instant is slow, and a batch's rows share a few.
-            few = rows.column(number).combine_chunks().dictionary_encode()
-            rows = rows.set_column(number, field.name, few.dictionary.cast(pa.string()).take(few.indices))
-    for batch in rows.to_batches(max_chunksize=2000):
-        text = pa.BufferOutputStream()
-        pyarrow.csv.write_csv(batch, text, pyarrow.csv.WriteOptions(include_header=False))
-        yield memoryview(text.getvalue())
