@@ -68,6 +68,11 @@ def test_a_settled_file_is_not_hashed_again_yet_a_change_behind_its_mtime_is_see
     put(tmp_path, "items.csv", 1)
     source.land()
     content._settled_digest.cache_clear()
+    path.touch()
+    assert not source.has_news()
+    source = files(tmp_path)
+    source.land()
+    content._settled_digest.cache_clear()
     with mock.patch.object(hashlib, "file_digest", side_effect=AssertionError):
         assert not source.has_news()
 

@@ -8,6 +8,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -64,12 +65,13 @@ def is_new(file: InputFile, landed: Content | None) -> bool:
 
 @contextmanager
 def unchanging(file: InputFile) -> Iterator[Content]:
-    """Give the file's content for the position, and raise NotReadyError unless it stays so throughout."""
+    """Raise NotReadyError unless the file stays as it is throughout. Its content is filled in by the block's end."""
     try:
         stamp = _Stamp.of(file.path)
         _check_at_rest(file, stamp)
         try:
-            yield _content(file.path, stamp)
+            with _hashing(file.path, stamp) as content:
+                yield content
         except RefusedError:
             # Half a file looks like a broken one.
             _check_at_rest(file, stamp)
@@ -81,6 +83,19 @@ def unchanging(file: InputFile) -> Iterator[Content]:
         raise RefusedError(
             f"{file.name} cannot be read: {error.strerror}. Make it readable, or move it out of `root`."
         ) from None
+
+
+@contextmanager
+def _hashing(path: Path, stamp: _Stamp) -> Iterator[Content]:
+    if not stamp.is_settled:
+        # Its stamp may hide a change. Hashed first, it then lands again; hashed later, the change would be lost.
+        yield _content(path, stamp)
+        return
+    content = Content(sha256="", size=stamp.size, stamp=str(stamp))
+    with ThreadPoolExecutor(1) as thread:
+        digest = thread.submit(_settled_digest, path, stamp)
+        yield content
+    content["sha256"] = digest.result()
 
 
 def _content(path: Path, stamp: _Stamp) -> Content:
