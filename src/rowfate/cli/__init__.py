@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 
 import typer
@@ -66,4 +67,6 @@ class _WithoutDataFrames:
 
 def main() -> None:
     sys.meta_path.insert(0, _WithoutDataFrames())
+    # Imports make many objects that stay, and by default the collector looks them over again after each 700.
+    gc.set_threshold(100_000)
     sys.exit(execute(sys.argv[1:]))
