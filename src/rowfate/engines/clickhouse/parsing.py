@@ -29,14 +29,14 @@ class ClickHouseParser(Parser):
 
     def integer(self, let: Let, text: str, type_: Type) -> str:
         low, high = INTEGER_RANGES[type_.kind]
-        digits = self._accepted(let, text, r"[+-]?0*[0-9]{1,20}(?:\.0*)?", usual="-?[0-9]{1,20}")
+        digits = self._accepted(let, text, r"[+-]?0*[0-9]{1,20}(?:\.0*)?", "-?[0-9]{1,20}")
         number = let("number", f"toInt128OrNull(substringIndex({digits}, '.', 1))")
         return self._sql.cast(when(f"{number} BETWEEN {low} AND {high}", number), type_)
 
     def decimal(self, let: Let, text: str, type_: Type) -> str:
         whole = type_.precision - type_.scale
-        usual = _plain_number(whole, type_.scale) if whole and type_.scale else None
-        digits = self._accepted(let, text, shapes.decimal(type_), usual)
+        usual = [_plain_number(whole, type_.scale)] if whole and type_.scale else []
+        digits = self._accepted(let, text, shapes.decimal(type_), *usual)
         return f"accurateCastOrNull({digits}, '{self._sql.bare_type(type_)}')"
 
     def float64(self, let: Let, text: str) -> str:
@@ -48,17 +48,18 @@ class ClickHouseParser(Parser):
         return case([(self._sql.one_of(word, TRUE_WORDS), "true"), (self._sql.one_of(word, FALSE_WORDS), "false")])
 
     def date(self, let: Let, text: str) -> str:
-        return _date(self._day(let, self._accepted(let, text, shapes.DATE)))
+        return _date(self._day(let, self._accepted(let, text, shapes.DATE, shapes.DATE)))
 
     def time(self, let: Let, text: str) -> str:
         clock = self._accepted(let, text, shapes.TIME)
         return self.from_micros(let, _clock_micros(clock), Type("time"))
 
     def timestamp(self, let: Let, text: str) -> str:
-        return _instant(self._micros(let, self._accepted(let, text, _LOCAL)))
+        return _instant(self._micros(let, self._accepted(let, text, _LOCAL, *_usual_moments(""))))
 
     def timestamptz(self, let: Let, text: str, timezone: str | None) -> str:
-        stamp = self._accepted(let, text, f"{_WITH_OFFSET}|{_LOCAL}" if timezone else _WITH_OFFSET)
+        shape = f"{_WITH_OFFSET}|{_LOCAL}" if timezone else _WITH_OFFSET
+        stamp = self._accepted(let, text, shape, *_usual_moments("Z?" if timezone else "Z"))
         micros = let("moment", self._micros(let, stamp))
         if timezone and timezone != "UTC":
             is_local = self._sql.matches(stamp, shapes.whole(_LOCAL))
@@ -111,14 +112,14 @@ class ClickHouseParser(Parser):
             return f"parseDateTime64BestEffortOrNull({column}, 6, 'UTC')"
         return f"toDateTime64({column}, 6, 'UTC')"
 
-    def _accepted(self, let: Let, text: str, shape: str, usual: str | None = None) -> str:
+    def _accepted(self, let: Let, text: str, shape: str, *usual: str) -> str:
         """The trimmed text if it has the shape, else NULL.
 
-        `usual` is a part of the shape that is simple enough for the engine to compile, and then three times as quick.
+        The `usual` parts of the shape are simple enough for the engine to compile, and then three times as quick.
         """
         fits = f"length({text}) <= {limits.SCALAR_BYTES} AND {self._sql.matches(text, shapes.padded(shape))}"
-        fits = f"{self._sql.matches(text, shapes.whole(usual))} OR ({fits})" if usual else fits
-        return let("accepted", when(fits, self._sql.trim(text)))
+        ways = [*(self._sql.matches(text, shapes.whole(part)) for part in usual), f"({fits})"]
+        return let("accepted", when(" OR ".join(ways), self._sql.trim(text)))
 
     def _day(self, let: Let, stamp: str) -> str:
         # The one date function that refuses a day which the calendar does not have.
@@ -148,6 +149,12 @@ class ClickHouseParser(Parser):
 
 def _plain_number(whole: int, fraction: int) -> str:
     return rf"-?[0-9]{{1,{whole}}}(?:\.[0-9]{{1,{fraction}}})?"
+
+
+def _usual_moments(ending: str) -> list[str]:
+    """The engine compiles no regex with a `|`."""
+    rest = rf":[0-5][0-9]:[0-5][0-9](?:\.[0-9]{{1,6}})?{ending}"
+    return [f"{shapes.DATE}[ T]{hour}{rest}" for hour in ("[01][0-9]", "2[0-3]")]
 
 
 def _clock_micros(clock: str) -> str:
