@@ -57,6 +57,29 @@ def test_a_document_that_makes_the_quick_way_raise_is_rejected_like_any_other(pr
     assert project.table("t_errors", "origin, error_class") == [("t.jsonl:2", "not_an_object")]
 
 
+@pytest.mark.parametrize("separators", [(",", ":"), (", ", ": ")])
+def test_only_documents_that_differ_from_the_outline_are_split_key_by_key(project, separators):
+    documents = [{"id": n, "b": None if n % 2 else "é", "a": [{"b": 2}], "gift": 1} for n in range(100)]
+    documents[5].pop("a")
+    documents[7] = {"b": "x", "id": 7}
+    project.write("t.jsonl", [json.dumps(each, separators=separators, ensure_ascii=False) for each in documents])
+    project.call("apply")
+    project.rows(
+        "CREATE OR REPLACE FUNCTION rowfate.keys_and_values(document json) RETURNS text[] LANGUAGE sql STRICT AS"
+        """ $$ SELECT ARRAY['id', 'b', document ->> 'id', '"key by key"'] $$"""
+    )
+    assert sifts(project) == [True]
+    assert project.rows("SELECT id FROM ods.t WHERE b = 'key by key' ORDER BY id") == [(7,)]
+    assert project.rows("SELECT count(*), count(b) FROM ods.t") == [(100, 51)]
+
+
+@pytest.mark.parametrize("key", ["", "я" * 32, "_rf_staged", "it's", "A b"])
+def test_any_key_may_be_in_an_outline(project, key):
+    project.write("t.jsonl", [json.dumps({"id": 1, key: 2, "b": "x"}, ensure_ascii=False)])
+    assert sifts(project) == [True]
+    assert project.table("t", "id, b") == [(1, "x")]
+
+
 def test_unknown_fields_are_reported(project):
     project.write("t.jsonl", [{"id": 1, "coupon": 1, "gift": 2}])
     assert project.run().warnings[-1].endswith("kept in STG: coupon, gift.")
@@ -68,5 +91,6 @@ def test_the_server_may_share_the_quick_way_among_its_workers(project):
     [quick] = [
         sql for steps in project.call("plan", sql=True).sql.values() for sql in steps if "keys_and_values" in sql
     ]
+    assert "json_to_record" in quick
     project.rows("SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET min_parallel_table_scan_size = 0")
     assert "Gather" in json.dumps(project.rows(f"EXPLAIN {quick}"))

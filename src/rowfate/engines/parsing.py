@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 from rowfate.contract.types import Type
 from rowfate.engines.sqltext import when
+from rowfate.engines.steps import Joined
 
 #: Names an expression, so that using it twice computes it once. The label need only be unique to one call.
-Let = Callable[[str, str], str]
+Let = Callable[[str, str | Joined], str]
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,13 @@ class Members:
 
 @dataclass(frozen=True)
 class Outline:
-    """How one program writes its objects: these keys in this order, with nothing but `comma` between members."""
+    """How one program writes its objects: these keys in this order, with nothing between but `comma` and `colon`."""
 
     keys: tuple[str, ...]
     #: Those that some objects lack. Never the first.
     optional: frozenset[str]
     comma: str
+    colon: str
     has_escapes: bool
 
 
@@ -52,6 +54,8 @@ class Skim(NamedTuple):
 
     document: Split
     inner: Split
+    #: Whether it gives up on every document that differs from an outline.
+    is_picky: bool = False
 
 
 class Parser(ABC):

@@ -12,10 +12,19 @@ _NAME = re.compile(r"\b_rf_\w+")
 
 
 @dataclass(frozen=True)
+class Joined:
+    """An expression over a FROM item that gives one row for each, and may use earlier names."""
+
+    expression: str
+    source: str
+
+
+@dataclass(frozen=True)
 class _Step:
     expression: str
     needs: frozenset[str]
     depth: int
+    source: str = ""
 
 
 class Steps:
@@ -31,13 +40,15 @@ class Steps:
         self._steps[f"_rf_{label}"] = _Step(expression, frozenset(), 0)
         return f"_rf_{label}"
 
-    def let(self, label: str, expression: str, *, seeing: Iterable[str] = ()) -> str:
+    def let(self, label: str, expression: str | Joined, *, seeing: Iterable[str] = ()) -> str:
         """Name an expression over earlier names. `seeing` lists those that `expose` gave."""
+        if isinstance(expression, Joined):
+            return self._add(f"_rf_{label}", expression.expression, seeing, expression.source)
         if expression in self._steps:
             return expression
         return self._add(f"_rf_{label}", expression, seeing)
 
-    def scope(self, topic: str) -> Callable[[str, str], str]:
+    def scope(self, topic: str) -> Callable[[str, str | Joined], str]:
         """A `let` whose labels cannot clash with any other's."""
         self._scopes += 1
         prefix = f"{topic}{self._scopes}"
@@ -49,20 +60,22 @@ class Steps:
 
     def select(self, outputs: Mapping[str, str]) -> str:
         wanted = set().union(*map(self._names_in, outputs.values()))
-        layers: list[list[str]] = []
+        layers: list[tuple[list[str], str]] = []
         for depth in range(max(self._steps[name].depth for name in wanted), -1, -1):
             steps = {name: step for name, step in self._steps.items() if name in wanted}
-            layers.append([named(s.expression, n) if s.depth == depth else n for n, s in steps.items()])
+            joins = dict.fromkeys(f"\nCROSS JOIN {s.source}" for s in steps.values() if s.source and s.depth == depth)
+            items = [named(s.expression, n) if s.depth == depth else n for n, s in steps.items()]
+            layers.append((items, "".join(joins)))
             wanted = set().union(*(s.needs if s.depth == depth else {n} for n, s in steps.items()))
-        sql = select(layers.pop(), self._source, self._where)
-        for number, layer in enumerate(reversed(layers)):
-            sql = select([*layer, *self._fence], nested(sql, f"step{number}"))
+        sql = select(layers.pop()[0], self._source, self._where)
+        for number, (items, joined) in enumerate(reversed(layers)):
+            sql = select([*items, *self._fence], nested(sql, f"step{number}") + joined)
         return select([named(e, name) for name, e in outputs.items()], nested(sql, f"step{len(layers)}"))
 
-    def _add(self, name: str, expression: str, seeing: Iterable[str]) -> str:
-        needs = self._names_in(expression).union(seeing)
+    def _add(self, name: str, expression: str, seeing: Iterable[str], source: str = "") -> str:
+        needs = self._names_in(expression).union(seeing, self._names_in(source))
         depth = 1 + max((self._steps[need].depth for need in needs), default=-1)
-        self._steps[name] = _Step(expression, needs, depth)
+        self._steps[name] = _Step(expression, needs, depth, source)
         return name
 
     def _names_in(self, expression: str) -> frozenset[str]:

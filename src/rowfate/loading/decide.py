@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rowfate.contract.model import Reference
-from rowfate.contract.types import BOOL, INT64, TEXT, Type
+from rowfate.contract.types import BOOL, INSTANT, INT64, TEXT, Type
 from rowfate.engines.dialect import Dialect
 from rowfate.engines.sqltext import all_of, any_of, bracketed, case, indent, named, nested, row, select, when
 from rowfate.layout import LINEAGE, Layout
@@ -76,8 +76,8 @@ class Decider:
         """A column for each check that only warns, then for each such reference."""
         return [*self._flags, *self._orphans("warn")]
 
-    def select(self, peers: str | None = None) -> str:
-        """The rows that are not plain: their typed columns, stamps and verdict, and:
+    def select(self, peers: str | None = None) -> tuple[str, dict[str, Type]]:
+        """The rows that are not plain, and each column's type. They have their typed columns, stamps and verdict, and:
 
         - `_rf_fate`; `_rf_stored`: ODS has a row of its key, be it a deleted one;
         - `_rf_kept_id`, `_rf_kept_ts`: the lineage that an `unchanged` row keeps;
@@ -122,7 +122,11 @@ class Decider:
                 "_rf_subject || ' ' || _rf_rule", [f"{s} || ' ' || {r}" for s, r in zip(subjects, rules, strict=True)]
             ),
         }
-        return select([named(expression, name) for name, expression in outputs.items()], source)
+        flags = dict.fromkeys(("_rf_deleted", "_rf_stored", "_rf_fails", *self.warning_flags), BOOL)
+        known = {**self._layout.parked.columns, **flags, "_rf_kept_ts": INSTANT, "_rf_new_id": Type("uuid")}
+        types = {sql.quote(name): type_ for name, type_ in known.items()}
+        rows = select([named(expression, name) for name, expression in outputs.items()], source)
+        return rows, {name: types.get(name, TEXT) for name in outputs}
 
     @property
     def _carried(self) -> list[str]:

@@ -115,7 +115,7 @@ class Loader:
                 self._engine.execute(bold)
                 counting.take_stock()
                 share = counting.set_aside / (counting.set_aside + counting.classified or 1)
-                if not steps.outline or share <= _MOST_SET_ASIDE:
+                if share <= _MOST_SET_ASIDE or not (steps.bold_skim and steps.bold_skim.is_picky):
                     return
             except StatementError as error:
                 log.debug("%s", error)

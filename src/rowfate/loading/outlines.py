@@ -1,12 +1,13 @@
 """Finds the outline that a load's documents share, if one program wrote them all.
 
-Only speed depends on it: the engine compares each document with the outline, and sets aside those that differ.
+Only speed depends on it: the engine compares each document with the outline, and reads those that differ another way.
 """
 
 from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 from rowfate.engines.connection import Engine
@@ -22,6 +23,7 @@ _SHARE = 0.95
 class _Document(NamedTuple):
     keys: tuple[str, ...]
     comma: str
+    colon: str
     has_escapes: bool
 
 
@@ -41,26 +43,29 @@ def outline_of(texts: Sequence[str], most_keys: int = _MOST_KEYS) -> Outline | N
         fitting = [document for document in documents if _fits(document, fullest)]
         if len(fitting) >= _SHARE * len(texts):
             optional = frozenset(key for key in fullest.keys if any(key not in each.keys for each in fitting))
-            return Outline(fullest.keys, optional, fullest.comma, any(each.has_escapes for each in fitting))
+            has_escapes = any(each.has_escapes for each in fitting)
+            return Outline(fullest.keys, optional, fullest.comma, fullest.colon, has_escapes)
     return None
 
 
 def _fits(document: _Document, fullest: _Document) -> bool:
     rest = iter(fullest.keys)
-    is_alike = document.keys[0] == fullest.keys[0] and document.comma == fullest.comma
+    is_alike = (document.keys[0], document.comma, document.colon) == (fullest.keys[0], fullest.comma, fullest.colon)
     return is_alike and all(key in rest for key in document.keys)
 
 
 def _taken_apart(text: str, most_keys: int) -> _Document | None:
     """None unless it is what the first place of each key, with the value that follows, adds up to."""
-    decoder, members = json.JSONDecoder(parse_int=str), []
+    decoder, values = json.JSONDecoder(parse_int=str), {}
     try:
         keys = tuple(decoder.decode(text).keys())
         for key in keys if len(keys) <= most_keys else ():
-            start = text.index(f'"{key}":')
-            value = start + len(key) + 3
-            members.append(text[start : decoder.raw_decode(text, value + text.startswith(" ", value))[1]])
+            start = text.index(f'"{key}":') + len(key) + 3
+            start += text.startswith(" ", start)
+            values[key] = text[start : decoder.raw_decode(text, start)[1]]
     except (ValueError, AttributeError, RecursionError):
         return None
-    commas = (comma for comma in (",", ", ") if members and text == f"{{{comma.join(members)}}}")
-    return next((_Document(keys, comma, "\\" in text) for comma in commas), None)
+    for comma, colon in product((",", ", "), (":", ": ")) if values else ():
+        if text == "{" + comma.join(f'"{key}"{colon}{value}' for key, value in values.items()) + "}":
+            return _Document(keys, comma, colon, "\\" in text)
+    return None

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import cached_property
 
+from rowfate.contract.types import Type
 from rowfate.engines.connection import Engine
-from rowfate.engines.parsing import Outline, Skim
+from rowfate.engines.parsing import Skim
 from rowfate.engines.sqltext import insert, select
 from rowfate.engines.tables import WorkSpec
 from rowfate.layout import Layout
@@ -54,15 +55,19 @@ class LoadStatements:
         return self._create("typed", self._classified(self._inputs).rows)
 
     @cached_property
-    def outline(self) -> Outline | None:
-        """What `sift_boldly` expects of documents, if anything. This reads a sample of them."""
-        is_wanted = self._is_large and self._sifting and self._engine.json.uses_outlines
-        return sampled_outline(self._engine, self._inputs[0], len(self._table.fields)) if is_wanted else None
+    def bold_skim(self) -> Skim | None:
+        """How `sift_boldly` splits documents. This may read a sample of them."""
+        engine = self._engine
+        if not (self._is_large and self._sifting):
+            return None
+        outline = (
+            sampled_outline(engine, self._inputs[0], len(self._table.fields)) if engine.json.uses_outlines else None
+        )
+        return engine.json.bold_skim(outline)
 
     def sift_boldly(self) -> list[str]:
         """What a large load tries before `sift`, if the engine has a faster way that may fail."""
-        skim = self._engine.json.bold_skim(self.outline) if self._is_large else None
-        bold = self._sift(skim) if skim else None
+        bold = self._sift(self.bold_skim) if self.bold_skim else None
         if not bold or bold == self._sifting:
             return []
         note = "-- The quick way. The next such statement runs only if this one raises, or does not suit the rows."
@@ -83,7 +88,7 @@ class LoadStatements:
     def decide(self, peers: str | None = None) -> list[str]:
         filtered_on = [*self._table.identity, "_rf_fate", "_rf_stored"]
         statistics = self._ddl.analyze_work_table(self._tables["decided"], filtered_on)
-        return [*self._create("decided", self.decider.select(peers)), *statistics]
+        return [*self._create("decided", *self.decider.select(peers)), *statistics]
 
     def decide_again(self) -> list[str]:
         """With only the last round's winners as parents for a reference to the table itself."""
@@ -108,8 +113,9 @@ class LoadStatements:
     def _classified(self, inputs: list[Input]) -> Classified:
         return classify(self._engine, self._layout, inputs, accept_rejects=self._accept_rejects)
 
-    def _create(self, step: str, rows: str) -> list[str]:
-        return self._ddl.create_work_table(WorkSpec(self._tables[step], self._table.distributed_by), rows)
+    def _create(self, step: str, rows: str, types: dict[str, Type] | None = None) -> list[str]:
+        spec = WorkSpec(self._tables[step], self._table.distributed_by, types=types or {})
+        return self._ddl.create_work_table(spec, rows)
 
     def _create_sifted(self, sifted: Sifted) -> list[str]:
         spec = WorkSpec(self._tables["typed"], self._table.distributed_by, SET_ASIDE, sifted.types)

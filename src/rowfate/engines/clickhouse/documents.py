@@ -52,7 +52,7 @@ class ClickHouseJson(JsonParser):
         return let("skimmed", when(f"{is_sure} AND {is_object}", "true")), self._members(let, names, found)
 
     def bold_skim(self, outline: Outline | None) -> Skim | None:
-        return Skim(partial(self._outlined, outline), self.skimmed) if outline else None
+        return Skim(partial(self._outlined, outline), self.skimmed, is_picky=True) if outline else None
 
     def text_of(self, json: str) -> str:
         is_escaped = all_of([self._sql.contains(json, "\\"), self._sql.starts_with(json, '"')])

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
+from rowfate import limits
 from rowfate.engines import shapes
 from rowfate.engines.parsing import JsonParser, Let, Members, Outline, Skim
 from rowfate.engines.postgres.dialect import PostgresDialect
 from rowfate.engines.sqltext import block, bracketed, case, indent, listed, when
+from rowfate.engines.steps import Joined
 
 FUNCTIONS = [
     block("""
@@ -113,14 +116,54 @@ class PostgresJson(JsonParser):
 class ParallelJson(PostgresJson):
     """Catching an error keeps a statement on one core. Not so on Greenplum, whose segments share the work."""
 
+    uses_outlines = True
+
     def bold_skim(self, outline: Outline | None) -> Skim:
+        if outline and not outline.has_escapes and all(map(_can_name_column, outline.keys)):
+            return Skim(partial(self._outlined, outline), self._skimmed_unguarded)
         return Skim(self._skimmed_unguarded, self._skimmed_unguarded)
+
+    def _outlined(
+        self, outline: Outline, let: Let, text: str, is_object: str, keys: Sequence[str]
+    ) -> tuple[str, Members]:
+        sql = self._sql
+        found, fits = self._cut(let, text, is_object, outline)
+        is_sure, other = self._skimmed_unguarded(let, text, f"NOT {fits} AND {is_object}", keys)
+        values = {
+            key: let(f"member{number}", case([(fits, found[key])], value) if key in found else value)
+            for number, (key, value) in enumerate(other.values.items())
+        }
+        unwanted = [when(f"{found[key]} IS NOT NULL", sql.literal(key)) for key in found if key not in keys]
+        others = rf"NULLIF(concat_ws(E'\n', {', '.join(unwanted)}), '')" if unwanted else "NULL"
+        count = case([(fits, _found(found))], other.count)
+        members = Members(values, let("count", count), let("unwanted", case([(fits, others)], other.others)))
+        return let("is_split", case([(fits, "true")], is_sure)), members
+
+    def _cut(self, let: Let, text: str, is_object: str, outline: Outline) -> tuple[dict[str, str], str]:
+        """The JSON of each key of the outline, and whether those add up to the document again.
+
+        `json_to_record` takes half the time of `json_each`. But it respells strings, takes null for absent, and tells
+        nothing of other keys or repeated ones.
+        """
+        sql, pieces, found = self._sql, [], {}
+        document = let("document", when(f"{is_object} AND {self._is_closed(text)}", f"{text}::json"))
+        columns = listed(f"{name} json" for name in sql.names(outline.keys))
+        record = f"json_to_record({document}) AS members {bracketed(columns)}"
+        for number, key in enumerate(outline.keys):
+            value, lead = f"members.{sql.quote(key)}::text", f'{outline.comma if number else "{"}"{key}"{outline.colon}'
+            is_optional = key in outline.optional
+            found[key] = let(f"found{number}", Joined(value if is_optional else f"COALESCE({value}, 'null')", record))
+            pieces += [f"{sql.literal(lead)} || {found[key]}"] if is_optional else [sql.literal(lead), found[key]]
+        whole = f"array_to_string(ARRAY[\n{indent(listed([*pieces, sql.literal('}')]))}\n], '')"
+        return found, let("fits", f"{document} IS NOT NULL AND {text} = {whole}")
+
+    def _is_closed(self, text: str) -> str:
+        """Most text that starts as an object and is none was cut short."""
+        return f"({text} LIKE '%}}' OR {self._sql.trim(text)} LIKE '%}}')"
 
     def _skimmed_unguarded(self, let: Let, text: str, is_object: str, keys: Sequence[str]) -> tuple[str, Members]:
         sql = self._sql
-        # Most text that starts as an object and is none was cut short.
-        is_closed = f"({text} LIKE '%}}' OR {sql.trim(text)} LIKE '%}}')"
-        both = let("both", when(f"{is_object} AND {is_closed}", f"rowfate.keys_and_values({text}::json)"))
+        both = let("both", when(f"{is_object} AND {self._is_closed(text)}", f"rowfate.keys_and_values({text}::json)"))
         count = f"cardinality({both}) / 2"
         values = {
             key: let(f"json{number}", f"{both}[array_position({both}, {sql.literal(key)}) + {count}]")
@@ -130,6 +173,10 @@ class ParallelJson(PostgresJson):
         others = let("others", when(f"{count} > {found}", f"rowfate.other_keys({both}[1:{count}], {wanted})"))
         is_sure = when(f"{count} = {found} + COALESCE(cardinality({others}), 0)", "true")
         return let("skimmed", is_sure), Members(values, count, others=rf"array_to_string({others}, E'\n')")
+
+
+def _can_name_column(key: str) -> bool:
+    return 0 < len(key.encode()) <= limits.NAME_BYTES and not key.startswith("_rf_")
 
 
 def _found(values: dict[str, str]) -> str:

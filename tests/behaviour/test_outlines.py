@@ -21,18 +21,37 @@ CONTRACT = """
 """
 VALUES = [
     *("null", "true", "4e1", "42.0", "1e999", "0" * 3, '""', '"null"', '" , } "', '"é"', "[]", "{}", " 7 ", "", "x"),
-    *(r'"\u0000"', r'"\ud800"', r'"\u00e9"', r'"\\"', r'"\\\""', r'"\",\"b\":\"1"', '"\t"', "[" * 501 + "]" * 501),
+    *(
+        r'"\u0000"',
+        r'"\ud800"',
+        r'"\u00e9"',
+        r'"\u001F"',
+        r'"\/"',
+        r'"\n"',
+        r'"\\"',
+        r'"\\\""',
+        r'"\",\"b\":\"1"',
+        '"\t"',
+        "[" * 501 + "]" * 501,
+    ),
     *('{"b":1}', '{"id":5,"a":{"я":2}}', '["]",{"x":"}"}]', '1,"b":2', '1,"new":2', r'1,"\u0062":2', "1}", "[1}"),
     *(r'["\\",1],"b":["\\"]', r'{"\"b":3}', '"[","new":"]"', '"{","new":"}"', '["["],"new":["]"]'),
 ]
 
 
-@pytest.fixture(params=[name for name in ENGINES if name not in ("postgres", "greenplum")])
+@pytest.fixture(params=[name for name in ENGINES if name != "greenplum"])
 def project(request, project_on, monkeypatch):
     monkeypatch.setattr(statements, "LARGE", 1)
     project = project_on(request.param)
     project.contract(CONTRACT)
     return project
+
+
+def is_json(text):
+    try:
+        return json.loads(text) is not None
+    except ValueError:
+        return False
 
 
 def outcome(project):
@@ -42,9 +61,11 @@ def outcome(project):
 @pytest.mark.parametrize(
     ("strict", "outline"),
     [
-        ("true", Outline(("id", "a", "b", "я", "n", "x"), frozenset(), ",", has_escapes=False)),
-        ("true", Outline(("id", "a", "", "b", "я", "n", "x"), frozenset({"", "я"}), ",", has_escapes=True)),
-        ("false", Outline(("id", "new", "x", "a", "b"), frozenset({"x", "a"}), ", ", has_escapes=True)),
+        ("true", Outline(("id", "a", "b", "я", "n", "x"), frozenset(), ",", ":", has_escapes=False)),
+        ("true", Outline(("id", "a", "", "b", "я", "n", "x"), frozenset({"", "я"}), ",", ":", has_escapes=True)),
+        ("false", Outline(("id", "new", "x", "a", "b"), frozenset({"x", "a"}), ", ", ": ", has_escapes=True)),
+        ("false", Outline(("id", "new", "x", "a", "b"), frozenset({"new", "a"}), ", ", ":", has_escapes=False)),
+        ("true", Outline(("id", "a", "B", "b", "я", "n", "x"), frozenset({"B", "я"}), ",", ": ", has_escapes=False)),
     ],
 )
 def test_an_outline_gives_what_the_careful_way_does(project, monkeypatch, strict, outline):
@@ -56,11 +77,12 @@ def test_an_outline_gives_what_the_careful_way_does(project, monkeypatch, strict
         keys = [key for key in outline.keys[1:] if rng.random() > (0.4 if key in outline.optional else 0.02)]
         usual = {"x": '{"a":1.50}'}
         values = [rng.choice(VALUES) if rng.random() < 0.2 else usual.get(key, "1") for key in keys]
-        colon = outline.comma.replace(",", ":")
         pairs = zip(["id", *keys], [str(number), *values], strict=True)
-        lines.append("{" + outline.comma.join(f'"{key}"{colon}{value}' for key, value in pairs) + "}")
+        lines.append("{" + outline.comma.join(f'"{key}"{outline.colon}{value}' for key, value in pairs) + "}")
     lines += [object_text([('"id"', str(-number)), *members(rng, 0)], rng) for number in range(1, 200)]
-    project.write("t.jsonl", [*lines, "{}", "[]", f"{lines[0]}}}", f"\ufeff{lines[1]}"])
+    lines += ["{}", "[]", f"{lines[0]}}}", f"\ufeff{lines[1]}"]
+    # There the quick way raises on what is not JSON, which would leave nothing to compare.
+    project.write("t.jsonl", [*filter(is_json, lines)] if project.engine.name == "PostgreSQL" else lines)
     assert sifts(project) == [True]
     quick = outcome(project)
     assert len(quick[0]) > 300
@@ -80,9 +102,9 @@ def test_the_documents_of_one_program_need_no_second_look(project, monkeypatch, 
     assert project.call("history").tables["t"].loads[-1].warnings[-1].endswith("kept in STG: gift.")
 
 
-def test_all_are_sifted_again_if_the_sample_misled(project):
+def test_a_sample_that_misleads_costs_only_time(project):
     project.write("t.jsonl", [{"id": n, "b": "x"} for n in range(300)] + [{"b": "y", "id": -n} for n in range(1, 301)])
-    assert sifts(project) == [True, False]
+    assert sifts(project) == ([True] if project.engine.name == "PostgreSQL" else [True, False])
     assert project.rows("SELECT b, count(*) FROM ods.t GROUP BY b ORDER BY b") == [("x", 300), ("y", 300)]
 
 
@@ -93,6 +115,7 @@ def test_all_are_sifted_again_if_the_sample_misled(project):
         ['{"a":1,"b":2}', '{"b":2,"a":1}'],
         ['{"a":{"b":1},"b":2}'],
         ['{"a":1,"a":2}'],
+        ['{"a":1,"b": 2}'],
         [json.dumps({f"k{number}": 1 for number in range(101)})],
         [r'{"\u0061":1}'],
         ["{}", "[1]", "", '{"a":', '{"a":' + "[" * 9000 + "]" * 9000 + "}"],
@@ -104,4 +127,4 @@ def test_documents_that_would_gain_nothing_have_no_outline(texts):
 
 def test_a_few_odd_documents_do_not_change_the_outline():
     texts = ['{"a":1,"b":2}'] * 98 + ['{"a":1,"b":2,"c":3}', "broken"]
-    assert outline_of(texts) == Outline(("a", "b"), frozenset(), ",", has_escapes=False)
+    assert outline_of(texts) == Outline(("a", "b"), frozenset(), ",", ":", has_escapes=False)
