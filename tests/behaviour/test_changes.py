@@ -232,14 +232,19 @@ def test_a_rebuild_that_shrinks_a_table_says_so(project):
     assert "t: it had 2 rows before the rebuild, and has 1 now." in project.call("rebuild", "t").warnings[-1]
 
 
-def test_a_table_that_had_only_landed_is_not_built_as_a_snapshot_of_its_last_increment(project):
+@pytest.mark.parametrize("command", [["rebuild", "t"], ["load"]])
+def test_a_table_that_had_only_landed_is_not_built_as_a_snapshot_of_its_last_increment(project, command):
     project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
     for number in "12":
         project.write(f"t/{number}.csv", ["id", number])
         project.call("land")
     project.edit("upsert", "snapshot")
     project.call("apply")
-    assert "Land one with" in project.call("rebuild", "t").error
+    assert "Land one with" in project.call(*command).error
+    assert project.table("t", "id") == []
+    project.call("land")
+    assert project.call(*command).status == "ok"
+    assert project.table("t", "id") == [(1,), (2,)]
 
 
 def test_snapshots_land_anew_if_one_of_them_missed_the_last_batch(project):

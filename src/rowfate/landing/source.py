@@ -85,11 +85,6 @@ class Reader(ABC):
         are dropped.
         """
 
-    @staticmethod
-    def is_whole(position: Position) -> bool:
-        """Whether what was sealed with this position was all of the input, as a snapshot needs."""
-        return False
-
     def sealed(self, table: Table, position: Position) -> None:  # noqa: B027
         """Hear that the ledger now holds this position."""
 

@@ -73,7 +73,7 @@ class SealedPart(Entry):
     field_names: Names
     #: Whether this part ends its batch.
     is_last: bool
-    #: The type of the source, which alone can read `position`, but for `numbers`.
+    #: The type of the source, which alone can read `position`, but for what the properties here do.
     source: str
     position: Json
     notes: Json
@@ -82,6 +82,12 @@ class SealedPart(Entry):
     def numbers(self) -> list[tuple[int, int, list[str]]]:
         """Runs of rows by their first and last `_row`, each with the STG columns that came there as typed numbers."""
         return [*self.position.get("numbers", ())]
+
+    @property
+    def is_increment(self) -> bool:
+        """It holds only what was new in the source, so no snapshot can be made of it."""
+        is_whole = {"files": "unknown" in self.position, "postgres": "cursor" not in self.position}
+        return not is_whole.get(self.source)
 
     @property
     def is_bookmark(self) -> bool:

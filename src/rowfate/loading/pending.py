@@ -16,6 +16,7 @@ from rowfate.ledger.records import Load, TakenBatch
 from rowfate.loading.classify import classify
 from rowfate.loading.inputs import Input, parked_inputs
 from rowfate.loading.references import look_up
+from rowfate.loading.snapshots import none_whole
 from rowfate.loading.stg import Batch, began, stg_of
 
 
@@ -128,6 +129,8 @@ class Planner:
                 return None
         elif not batches and not options.go_back:
             return None
+        if any(batch.is_increment for batch in batches):
+            raise none_whole(self._context, self._layout, "load")
         return Work("load", self.stg.inputs(batches), batches, replaces="true", snapshot_id=options.stg_batch_id)
 
     def _split(self, pending: list[Batch], options: Options) -> tuple[list[Batch], list[Batch]]:

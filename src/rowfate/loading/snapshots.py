@@ -7,6 +7,7 @@ from datetime import datetime
 
 from rowfate.context import Context
 from rowfate.errors import RefusedError
+from rowfate.layout import Layout
 from rowfate.ledger.migrations import stored_format
 from rowfate.loading.arrival import Age, age
 from rowfate.loading.stg import began, stg_of
@@ -33,6 +34,14 @@ def choose(context: Context, wanted: str | None = None, *, go_back: bool = True)
     if candidate is not None and not may_be_older and offer.is_behind(candidate):
         return offer.stay()
     return offer.newest() if wanted is None else offer.require(wanted)
+
+
+def none_whole(context: Context, layout: Layout, *again: str) -> RefusedError:
+    """A landed table that has just become a snapshot may have only increments in STG. `again` is the command."""
+    return RefusedError(
+        f"{layout.stg.relation} has no batch that was landed whole, together with any other snapshots. Nothing "
+        f"was changed. Land one with: {context.command('land')}\nThen: {context.command(*again)}"
+    )
 
 
 class _Offer:

@@ -16,7 +16,7 @@ from rowfate.loading.reasons import spelled_out
 from rowfate.loading.statements import LoadStatements
 from rowfate.loading.stg import Stg
 from rowfate.loading.tally import Tally, leading_reasons
-from rowfate.wording import counted
+from rowfate.wording import counted, first_few
 
 _MOST_NAMED = 20
 #: Documents whose keys are data, such as ids, each have a set of their own.
@@ -76,6 +76,5 @@ def about_history(stg: Stg, *, is_first: bool) -> list[str]:
 
 
 def about_fields(fields: list[str]) -> list[str]:
-    more = f" and {len(fields) - _MOST_NAMED} more" if len(fields) > _MOST_NAMED else ""
-    names = ", ".join(fields[:_MOST_NAMED]) + more
+    names = first_few(fields, _MOST_NAMED)
     return [f"The source has fields that the contract does not read, kept in STG: {names}."] if fields else []

@@ -11,7 +11,6 @@ from rowfate.engines.sqltext import select
 from rowfate.engines.tables import Relation
 from rowfate.errors import RefusedError
 from rowfate.layout import Layout
-from rowfate.ledger.records import SealedPart
 from rowfate.loading import snapshots
 from rowfate.loading.load import Loader, Report
 from rowfate.loading.pending import Options, Work
@@ -61,7 +60,6 @@ def _count(context: Context, layout: Layout) -> int:
 
 
 def _snapshot_batch(context: Context, layout: Layout) -> str | None:
-    """A landed table that has just become a snapshot may have only increments in STG."""
     parts = context.ledger.parts(layout.stg.relation) if layout.table.is_landed else []
     if not parts:
         return snapshots.choose(context).batch_id
@@ -69,19 +67,9 @@ def _snapshot_batch(context: Context, layout: Layout) -> str | None:
     with suppress(RefusedError):  # Its way out is `run`, which waits for this rebuild.
         batch_id = snapshots.choose(context).batch_id
     chosen = [part for part in parts if part.load_id == batch_id]
-    if not (chosen and all(map(_is_whole, chosen))):
-        landing, again = context.command("land"), context.command("rebuild", layout.table.name)
-        raise RefusedError(
-            f"{layout.stg.relation} has no batch that was landed whole, together with any other snapshots. Nothing "
-            f"was changed. Land one with: {landing}\nThen: {again}"
-        )
+    if not chosen or any(part.is_increment for part in chosen):
+        raise snapshots.none_whole(context, layout, "rebuild", layout.table.name)
     return batch_id
-
-
-def _is_whole(part: SealedPart) -> bool:
-    from rowfate.landing.lander import reader_type  # A pipeline that only reads STG need not import Arrow.
-
-    return reader_type(part.source).is_whole(part.position)
 
 
 def _wanted_by_children(context: Context, layout: Layout) -> list[tuple[Reference, str]]:

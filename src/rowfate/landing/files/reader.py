@@ -19,7 +19,7 @@ from rowfate.landing.files.jsonl import read_jsonl
 from rowfate.landing.files.opening import FORMATS, PACKINGS, format_of
 from rowfate.landing.files.parquet import read_parquet
 from rowfate.landing.files.records import read_csv
-from rowfate.landing.source import Chunk, History, Notice, Position, Reader, Seal
+from rowfate.landing.source import Chunk, History, Notice, Reader, Seal
 
 _Shape = Literal["fields", "documents"]
 
@@ -41,7 +41,7 @@ class FilesReader(Reader):
         if table.is_snapshot:
             last = history.last() or {}
             landed = last.get("files", {})
-            if not (listing.files and self.is_whole(last)) or _names(listing.files) != sorted(landed):
+            if not (listing.files and "unknown" in last) or _names(listing.files) != sorted(landed):
                 return True
             # A snapshot is read only when it has news, and only reading it warns of an unknown file.
             if _names(listing.unknown) != last["unknown"]:
@@ -60,10 +60,6 @@ class FilesReader(Reader):
             yield from _read_snapshot(table, listing)
         else:
             yield from _read_new_files(table, listing, _last_landed(history))
-
-    @staticmethod
-    def is_whole(position: Position) -> bool:
-        return "unknown" in position
 
     def _list(self, table: Table) -> _Listing:
         source = _source(table)

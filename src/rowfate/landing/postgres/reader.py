@@ -14,7 +14,7 @@ from rowfate.errors import RefusedError, ServiceError
 from rowfate.landing.postgres.cursor import Cursor
 from rowfate.landing.postgres.session import Session
 from rowfate.landing.postgres.table import SourceTable
-from rowfate.landing.source import Chunk, History, Notice, Position, Reader, Seal
+from rowfate.landing.source import Chunk, History, Notice, Reader, Seal
 
 
 class PostgresReader(Reader):
@@ -45,10 +45,6 @@ class PostgresReader(Reader):
                 yield chunk
             if table.is_snapshot or not is_empty:
                 yield Seal("fields", {"table": source_table.name})
-
-    @staticmethod
-    def is_whole(position: Position) -> bool:
-        return "cursor" not in position
 
     def close(self) -> None:
         for session in self._sessions.values():

@@ -36,6 +36,8 @@ class Batch:
     #: It has more rows now than when it was loaded, or skipped.
     has_grown: bool = False
     was_skipped: bool = False
+    #: It is known to hold only what was new in the source.
+    is_increment: bool = False
 
     @property
     def began(self) -> datetime:

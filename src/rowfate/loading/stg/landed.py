@@ -57,4 +57,7 @@ class Landed(Stg):
 
 
 def _batch(part: SealedPart) -> Batch:
-    return Batch(part.load_id, part.load_ts, part.row_count, part.shape, part.part, (*part.field_names,))
+    fields = (*part.field_names,)
+    return Batch(
+        part.load_id, part.load_ts, part.row_count, part.shape, part.part, fields, is_increment=part.is_increment
+    )
