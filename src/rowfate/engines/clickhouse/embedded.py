@@ -38,6 +38,11 @@ _TUNING = {
     "merge_tree_min_read_task_size": "1",
     # The default hands each read to another thread, which is a third of what a query of the ledger takes.
     "local_filesystem_read_method": "pread",
+    # These search every AND and OR for something to rewrite, which is an eighth of the time to plan a parse.
+    "optimize_or_like_chain": "0",
+    "optimize_extract_common_expressions": "0",
+    "optimize_and_compare_chain": "0",
+    "optimize_redundant_comparisons": "0",
 }
 _MERGE_TREE = {
     # By default merged-away parts are first swept after 30 s, which a command or a round of `--follow` seldom
