@@ -3,6 +3,7 @@ import hashlib
 import io
 import os
 import sys
+import time
 import zipfile
 from unittest import mock
 
@@ -12,6 +13,7 @@ import pytest
 from rowfate import limits
 from rowfate.errors import ContractError, RefusedError, UsageError
 from rowfate.landing.files import content
+from rowfate.landing.files.finding import find_files
 from rowfate.landing.source import NotReadyError
 from tests.landing.reading import files
 
@@ -81,6 +83,23 @@ def test_a_settled_file_is_not_hashed_again_yet_a_change_behind_its_mtime_is_see
         put(tmp_path, "items.csv", 2)
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert source.land().values("id") == ["2"]
+
+
+def test_an_interrupted_landing_does_not_wait_for_the_files_hash(tmp_path, monkeypatch):
+    def endless(stream, _name):
+        for _ in range(1000):
+            stream.read(1)
+            time.sleep(0.01)
+        finished.append(stream)
+
+    finished = []
+    monkeypatch.setattr(content._Stamp, "is_settled", True)
+    monkeypatch.setattr(hashlib, "file_digest", endless)
+    put(tmp_path, "items.csv", 1)
+    [file] = find_files(tmp_path, ["items.csv"])
+    with pytest.raises(KeyboardInterrupt), content.unchanging(file):
+        raise KeyboardInterrupt
+    assert not finished
 
 
 @pytest.mark.parametrize(

@@ -92,10 +92,11 @@ def _hashing(path: Path, stamp: _Stamp) -> Iterator[Content]:
         yield _content(path, stamp)
         return
     content = Content(sha256="", size=stamp.size, stamp=str(stamp))
-    with ThreadPoolExecutor(1) as thread:
-        digest = thread.submit(_settled_digest, path, stamp)
+    with ThreadPoolExecutor(1) as thread, path.open("rb") as stream:
+        # If the block raises, the stream closes first, so that nobody waits for the rest of a large file.
+        digest = thread.submit(hashlib.file_digest, stream, "sha256")
         yield content
-    content["sha256"] = digest.result()
+        content["sha256"] = digest.result().hexdigest()
 
 
 def _content(path: Path, stamp: _Stamp) -> Content:
