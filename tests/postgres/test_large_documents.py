@@ -61,6 +61,7 @@ def test_a_document_that_makes_the_quick_way_raise_is_rejected_like_any_other(pr
 def test_only_documents_that_differ_from_the_outline_are_split_key_by_key(project, separators):
     documents = [{"id": n, "b": None if n % 2 else "é", "a": [{"b": 2}], "gift": 1} for n in range(100)]
     documents[5].pop("a")
+    documents[6]["a"] = None
     documents[7] = {"b": "x", "id": 7}
     project.write("t.jsonl", [json.dumps(each, separators=separators, ensure_ascii=False) for each in documents])
     project.call("apply")
@@ -78,6 +79,13 @@ def test_any_key_may_be_in_an_outline(project, key):
     project.write("t.jsonl", [json.dumps({"id": 1, key: 2, "b": "x"}, ensure_ascii=False)])
     assert sifts(project) == [True]
     assert project.table("t", "id, b") == [(1, "x")]
+
+
+def test_an_outline_may_have_more_keys_than_a_function_takes_arguments(project):
+    columns = ", ".join(f"c{number}: text" for number in range(50))
+    project.contract(f"t: {{load: upsert, key: [c0], max_rejects: 100%, columns: {{{columns}}}}}")
+    project.write("t.jsonl", [{f"k{number}": 1 for number in range(100)}])
+    assert sifts(project) == [True]
 
 
 def test_unknown_fields_are_reported(project):

@@ -134,7 +134,7 @@ class ParallelJson(PostgresJson):
             for number, (key, value) in enumerate(other.values.items())
         }
         unwanted = [when(f"{found[key]} IS NOT NULL", sql.literal(key)) for key in found if key not in keys]
-        others = rf"NULLIF(concat_ws(E'\n', {', '.join(unwanted)}), '')" if unwanted else "NULL"
+        others = rf"NULLIF(array_to_string(ARRAY[{', '.join(unwanted)}], E'\n'), '')" if unwanted else "NULL"
         count = case([(fits, _found(found))], other.count)
         members = Members(values, let("count", count), let("unwanted", case([(fits, others)], other.others)))
         return let("is_split", case([(fits, "true")], is_sure)), members
@@ -152,7 +152,8 @@ class ParallelJson(PostgresJson):
         for number, key in enumerate(outline.keys):
             value, lead = f"members.{sql.quote(key)}::text", f'{outline.comma if number else "{"}"{key}"{outline.colon}'
             is_optional = key in outline.optional
-            found[key] = let(f"found{number}", Joined(value if is_optional else f"COALESCE({value}, 'null')", record))
+            null = when(sql.contains(text, f"{lead}null"), "'null'") if is_optional else "'null'"
+            found[key] = let(f"found{number}", Joined(f"COALESCE({value}, {null})", record))
             pieces += [f"{sql.literal(lead)} || {found[key]}"] if is_optional else [sql.literal(lead), found[key]]
         whole = f"array_to_string(ARRAY[\n{indent(listed([*pieces, sql.literal('}')]))}\n], '')"
         return found, let("fits", f"{document} IS NOT NULL AND {text} = {whole}")
