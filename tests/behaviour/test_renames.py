@@ -1,5 +1,7 @@
 """A source renames a field. Rows that came under the old name are read by it, or the operator is told."""
 
+import pytest
+
 PRICED = "t: {load: upsert, key: [id], columns: {id: int32, price: int32}}"
 TOLD = "came before price read 'cost', which gives NULL there"
 
@@ -41,6 +43,21 @@ def test_a_rebuild_reports_a_value_that_no_longer_marks_a_delete(project):
     project.edit("[delete]", "[d, delete]")
     assert project.call("rebuild", "t").warnings == ["t: it had 1 row before the rebuild, and has 0 now."]
     assert project.table("t", "id") == []
+
+
+@pytest.mark.parametrize("is_applied", [False, True])
+def test_a_rebuild_reports_that_deleted_when_is_gone(project, is_applied):
+    marker = "deleted_when: {field: op, values: [d]}, "
+    project.contract(f"t: {{load: upsert, key: [id], {marker}columns: {{id: int32}}}}")
+    project.write("t/1.csv", ["id,op", "1,u", "1,d"])
+    project.fates()
+    project.edit(marker, "")
+    if is_applied:
+        project.fates()
+    assert "`deleted_when` lost the `values` 'd'" in project.call("rebuild", "t").warnings[-1]
+    assert project.table("t", "id") == [(1,)]
+    project.edit("columns:", f"{marker}columns:")
+    assert project.call("rebuild", "t").warnings == ["t: it had 1 row before the rebuild, and has 0 now."]
 
 
 def test_a_marker_that_is_renamed_and_loses_a_value_keeps_its_other_deletes(project):

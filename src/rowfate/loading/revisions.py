@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import pairwise
@@ -48,22 +48,28 @@ def readings(definition: Mapping[str, Any]) -> dict[str, Reading]:
     return found
 
 
+def _changes(series: Sequence[tuple[dict[str, Reading], datetime]]) -> Iterator[Revision]:
+    last: dict[str, Reading] = {}
+    for found, at in series:
+        for reader, new in found.items():
+            if last.get(reader, new) != new:
+                yield Revision(reader, last[reader], new, at)
+        last |= found
+
+
 class Revisions:
     def __init__(self, table: Table, applied: Sequence[AppliedContract]) -> None:
         """`applied` is oldest first. A rebuild's own contract is not among them yet."""
         self._table, self._applied = table, applied
         marker = table.deleted_when and vars(table.deleted_when)
-        self._current = readings({"columns": map(vars, table.columns), "deleted_when": marker})
-        self._all = list(self._find())
-
-    def _find(self) -> Iterator[Revision]:
-        last: dict[str, Reading] = {}
-        stored = ((readings(entry.definition), entry.applied_at) for entry in self._applied)
-        for found, at in (*stored, (self._current, datetime.now(UTC))):
-            for reader, new in found.items():
-                if last.get(reader, new) != new:
-                    yield Revision(reader, last[reader], new, at)
-            last |= found
+        today = readings({"columns": map(vars, table.columns), "deleted_when": marker})
+        series = [*((readings(entry.definition), entry.applied_at) for entry in applied), (today, datetime.now(UTC))]
+        for (before, _), (after, _) in pairwise(series):
+            if MARKER in before:
+                # To drop `deleted_when` is to drop all of its values.
+                after.setdefault(MARKER, replace(before[MARKER], marks=frozenset()))
+        self._current = today
+        self._all = list(_changes(series))
 
     def in_force(self) -> list[Revision]:
         """Without those that were undone, or whose column is gone."""
