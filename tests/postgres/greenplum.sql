@@ -507,7 +507,7 @@ SELECT
   COALESCE('''' || left(_rf_shown, 80) || CASE WHEN char_length(_rf_shown) > 80 THEN '…''' ELSE '''' END, CAST(CASE WHEN _rf_fault = 0 THEN NULL ELSE 'The value' END AS text)) AS _rf_subject,
   CAST(CASE
     WHEN _rf_fault = 0 THEN NULL
-    WHEN _rf_fault = 1 THEN 'does not have as many cells as the header; check its delimiters and quotes'
+    WHEN _rf_fault = 1 THEN 'does not split into the cells of the header; check its delimiters and quotes'
     WHEN _rf_fault = 2 THEN _rf_column1_rule
     WHEN _rf_fault = 3 THEN _rf_column2_rule
     ELSE NULL
@@ -973,7 +973,7 @@ SELECT
   COALESCE('''' || left(_rf_shown, 80) || CASE WHEN char_length(_rf_shown) > 80 THEN '…''' ELSE '''' END, CAST(CASE WHEN _rf_fault = 0 THEN NULL ELSE 'The value' END AS text)) AS _rf_subject,
   CAST(CASE
     WHEN _rf_fault = 0 THEN NULL
-    WHEN _rf_fault = 1 THEN 'does not have as many cells as the header; check its delimiters and quotes'
+    WHEN _rf_fault = 1 THEN 'does not split into the cells of the header; check its delimiters and quotes'
     WHEN _rf_fault = 2 THEN _rf_column1_rule
     WHEN _rf_fault = 3 THEN _rf_column2_rule
     WHEN _rf_fault = 4 THEN _rf_column3_rule

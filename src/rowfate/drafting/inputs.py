@@ -161,8 +161,8 @@ def _take_malformed(sample: Sample, chunks: list[Chunk]) -> int:
         chunk, mark = next(pair for pair in zip(chunks, marks, strict=True) if pair[1].false_count)
         row = pc.index(mark, False).as_py()
         sample.notes.doubts.append(
-            f"{counted(is_sound.false_count, 'line')} with the wrong number of cells will be rejected, from "
-            f"{chunk.places['_source'][row].as_py()}:{chunk.places['_line'][row].as_py()}."
+            f"{counted(is_sound.false_count, 'line')} with the wrong number of cells or a stray quote will be "
+            f"rejected, from {chunk.places['_source'][row].as_py()}:{chunk.places['_line'][row].as_py()}."
         )
         sample.keep(is_sound)
     return int(is_sound.false_count)

@@ -99,7 +99,7 @@ class ParsedRow:
 
     def _row_faults(self) -> Iterator[Fault]:
         if self.malformed:
-            rule = "'does not have as many cells as the header; check its delimiters and quotes'"
+            rule = "'does not split into the cells of the header; check its delimiters and quotes'"
             yield Fault(f"{self.malformed} IS NOT NULL", "malformed_row", rule, shown=self.malformed)
         if self.fields.not_an_object:
             (condition, rule), subject = self.fields.not_an_object, "'A tombstone or NULL'"
