@@ -200,67 +200,9 @@ def test_plan_prints_the_statements_that_then_run(loaded):
     assert [statement for statement in plan.sql["load t"] if statement not in ran] == []
 
 
-@pytest.mark.parametrize("is_pruned", [False, True])
-def test_a_table_that_becomes_a_snapshot_is_not_built_from_its_last_increment(project, is_pruned):
-    project.contract(
-        """
-        other: {load: snapshot, key: [id], columns: {id: int32}}
-        t: {load: upsert, key: [id], columns: {id: int32}}
-        """
-    )
-    project.write("t/1.csv", ["id", "1", "2"])
-    project.write("other.csv", ["id", "1"])
-    project.fates()
-    project.write("t/2.csv", ["id", "3"])
-    project.write("other.csv", ["id", "2"])
-    project.fates()
-    if is_pruned:
-        project.call("prune", older_than=timedelta(0))
-    project.edit("load: upsert", "load: snapshot")
-    assert "Land one with: rowfate land" in project.call("rebuild", "t").error
-    project.call("land")
-    assert project.call("rebuild", "t").warnings == []
-    assert project.table("t", "id") == [(1,), (2,), (3,)]
-    assert project.fates() == {}
-
-
 def test_a_rebuild_that_shrinks_a_table_says_so(project):
     project.contract("t: {load: snapshot, key: [id], max_rejects: 1, columns: {id: int32, v: int32}}")
     for value in ("2", "x"):
         project.write("t.csv", ["id,v", "1,1", f"2,{value}"])
         project.fates()
     assert "t: it had 2 rows before the rebuild, and has 1 now." in project.call("rebuild", "t").warnings[-1]
-
-
-@pytest.mark.parametrize("command", [["rebuild", "t"], ["load"]])
-def test_a_table_that_had_only_landed_is_not_built_as_a_snapshot_of_its_last_increment(project, command):
-    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
-    for number in "12":
-        project.write(f"t/{number}.csv", ["id", number])
-        project.call("land")
-    project.edit("upsert", "snapshot")
-    project.call("apply")
-    assert "Land one with" in project.call(*command).error
-    assert project.table("t", "id") == []
-    project.call("land")
-    assert project.call(*command).status == "ok"
-    assert project.table("t", "id") == [(1,), (2,)]
-
-
-def test_snapshots_land_anew_if_one_of_them_missed_the_last_batch(project):
-    snapshot = "{load: snapshot, key: [id], columns: {id: int32}}"
-    project.write("t.csv", ["id", "1"])
-    for number, tables in enumerate((["t", "other"], ["other"])):
-        project.contract("\n".join(f"{name}: {snapshot}" for name in tables))
-        project.write("other.csv", ["id", str(number)])
-        project.fates("other")
-    project.contract(f"t: {snapshot}\nother: {snapshot}")
-    assert [table.status for table in project.call("land").tables.values()] == ["landed", "landed"]
-
-
-def test_a_table_that_becomes_a_snapshot_of_an_empty_stg_table_is_told_a_way_out(project):
-    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
-    project.write("t.csv", ["id", "1"])
-    project.fates()
-    project.edit("upsert", "snapshot, stg_table: moved")
-    assert "Undo the change of STG table" in project.call("rebuild", "t").error

@@ -30,16 +30,17 @@ def admit(context: Context, layout: Layout, work: Work, tally: Tally, decided: s
     """Raise RefusedError unless the load may be published."""
     _account(context, layout, work, tally)
     table, rejected = layout.table, tally.fates["rejected"]
+    again = _after_a_new_snapshot(context, layout, work)
     if work.snapshot_id and not tally.read and not table.allow_empty:
         raise RefusedError(
             f"The snapshot {work.snapshot_id!r} is empty, and loading it would empty {layout.ods()}. Nothing was "
-            f"changed. Supply a full one or, if it is meant, set `allow_empty: true`; then: {context.command('run')}"
+            f"changed. Supply a full one or, if it is meant, set `allow_empty: true`; then: {again}"
         )
     where, read = "_rf_fate = 'rejected'", counted(tally.read, "row")
     way_out = _way_out(context, layout, work, options)
     if work.snapshot_id and rejected == tally.read > 0:
         cause = f"Every row of the snapshot {work.snapshot_id!r} is invalid:"
-        way_out = f"Nothing was changed. Mend the data or the contract, then: {context.command('run')}"
+        way_out = f"Nothing was changed. Mend the data or the contract, then: {again}"
     elif tally.fails:
         cause, where = (
             f"A reference or check that is set to `fail` is broken by {tally.fails:,} of {read}:",
@@ -50,6 +51,14 @@ def admit(context: Context, layout: Layout, work: Work, tally: Tally, decided: s
     else:
         return
     raise LoadRefusedError(cause, leading_reasons(context.engine, decided, where), way_out)
+
+
+def _after_a_new_snapshot(context: Context, layout: Layout, work: Work) -> str:
+    """`run` is no way out of a rebuild, as it waits for that."""
+    if work.kind != "rebuild":
+        return context.command("run")
+    rebuild = context.command("rebuild", layout.table.name)
+    return f"{context.command('land')} && {rebuild}" if layout.table.is_landed else rebuild
 
 
 def _way_out(context: Context, layout: Layout, work: Work, options: Options) -> str:

@@ -204,6 +204,7 @@ class Loader:
         detail["warnings"] = [
             *warnings.about_rows(self._context, layout, work, tally, steps),
             *warnings.about_fields(fields),
+            *warnings.about_files_read_again(self._table, work),
             *about_older_rows(engine, layout, work, steps.rows.typed, self.planner.stg.revisions),
             *about_former_keys(engine, work, steps.rows.typed, self.planner.stg.revisions),
             *warnings.about_history(self.planner.stg, is_first=self.journal.last is None),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from rowfate.context import Context
+from rowfate.contract.model import Table
 from rowfate.contract.types import TEXT
 from rowfate.engines.sqltext import any_of, select
 from rowfate.layout import Layout
@@ -73,6 +74,17 @@ def about_history(stg: Stg, *, is_first: bool) -> list[str]:
     if is_first and stg.lacks_history():
         return [f"{stg.relation} was pruned before this first load, so the table lacks the rows that were in it then."]
     return []
+
+
+def about_files_read_again(table: Table, work: Work) -> list[str]:
+    """The table was a snapshot for a while, and landed one that it did not load."""
+    may_go_back = work.kind == "load" and table.source.type == "files" and not table.is_snapshot
+    return [
+        f"The batch {batch.load_id!r} was landed as a snapshot, so it has every file again, in name order. If that "
+        "brought an older value back, deliver the newer one again under a new name."
+        for batch in work.batches
+        if may_go_back and not batch.is_increment
+    ]
 
 
 def about_fields(fields: list[str]) -> list[str]:
