@@ -173,7 +173,8 @@ def test_rows_of_every_landed_type_arrive_as_they_are(project):
     assert project.rows("SELECT * FROM public.t ORDER BY n") == rows[1:]
 
 
-def test_nothing_lands_in_an_stg_column_whose_type_was_changed(project):
+@pytest.mark.parametrize("text", ["text", "varchar(10)"])
+def test_nothing_lands_in_an_stg_column_whose_type_was_changed(project, text):
     project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
     project.write("t/1.csv", "id\n1000\n")
     project.run()
@@ -181,6 +182,6 @@ def test_nothing_lands_in_an_stg_column_whose_type_was_changed(project):
     project.write("t/2.csv", "id\n2000\n")
     with pytest.raises(rowfate.UsageError, match=r"'id' of stg\.t was changed to integer"):
         project.run()
-    project.rows("ALTER TABLE stg.t ALTER id TYPE text")
+    project.rows(f"ALTER TABLE stg.t ALTER id TYPE {text}")
     assert project.fates() == {"read": 1, "inserted": 1}
     assert project.table("t", "id") == [(1000,), (2000,)]

@@ -23,7 +23,8 @@ def require_types(table: Relation, columns: dict[str, str], schema: pa.Schema) -
     """The server would take any four bytes for an integer, even those of a text."""
     for field in schema:
         wanted = _TYPES.get(field.type, "text")
-        if (found := columns.get(field.name, wanted)) != wanted:
+        found = columns.get(field.name, wanted)
+        if wanted != ("text" if found.startswith("character varying") else found):
             raise UsageError(
                 f"The column {field.name!r} of {table} was changed to {found}, but rowfate writes {wanted} to it. "
                 "Change it back, and run again."
