@@ -185,3 +185,13 @@ def test_nothing_lands_in_an_stg_column_whose_type_was_changed(project, text):
     project.rows(f"ALTER TABLE stg.t ALTER id TYPE {text}")
     assert project.fates() == {"read": 1, "inserted": 1}
     assert project.table("t", "id") == [(1000,), (2000,)]
+
+
+@pytest.mark.parametrize("stamp", ["infinity", "-infinity", "57971-01-01", "0044-03-15 BC"])
+def test_a_stamp_outside_the_calendar_belongs_to_no_batch(project, stamp):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}", source="{type: staged}")
+    project.stage("t", "d1", 1, [{"id": "1"}, {"id": "2"}])
+    project.rows(f"INSERT INTO stg.t VALUES ('3', 'd1', '{stamp}')")
+    assert "has 1 row without a _load_id or a readable _load_ts" in project.run().error
+    project.rows("DELETE FROM stg.t WHERE id = '3'")
+    assert project.fates() == {"read": 2, "inserted": 2}

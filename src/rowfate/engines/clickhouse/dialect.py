@@ -119,7 +119,7 @@ class ClickHouseDialect(Dialect):
         return expression if self.bare_type(type_) == "String" else f"toString({expression})"
 
     def is_temporal(self, native_type: str) -> bool:
-        return "Date" in native_type
+        return _unwrapped(native_type).startswith("Date")
 
     def is_fractional(self, column: str, native_type: str) -> str | None:
         bare = _unwrapped(native_type)

@@ -123,7 +123,7 @@ class PostgresParser(Parser):
 
     def staged_instant(self, column: str, native_type: str) -> str:
         if self._sql.is_temporal(native_type):
-            return f"CASE WHEN isfinite({column}) THEN {column}::timestamptz END"
+            return _within_years(f"{column}::timestamptz")
         text = f"({self._sql.staged_text(column, native_type)})"
         in_micros = self._sql.substitute(text, r"(\.[0-9]{6})[0-9]+", r"\1")
         return f"COALESCE({case(self._any_instant(text, 'UTC'))}, {case(self._any_instant(in_micros, 'UTC'))})"

@@ -10,7 +10,7 @@ from rowfate.context import Context
 from rowfate.contract.names import find_field, fold
 from rowfate.contract.sources import StagedSource
 from rowfate.contract.types import TEXT
-from rowfate.engines.sqltext import case, nested, select, when
+from rowfate.engines.sqltext import all_of, case, nested, select, when
 from rowfate.errors import RefusedError
 from rowfate.layout import LINEAGE, STG_OWN_COLUMNS, Layout
 from rowfate.ledger.book import of_stg
@@ -19,6 +19,7 @@ from rowfate.ledger.positions import Positions
 from rowfate.ledger.records import AppliedContract
 from rowfate.loading.inputs import Input, number_mark
 from rowfate.loading.stg.base import Batch, Stg
+from rowfate.wording import counted
 
 
 class Staged(Stg):
@@ -38,19 +39,23 @@ class Staged(Stg):
         )
 
     def batches(self) -> list[Batch]:
-        load_id, load_ts = self._lineage
-        # Reading a stamp from text is slow, and without the fence it is done for each aggregate.
-        is_text = not self._sql.is_temporal(self.columns[find_field(self._source.load_ts_column, self.columns) or ""])
-        items = [f"{load_id} AS _rf_batch", f"{load_ts} AS _rf_stamp", *(self._sql.fence if is_text else ())]
-        stamps = nested(select(items, self._sql.relation(self.relation), self._sealed), "stamps")
-        sums = ["count(*)", *(f"{aggregate}(_rf_stamp)" for aggregate in ("count", "min", "max"))]
+        sql, (load_id, load_ts) = self._sql, self._lineage
+        stamp, native_type = self._stamp_column
+        ends = ["min(_rf_stamp)", "max(_rf_stamp)"]
+        if sql.is_temporal(native_type):
+            # Every row of STG passes through here, so only each batch's first and last stamp are converted.
+            items = [f"{stamp} AS _rf_stamp"]
+            ends = [self._engine.parser.staged_instant(end, native_type) for end in ends]
+        else:
+            # Reading a stamp from text is slow, and without the fence it is done for each aggregate.
+            items = [f"{load_ts} AS _rf_stamp", *sql.fence]
+        stamps = nested(
+            select([f"{load_id} AS _rf_batch", *items], sql.relation(self.relation), self._sealed), "stamps"
+        )
+        sums = ["count(*)", "count(_rf_stamp)", *ends]
         found = self._engine.query(select(["_rf_batch", *sums], stamps, None, "GROUP BY _rf_batch"))
-        if unstamped := sum(rows if not name else rows - stamped for name, rows, stamped, *_ in found):
-            raise RefusedError(
-                f"{self.relation} has {unstamped:,} rows without a {self._source.load_id_column} or a readable "
-                f"{self._source.load_ts_column}, such as 2026-01-31 23:59:00+03, so they belong to no batch. "
-                "Stamp or delete them, and run again."
-            )
+        if not all(name and rows == stamped and first and last for name, rows, stamped, first, last in found):
+            raise self._unstamped()
         batches = [Batch(name, last, rows, self._shape, first_ts=first) for name, rows, _, first, last in found]
         return sorted(batches, key=lambda batch: batch.age)
 
@@ -84,6 +89,16 @@ class Staged(Stg):
         source = self._source
         fields = [source.payload] if source.payload else self._layout.table.fields
         return self._shape, [source.load_id_column, source.load_ts_column, *fields]
+
+    def _unstamped(self) -> RefusedError:
+        load_id, load_ts = self._lineage
+        where = all_of([f"(COALESCE({load_id}, '') = '' OR {load_ts} IS NULL)", self._sealed or "true"])
+        rows = self._engine.scalar(select(["count(*)"], self._sql.relation(self.relation), where))
+        return RefusedError(
+            f"{self.relation} has {counted(rows, 'row')} without a {self._source.load_id_column} or a readable "
+            f"{self._source.load_ts_column}, such as 2026-01-31 23:59:00+03. Such rows belong to no batch: "
+            "stamp or delete them, and run again."
+        )
 
     def _of_tool(self, where: str, texts: dict[str, str]) -> Input:
         """Bytes that no text can hold are escaped here, as landing would have.
@@ -142,10 +157,13 @@ class Staged(Stg):
                 f"{self.relation} has no column {', '.join(map(repr, missing))}; it has {', '.join(self.columns)}. "
                 f"Add it there, or {' and '.join(dict.fromkeys(needed[name] for name in missing))}."
             )
-        stamp = find_field(source.load_ts_column, self.columns) or ""
-        return self._text(source.load_id_column), self._engine.parser.staged_instant(
-            self._sql.quote(stamp), self.columns[stamp]
-        )
+        return self._text(source.load_id_column), self._engine.parser.staged_instant(*self._stamp_column)
+
+    @property
+    def _stamp_column(self) -> tuple[str, str]:
+        """Its quoted name, and the engine's name for its type."""
+        name = find_field(self._source.load_ts_column, self.columns) or ""
+        return self._sql.quote(name), self.columns[name]
 
     def _text(self, field: str) -> str:
         name = find_field(field, self.columns) or ""
