@@ -248,3 +248,26 @@ def test_rows_under_an_earlier_header_are_not_passed_over_in_silence(tmp_path, a
     landing = files(tmp_path, {"id": "text", "name": "text", "city": "text"}).land()
     assert landing.values("id") == ["3"]
     assert ["lines 1 to 3 look like a table" in notice for notice in landing.notices] == [True] * is_table
+
+
+def test_without_quotes_a_cell_is_all_that_stands_between_two_delimiters(land):
+    content = 'id\tname\t"note\n1\t"Heroes"\t\n2\t"Weird Al" Yankovic\t""\n3\t"7 inch\t"\n4\t"a\tb"\tc\n'
+    assert land(content, quotes=False).values("name", '"note', "_malformed") == [
+        ('"Heroes"', None, None),
+        ('"Weird Al" Yankovic', '""', None),
+        ('"7 inch', '"', None),
+        (None, None, '4\t"a\tb"\tc'),
+    ]
+    with pytest.raises(RefusedError, match="`quotes: false`"):
+        land('id\tname\n3\t"7 inch\n4\tx\n')
+
+
+@pytest.mark.parametrize("way", [records.split_in_bulk, lambda *_: None], ids=["pyarrow", "csv"])
+def test_without_quotes_both_ways_of_splitting_keep_every_character(land, way):
+    rng = random.Random(3)
+    rows = [
+        (f"k{n}", "".join(rng.choices(['"', '""', "a", ",", "\\", " "], k=rng.randrange(1, 5)))) for n in range(500)
+    ]
+    content = "id\tname\r\n" + "".join(f"{key}\t{name}\r\n" for key, name in rows)
+    with mock.patch.object(records, "split_in_bulk", way):
+        assert land(content, quotes=False).values("id", "name") == rows

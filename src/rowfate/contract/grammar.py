@@ -39,6 +39,7 @@ SOURCE = Record(
         Key("format", Expanded(Choice("csv", "jsonl", "parquet")), "files: the format. Default: by extension."),
         Key("encoding", Text(settings.encoding), "files: the text encoding. Default: utf-8."),
         Key("delimiter", Text(settings.delimiter), "files: the CSV delimiter. Default: found from the header."),
+        Key("quotes", Expanded(Flag()), "files: whether a double quote may enclose a CSV cell. Default: true."),
         Key("nulls", Many(Expanded(Scalar()), may_be_empty=True), "files: texts that mean NULL."),
         Key("last_by_name", Expanded(Flag()), "files: land only the last file, for daily full drops."),
         Key("url", _FILLED, "postgres: the connection URL. Keep its password in a ${VAR}."),

@@ -33,6 +33,7 @@ class FilesSource:
     format: Literal["csv", "jsonl", "parquet"] | None = None
     encoding: str = "utf-8"
     delimiter: str | None = None
+    quotes: bool = True
     nulls: tuple[str, ...] = ()
     last_by_name: bool = False
 

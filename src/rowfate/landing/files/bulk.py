@@ -34,7 +34,7 @@ class Rows(NamedTuple):
 
 def split_in_bulk(block: Block, header: Header) -> Rows | None:
     """The block's rows, or None if it takes the csv module to tell what they are."""
-    data = block.data[: _likely_end_of_records(block.data)]
+    data = block.data[: _likely_end_of_records(block.data)] if header.quotes else block.data
     line_count = count_lines(data) + (not data.endswith((b"\n", b"\r")))
     if len(block.data) > limits.ROW_BYTES or not _is_safe(data, line_count, header):
         return None
@@ -59,7 +59,7 @@ def _is_safe(data: bytes, line_count: int, header: Header) -> bool:
         and header.delimiter.isascii()
         and not data.startswith(codecs.BOM_UTF8)  # pyarrow would drop it
         and b"\0" not in data  # pyarrow may search with instructions that take it for the end
-        and (b'"' not in data or _quotes_are_sound(data, header.delimiter))
+        and (not header.quotes or b'"' not in data or _quotes_are_sound(data, header.delimiter))
     )
 
 
@@ -77,7 +77,11 @@ def _parse(data: bytes, header: Header) -> tuple[list[pa.Array], dict[int, str]]
         # In one piece: between two, pyarrow drops the LF of a quoted CRLF.
         pyarrow.csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
         pyarrow.csv.ParseOptions(
-            delimiter=header.delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+            delimiter=header.delimiter,
+            quote_char=header.quotes and '"',
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
         ),
         pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True, check_utf8=False

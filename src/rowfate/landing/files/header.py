@@ -5,9 +5,10 @@ from __future__ import annotations
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from rowfate import limits
 from rowfate.contract.model import Table
@@ -16,6 +17,9 @@ from rowfate.errors import RefusedError
 from rowfate.landing.fields import made_up_fields, missing_fields, name_fields
 from rowfate.landing.files.blocks import read_blocks, text_lines
 from rowfate.landing.files.finding import InputFile
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 _DELIMITERS = (",", ";", "\t", "|")
 #: How far down a header is looked for.
@@ -34,6 +38,8 @@ class Header:
     line: int
     next_line: int
     delimiter: str
+    #: Whether a double quote may enclose a cell. If not, it is text like any other.
+    quotes: bool
     #: A distinct name for each column.
     fields: tuple[str, ...]
     #: The fields whose header cell is blank. They are passed on only where they hold something.
@@ -54,42 +60,48 @@ def first_lines(file: InputFile, encoding: str = "utf-8") -> list[str]:
     return lines
 
 
-def split_at(lines: Sequence[str], line: int, delimiter: str) -> tuple[list[str], int]:
+def cells_of(lines: Iterable[str], delimiter: str, quotes: bool) -> Reader:
+    return csv.reader(lines, delimiter=delimiter, quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE, strict=True)
+
+
+def split_at(lines: Sequence[str], line: int, delimiter: str, quotes: bool = True) -> tuple[list[str], int]:
     """The cells of the record that starts on a line (from 1), and the number of the line after it.
 
     A record whose quotes are broken has no cells.
     """
-    reader = csv.reader(lines[line - 1 : line - 1 + _HEADER_LINES], delimiter=delimiter, strict=True)
+    reader = cells_of(lines[line - 1 : line - 1 + _HEADER_LINES], delimiter, quotes)
     try:
         return next(reader, []), line + max(reader.line_num, 1)
     except csv.Error:
         return [], line + 1
 
 
-def header_at(file: InputFile, lines: Sequence[str], line: int, delimiter: str, table: Table | None = None) -> Header:
+def header_at(
+    file: InputFile, lines: Sequence[str], line: int, delimiter: str, quotes: bool = True, table: Table | None = None
+) -> Header:
     """Take the record that starts on a line (from 1) of `first_lines` as the header."""
-    cells, next_line = split_at(lines, line, delimiter)
+    cells, next_line = split_at(lines, line, delimiter, quotes)
     named = max((at + 1 for at, cell in enumerate(cells) if cell.strip()), default=len(cells))
-    width = _row_width(len(cells), named, _sampled_rows(lines, next_line, delimiter))
+    width = _row_width(len(cells), named, _sampled_rows(lines, next_line, delimiter, quotes))
     # A spreadsheet may save thousands of blank columns after the last real one.
     cells = cells[: min(width, max(named, limits.FIELDS))]
     fields = name_fields(cells, table, f"{file.name}:{line}: the header", loose=True)
     unnamed = frozenset(field for field, cell in zip(fields, cells, strict=True) if not cell.strip())
-    return Header(line, next_line, delimiter, tuple(fields), unnamed, width)
+    return Header(line, next_line, delimiter, quotes, tuple(fields), unnamed, width)
 
 
-def find_header(file: InputFile, lines: Sequence[str], table: Table, delimiter: str | None = None) -> Header:
+def find_header(file: InputFile, lines: Sequence[str], table: Table, delimiter: str | None, quotes: bool) -> Header:
     """The first of `first_lines` that holds the table's fields. A refusal shows the likeliest line."""
     delimiters = (delimiter,) if delimiter else likely_delimiters(lines)
     known, needed = set(map(fold, table.fields)), set(map(fold, table.needed_fields))
     closest: tuple[tuple[int, bool], int, list[str]] = ((-1, False), 1, [])
     for line in range(1, min(len(lines), SEARCHED_LINES) + 1):
-        splits = [(each, split_at(lines, line, each)[0]) for each in delimiters]
+        splits = [(each, split_at(lines, line, each, quotes)[0]) for each in delimiters]
         # A lone needed field is found under several delimiters; the one that splits the line most is meant.
         for each, cells in sorted(splits, key=lambda split: -len(split[1])):
             names = {fold(cell) for cell in set(cells)}
             if names & known and needed <= names | set(map(fold, made_up_fields(cells, table).values())):
-                return header_at(file, lines, line, each, table)
+                return header_at(file, lines, line, each, quotes, table)
             likeness = (len(names & known), len(names - {""}) > 1)
             if likeness > closest[0]:
                 closest = (likeness, line, cells)
@@ -100,9 +112,9 @@ def earlier_header(lines: Sequence[str], header: Header) -> int | None:
     """A line above the header that names some of its fields and has rows of its own, as in an export that grew."""
     fields = set(map(fold, header.fields))
     for line in range(1, header.line - 1):
-        cells, next_line = split_at(lines, line, header.delimiter)
+        cells, next_line = split_at(lines, line, header.delimiter, header.quotes)
         names = {fold(cell) for cell in cells if cell.strip()}
-        below = split_at(lines, next_line, header.delimiter)[0] if next_line < header.line else []
+        below = split_at(lines, next_line, header.delimiter, header.quotes)[0] if next_line < header.line else []
         if len(names & fields) * 2 > len(names) > 1 and any(below) and len(below) == len(cells):
             return line
     return None
@@ -126,10 +138,10 @@ def likely_delimiters(lines: Sequence[str]) -> tuple[str, ...]:
     return (found[1], *_DELIMITERS) if found else _DELIMITERS
 
 
-def _sampled_rows(lines: Sequence[str], line: int, delimiter: str) -> Iterator[list[str]]:
+def _sampled_rows(lines: Sequence[str], line: int, delimiter: str, quotes: bool) -> Iterator[list[str]]:
     last = min(len(lines), line + _SAMPLED_LINES)
     while line <= last:
-        cells, line = split_at(lines, line, delimiter)
+        cells, line = split_at(lines, line, delimiter, quotes)
         if any(map(str.strip, cells)):
             yield cells
 

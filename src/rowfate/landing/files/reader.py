@@ -144,7 +144,7 @@ def _read_file(table: Table, file: InputFile, notes: Counter[str]) -> Generator[
         case "csv":
             lines = first_lines(file, encoding)
             if any(map(str.strip, lines)):
-                header = find_header(file, lines, table, _delimiter(source))
+                header = find_header(file, lines, table, _delimiter(source), source.quotes)
                 if earlier := earlier_header(lines, header):
                     yield Notice(
                         f"{file.name}: lines {earlier} to {header.line - 1} look like a table, but are passed over, as "

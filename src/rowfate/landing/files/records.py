@@ -16,7 +16,7 @@ from rowfate.landing.files.blocks import Block, read_blocks, text_lines, too_lon
 from rowfate.landing.files.bulk import SPACES, split_in_bulk
 from rowfate.landing.files.chunks import PASSED_OVER, chunks_of
 from rowfate.landing.files.finding import InputFile
-from rowfate.landing.files.header import Header
+from rowfate.landing.files.header import Header, cells_of
 from rowfate.landing.source import Chunk
 
 #: Cells held as Python objects at a time.
@@ -56,7 +56,7 @@ class _Splitter:
         return rows.rest
 
     def split_exactly(self, block: Block) -> Generator[Chunk, None, Block]:
-        records = _Records(self.file, block, self.header.delimiter)
+        records = _Records(self.file, block, self.header)
         width, field_count = self.header.width, len(self.header.fields)
         no_cells = [""] * width
         rows = self._without_empty_rows(iter(records))
@@ -95,16 +95,16 @@ _Record = tuple[int, str, list[str] | None]
 class _Records:
     """The whole records of a block, as the csv module reads them. Then `rest` is what they leave."""
 
-    def __init__(self, file: InputFile, block: Block, delimiter: str) -> None:
+    def __init__(self, file: InputFile, block: Block, header: Header) -> None:
         self.rest = block
         self._file = file
-        self._delimiter = delimiter
+        self._header = header
         self._taken: list[str] = []
         self._ran_out = False
 
     def __iter__(self) -> Iterator[_Record]:
         line = self.rest.line
-        reader = csv.reader(self._lines(self.rest.data), delimiter=self._delimiter, strict=True)
+        reader = cells_of(self._lines(self.rest.data), self._header.delimiter, self._header.quotes)
         while True:
             try:
                 cells = next(reader, None)
@@ -142,5 +142,5 @@ def _unclosed_quote(file: InputFile, line: int) -> RefusedError:
     return RefusedError(
         f"{file.name}:{line}: a quote in the row that starts here is never closed, so the rows after it "
         'cannot be told apart. Close it, and write a quote inside a quoted cell twice (""). '
-        "If the file is cut off, deliver it again."
+        "If the file is cut off, deliver it again. If its quotes are only text, set the source's `quotes: false`."
     )
