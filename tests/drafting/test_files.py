@@ -227,3 +227,21 @@ def test_a_field_that_only_folders_name_is_pointed_out(draft):
 
 def test_a_snapshot_of_documents_allows_the_rejects_that_it_foresees(draft):
     assert draft({"t.jsonl": '{"id": 1}\n{"id": 2}\ncut'}).table.max_rejects.allows(1, 3)
+
+
+@pytest.mark.parametrize(
+    ("content", "quotes"),
+    [
+        ('id\ttitle\n1\t"Weird Al" Yankovic\n2\tLow\n', False),
+        ('id\ttitle\n1\t"Heroes\n2\tLow\n3\tLodger\n', False),
+        ('id\ttitle\n1\t"say ""no"""\n2\t"two\nlines"\n', True),
+        ('id\ttitle\n1\t"Weird Al" Yankovic\n2\t"a\tb"\n3\tLow\n', True),
+        ('"id"\t"title"\n1\t"Weird Al" Yankovic\n2\t"Low"\n', True),
+        ('id,title\n1,"Weird Al" Yankovic\n2,Low\n', True),
+    ],
+)
+def test_quotes_are_text_only_in_tsv_that_is_broken_otherwise(draft, content, quotes):
+    drafted = draft(content)
+    assert drafted.table.source.quotes == quotes
+    assert any("quotes: false" in doubt for doubt in drafted.doubts) != quotes
+    assert drafted.types == {"id": "int64", "title": "text"}

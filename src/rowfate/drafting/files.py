@@ -15,7 +15,7 @@ from rowfate.contract.names import fold
 from rowfate.contract.types import TEXT
 from rowfate.drafting.draft import Draft, DraftTable
 from rowfate.drafting.grouping import Group, alone, group_files, out_of_order
-from rowfate.drafting.inputs import Input, open_input, sample_inputs
+from rowfate.drafting.inputs import Input, open_input, sample_inputs, with_likelier_quoting
 from rowfate.drafting.readings import Convention
 from rowfate.drafting.sample import Sample
 from rowfate.drafting.spreadsheets import take_footers, take_nulls
@@ -85,6 +85,7 @@ def _root_text(root: Path) -> str:
 
 def _add_table(draft: Draft, group: Group, inputs: Sequence[Input]) -> None:
     log.info("Reading %s", group.path)
+    inputs = with_likelier_quoting(inputs)
     sample, malformed = sample_inputs(inputs)
     headers = [each.header for each in inputs if each.header]
     delimiters = {header.delimiter for header in headers}
@@ -94,6 +95,11 @@ def _add_table(draft: Draft, group: Group, inputs: Sequence[Input]) -> None:
     if headers and (values := [name for name in headers[0].fields if _VALUE.fullmatch(name)]):
         sample.notes.doubts.append(
             f"The header has {values[0]!r}, which looks like a value. If that line is a row, add a header above it."
+        )
+    if headers and not headers[0].quotes:
+        sample.notes.doubts.append(
+            "Every line fits the header only if quotes are text, as in TSV from a database. "
+            "If they do enclose cells, mend the stray ones and remove `quotes: false`."
         )
     if misplaced := out_of_order([file.name for file in group.files]):
         sample.notes.doubts.append(
@@ -123,6 +129,8 @@ def _add_table(draft: Draft, group: Group, inputs: Sequence[Input]) -> None:
         source["format"] = "csv"
     if len(delimiters) == 1 and delimiters != {","}:
         source["delimiter"] = headers[0].delimiter
+    if headers and not headers[0].quotes:
+        source["quotes"] = False
     if nulls:
         source["nulls"] = list(dict.fromkeys(nulls))
     if table.load == "snapshot" and (footers or malformed):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyarrow as pa
@@ -41,6 +41,8 @@ class Input:
     #: The fields that a contract can name.
     fields: list[str] = field(default_factory=list)
     header: Header | None = None
+    #: The header again, if the file could be TSV that has no quoting.
+    bare_header: Header | None = None
     #: The type that a Parquet file gives each field.
     stored: dict[str, Any] = field(default_factory=dict)
 
@@ -59,6 +61,8 @@ def open_input(file: InputFile, format_: str, encoding: str) -> Input:
         found.header = header = guess_header(file, lines)
         cells, _ = files.split_at(lines, header.line, header.delimiter)
         found.fields = _nameable(header.fields, cells)
+        if header.delimiter == "\t" and '"' not in lines[header.line - 1]:
+            found.bare_header = files.header_at(file, lines, header.line, header.delimiter, quotes=False)
         return found
     first = next(found.chunks(), None)
     if format_ == "jsonl":
@@ -79,10 +83,24 @@ def _nameable(fields: Iterable[str], written: Sequence[str]) -> list[str]:
     return [name for name in fields if counts[fold(name)] == 1]
 
 
+def with_likelier_quoting(inputs: Sequence[Input]) -> Sequence[Input]:
+    """Quotes are taken for text only if they break a line, and every line is sound that way."""
+    bare = [replace(each, header=each.bare_header) for each in inputs if each.bare_header]
+    return bare if len(bare) == len(inputs) and not _is_sound(inputs) and _is_sound(bare) else inputs
+
+
+def _is_sound(inputs: Sequence[Input]) -> bool:
+    try:
+        parts, _ = _read(inputs)
+    except RefusedError:
+        return False
+    return not any(_sound_rows(chunk).false_count for _, chunk in parts)
+
+
 def sample_inputs(inputs: Sequence[Input]) -> tuple[Sample, int]:
     """A sample of the files of one table, and how many of its lines are malformed."""
     is_json = inputs[0].format == "jsonl"
-    parts, is_whole = _read(inputs, SLOW_ROWS if is_json else 2**62)
+    parts, is_whole = _read(inputs)
     batches = _joined([pa.repeat(at, len(chunk.places["_line"])) for at, chunk in parts], pa.int64())
     if is_json:
         documents = [text for _, chunk in parts for text in chunk.fields["raw"].to_pylist()]
@@ -101,9 +119,10 @@ def sample_inputs(inputs: Sequence[Input]) -> tuple[Sample, int]:
     return sample, malformed
 
 
-def _read(inputs: Sequence[Input], most_rows: int) -> tuple[list[tuple[int, Chunk]], bool]:
+def _read(inputs: Sequence[Input]) -> tuple[list[tuple[int, Chunk]], bool]:
     """Chunks, each with the number of its file, and whether they are all that there are."""
     parts: list[tuple[int, Chunk]] = []
+    most_rows = SLOW_ROWS if inputs[0].format == "jsonl" else 2**62
     size = rows = 0
     for at, each in enumerate(inputs):
         for chunk in each.chunks():
@@ -154,8 +173,12 @@ def _joined(pieces: list[pa.Array], type_: Any) -> pa.Array:
     return pa.concat_arrays(pieces) if pieces else pa.array([], type_)
 
 
+def _sound_rows(chunk: Chunk) -> pa.BooleanArray:
+    return chunk.places.get("_malformed", pa.nulls(len(chunk.places["_line"]))).is_null()
+
+
 def _take_malformed(sample: Sample, chunks: list[Chunk]) -> int:
-    marks = [chunk.places.get("_malformed", pa.nulls(len(chunk.places["_line"]))).is_null() for chunk in chunks]
+    marks = [_sound_rows(chunk) for chunk in chunks]
     is_sound = _joined(marks, pa.bool_())
     if is_sound.false_count:
         chunk, mark = next(pair for pair in zip(chunks, marks, strict=True) if pair[1].false_count)
