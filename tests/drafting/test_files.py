@@ -3,7 +3,10 @@
 import csv
 import gzip
 import io
+import os
 import random
+import subprocess
+import sys
 from decimal import Decimal
 
 import pyarrow as pa
@@ -245,3 +248,11 @@ def test_quotes_are_text_only_in_tsv_that_is_broken_otherwise(draft, content, qu
     assert drafted.table.source.quotes == quotes
     assert any("quotes: false" in doubt for doubt in drafted.doubts) != quotes
     assert drafted.types == {"id": "int64", "title": "text"}
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "cp1251"])
+def test_a_draft_is_printed_as_utf8_whatever_the_locale(tmp_path, encoding):
+    (tmp_path / "t.csv").write_text("id,город\n1,Тверь\n", encoding="utf-8")
+    command = [sys.executable, "-m", "rowfate", "init", tmp_path]
+    done = subprocess.run(command, env={**os.environ, "PYTHONIOENCODING": encoding}, capture_output=True, check=True)
+    assert "город: text" in done.stdout.decode("utf-8")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import io
 import sys
 
 import typer
@@ -69,4 +70,7 @@ def main() -> None:
     sys.meta_path.insert(0, _WithoutDataFrames())
     # Imports make many objects that stay, and by default the collector looks them over again after each 700.
     gc.set_threshold(100_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # The locale's encoding may lack a user's letters, and a draft must be UTF-8 to be read back.
+        sys.stdout.reconfigure(encoding="utf-8")
     sys.exit(execute(sys.argv[1:]))
