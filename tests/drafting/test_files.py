@@ -16,6 +16,8 @@ import pytest
 from rowfate import limits
 from rowfate.errors import RefusedError, UsageError
 
+UUID = "3f2a9c1e-7b4d-4e8a-9c5f-1d2e3f4a5b6c"
+
 
 @pytest.mark.parametrize(
     "content",
@@ -54,6 +56,12 @@ def test_a_lone_column_with_decimal_commas_is_not_two(draft):
         (["orders/2024-01-01.csv"], {"orders": "orders/**/*"}),
         (["day-1/orders.csv", "day-2/orders.csv"], {"orders": "day-[0-9]*/orders.csv"}),
         (["2024-01-01.csv", "2024-01-02.csv"], {"data": "[0-9]*.csv"}),
+        ([f"part-00000-{UUID}-c000.csv"], {"data": "part-*"}),
+        ([f"sales_2025/part-0000{n}-{UUID}-c000.csv" for n in (0, 1)], {"sales": "sales_[0-9]*/part-*"}),
+        ([f"s3_events/day=1/part-00000-{UUID}-c000.csv"], {"s3_events": "s[0-9]*_events/day=[0-9]*/part-*"}),
+        ([f"day=2025-01-01/{UUID.replace('-', '')}-0.csv"], {"data": "day=[0-9]*/*-[0-9]*.csv"}),
+        ([f"orders-{UUID}.csv", f"users-{UUID}.csv"], {"orders": "orders-*.csv", "users": "users-*.csv"}),
+        (["part-list.csv", "part-prices.csv"], {"part-list": "part-list.csv", "part-prices": "part-prices.csv"}),
         (["t1.csv", "t2.other.csv"], {"t1": "t1.csv", "t2.other": "t2.other.csv"}),
         (["in/a.csv", "in/b.other.csv"], {"a": "in/a.csv", "b.other": "in/b.other.csv"}),
         (["a [1].csv", "${HOME}.csv"], {"a [1]": "a [[]1].csv", "${HOME}": "[$]{HOME}.csv"}),
@@ -237,13 +245,16 @@ def test_a_snapshot_of_documents_allows_the_rejects_that_it_foresees(draft):
     [
         ('id\ttitle\n1\t"Weird Al" Yankovic\n2\tLow\n', False),
         ('id\ttitle\n1\t"Heroes\n2\tLow\n3\tLodger\n', False),
+        ('id\ttitle\n1\t"open\n2\tLow\n3\t12"\n', False),
+        ('id\ttitle\n1\t"Heroes"\n2\t\\N\n', False),
+        ('id\ttitle\n1\t"Heroes"\n2\tLow\n', True),
         ('id\ttitle\n1\t"say ""no"""\n2\t"two\nlines"\n', True),
         ('id\ttitle\n1\t"Weird Al" Yankovic\n2\t"a\tb"\n3\tLow\n', True),
         ('"id"\t"title"\n1\t"Weird Al" Yankovic\n2\t"Low"\n', True),
         ('id,title\n1,"Weird Al" Yankovic\n2,Low\n', True),
     ],
 )
-def test_quotes_are_text_only_in_tsv_that_is_broken_otherwise(draft, content, quotes):
+def test_quotes_are_text_only_in_tsv_that_looks_like_a_databases(draft, content, quotes):
     drafted = draft(content)
     assert drafted.table.source.quotes == quotes
     assert any("quotes: false" in doubt for doubt in drafted.doubts) != quotes
@@ -256,3 +267,15 @@ def test_a_draft_is_printed_as_utf8_whatever_the_locale(tmp_path, encoding):
     command = [sys.executable, "-m", "rowfate", "init", tmp_path]
     done = subprocess.run(command, env={**os.environ, "PYTHONIOENCODING": encoding}, capture_output=True, check=True)
     assert "город: text" in done.stdout.decode("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("content", "is_doubted"),
+    [
+        ("name,city\nAnn,Rome\n\nBob,Oslo\nCy,Bern\nDi,Graz\n", True),
+        ("name\tcity\nr1\tAnn\tRome\nr2\tBob\tOslo\nr3\tCy\tBern\n", True),
+        ("Sales,,,\nMonth:,May,,\n\nid,name,city,n\n1,Ann,Rome,2\n2,Bob,Oslo,3\n", False),
+    ],
+)
+def test_a_title_as_wide_as_the_header_is_doubted(draft, content, is_doubted):
+    assert any("Line 1 of t.csv is passed over" in doubt for doubt in draft(content).doubts) == is_doubted

@@ -21,7 +21,7 @@ from rowfate.drafting.sample import Sample
 from rowfate.drafting.spreadsheets import take_footers, take_nulls
 from rowfate.drafting.tables import draft_table
 from rowfate.errors import RefusedError, UsageError
-from rowfate.landing.files import InputFile, find_files, format_of
+from rowfate.landing.files import Header, InputFile, find_files, format_of
 from rowfate.landing.files.opening import FORMATS, PACKINGS
 from rowfate.wording import counted
 
@@ -90,17 +90,8 @@ def _add_table(draft: Draft, group: Group, inputs: Sequence[Input]) -> None:
     headers = [each.header for each in inputs if each.header]
     delimiters = {header.delimiter for header in headers}
     footers, nulls = (take_footers(sample), take_nulls(sample)) if headers else ([], [])
-    if headers and headers[0].line > 1:
-        sample.notes.remarks.insert(0, f"guess: the header is line {headers[0].line} of {group.files[0].name}.")
-    if headers and (values := [name for name in headers[0].fields if _VALUE.fullmatch(name)]):
-        sample.notes.doubts.append(
-            f"The header has {values[0]!r}, which looks like a value. If that line is a row, add a header above it."
-        )
-    if headers and not headers[0].quotes:
-        sample.notes.doubts.append(
-            "Every line fits the header only if quotes are text, as in TSV from a database. "
-            "If they do enclose cells, mend the stray ones and remove `quotes: false`."
-        )
+    if headers:
+        _note_header(sample, inputs[0], headers[0])
     if misplaced := out_of_order([file.name for file in group.files]):
         sample.notes.doubts.append(
             "Files land in name order, and a later file's rows win: here {} comes after {}. Name them with "
@@ -135,6 +126,25 @@ def _add_table(draft: Draft, group: Group, inputs: Sequence[Input]) -> None:
         source["nulls"] = list(dict.fromkeys(nulls))
     if table.load == "snapshot" and (footers or malformed):
         table.options["max_rejects"] = len(footers) + malformed
+
+
+def _note_header(sample: Sample, first: Input, header: Header) -> None:
+    if header.line > 1:
+        sample.notes.remarks.insert(0, f"guess: the header is line {header.line} of {first.file.name}.")
+    if first.rival_line:
+        sample.notes.doubts.append(
+            f"Line {first.rival_line} of {first.file.name} is passed over as a title, but is full enough to be the "
+            "header or a row. If it is one, let the header name every column, with no empty line among the first rows."
+        )
+    if values := [name for name in header.fields if _VALUE.fullmatch(name)]:
+        sample.notes.doubts.append(
+            f"The header has {values[0]!r}, which looks like a value. If that line is a row, add a header above it."
+        )
+    if not header.quotes and any(pc.starts_with(field.values, '"').true_count for field in sample.fields):
+        sample.notes.doubts.append(
+            "Quotes are kept as text, as this looks like TSV from a database. If they do enclose cells, "
+            "mend any stray ones and remove `quotes: false`."
+        )
 
 
 def _reject_footers(table: DraftTable, sample: Sample, footers: list[dict[str, str]]) -> list[str]:

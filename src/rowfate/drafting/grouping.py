@@ -14,6 +14,8 @@ from rowfate.landing.files.opening import FORMATS, PACKINGS
 
 #: A number, a date or a time in a file's name.
 _SERIAL = r"[0-9](?:[0-9_.T:-]*[0-9])?"
+#: What differs from job to job: all that follows Spark's `part-`, a UUID, or a hash.
+_GENERATED = r"(?:(?<=^part-)|(?<=/part-))[0-9][^/]*$|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32,}"
 _YEAR_LAST = re.compile(r"(?<![0-9])([0-9]{2})[._-]([0-9]{2})[._-]([0-9]{4})(?![0-9])")
 
 
@@ -68,7 +70,7 @@ def out_of_order(names: Sequence[str]) -> tuple[str, str] | None:
 def _candidates(root: Path, file: InputFile, names: list[str]) -> Iterator[tuple[str, str, int]]:
     """Table names and globs, likeliest first, each with how many files it must match to be believed."""
     stem = _stem(file.name)
-    name = re.sub(rf"[ _.-]*{_SERIAL}", "", stem).strip(" _.-")
+    name = re.sub(rf"^part-[0-9].*|[ _.-]*(?:{_GENERATED}|{_SERIAL})", "", stem).strip(" _.-")
     # Of folders that hold the same files, the innermost names them best.
     by_size = {
         sum(other.startswith(f"{folder}/") for other in names): folder
@@ -77,12 +79,18 @@ def _candidates(root: Path, file: InputFile, names: list[str]) -> Iterator[tuple
     }
     for folder in by_size.values():
         yield folder.name, f"{_escape(str(folder))}/**/*", 1 if name != stem else 2
-    # Spark names its files part-00000-<uuid>.
-    if file.name.startswith("part-"):
-        yield root.resolve().name, "part-*", 1
-    yield name or root.resolve().name, "[0-9]*".join(map(_escape, re.split(_SERIAL, file.name))), 2
+    pieces = re.split(_GENERATED, file.name)
+    path = "*".join("[0-9]*".join(map(_escape, re.split(_SERIAL, piece))) for piece in pieces)
+    yield name or _named_by_folder(root, file), path, 1 if len(pieces) > 1 else 2
     if parent := file.name.rpartition("/")[0]:
         yield PurePosixPath(parent).name, f"{_escape(parent)}/**/*", 2
+
+
+def _named_by_folder(root: Path, file: InputFile) -> str:
+    """The innermost that is more than a date or a partition, such as `sales` for sales_2025/day=31."""
+    folders = [folder for folder in PurePosixPath(file.name).parts[:-1] if "=" not in folder]
+    names = (re.sub(rf"(?:^|[ _.-]+)(?:{_GENERATED}|{_SERIAL})$", "", folder) for folder in reversed(folders))
+    return next(filter(None, names), root.resolve().name)
 
 
 def _are_alike(fields: Set[object] | None, others: Set[object]) -> bool:

@@ -47,6 +47,12 @@ def guess_header(file: InputFile, lines: Sequence[str]) -> Header:
     raise RefusedError(f"{file.name} has no line that looks like a header. Add one that names the fields.")
 
 
+def rival_line(lines: Sequence[str], header: Header) -> int | None:
+    """The first line above the header that fills as many cells, or one fewer, as R's header does."""
+    least = max(len(header.fields) - len(header.unnamed) - 1, 2)
+    return next((row.line for row in _records(lines[: header.line - 1], header.delimiter) if row.filled >= least), None)
+
+
 def _records(lines: Sequence[str], delimiter: str) -> list[_Record]:
     records: list[_Record] = []
     line = 1

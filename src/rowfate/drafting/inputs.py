@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from rowfate.contract.names import fold
 from rowfate.contract.types import FLOAT64, INT32, INT64, MAX_PRECISION, Type
-from rowfate.drafting.headers import guess_header
+from rowfate.drafting.headers import guess_header, rival_line
 from rowfate.drafting.sample import SLOW_ROWS, Field, Sample, as_strings, parse_json, sample_documents
 from rowfate.errors import RefusedError
 from rowfate.landing import files
@@ -43,6 +43,8 @@ class Input:
     header: Header | None = None
     #: The header again, if the file could be TSV that has no quoting.
     bare_header: Header | None = None
+    #: A line above the header that may be no mere title.
+    rival_line: int | None = None
     #: The type that a Parquet file gives each field.
     stored: dict[str, Any] = field(default_factory=dict)
 
@@ -61,6 +63,7 @@ def open_input(file: InputFile, format_: str, encoding: str) -> Input:
         found.header = header = guess_header(file, lines)
         cells, _ = files.split_at(lines, header.line, header.delimiter)
         found.fields = _nameable(header.fields, cells)
+        found.rival_line = rival_line(lines, header)
         if header.delimiter == "\t" and '"' not in lines[header.line - 1]:
             found.bare_header = files.header_at(file, lines, header.line, header.delimiter, quotes=False)
         return found
@@ -84,17 +87,27 @@ def _nameable(fields: Iterable[str], written: Sequence[str]) -> list[str]:
 
 
 def with_likelier_quoting(inputs: Sequence[Input]) -> Sequence[Input]:
-    """Quotes are taken for text only if they break a line, and every line is sound that way."""
+    """Quotes are text in TSV that is sound that way, if it has a database's NULL or they break or join its lines."""
     bare = [replace(each, header=each.bare_header) for each in inputs if each.bare_header]
-    return bare if len(bare) == len(inputs) and not _is_sound(inputs) and _is_sound(bare) else inputs
+    if len(bare) < len(inputs) or not (chunks := _if_sound(bare)):
+        return inputs
+    if any(pc.equal(values, r"\N").true_count for chunk in chunks for values in chunk.fields.values()):
+        return bare
+    return bare if _lines(_if_sound(inputs)) != _lines(chunks) else inputs
 
 
-def _is_sound(inputs: Sequence[Input]) -> bool:
+def _if_sound(inputs: Sequence[Input]) -> list[Chunk]:
+    """No chunks if a line is malformed."""
     try:
-        parts, _ = _read(inputs)
+        chunks = [chunk for _, chunk in _read(inputs)[0]]
     except RefusedError:
-        return False
-    return not any(_sound_rows(chunk).false_count for _, chunk in parts)
+        return []
+    return [] if any(_sound_rows(chunk).false_count for chunk in chunks) else chunks
+
+
+def _lines(chunks: list[Chunk]) -> pa.Array:
+    """Those on which the first rows start. Where a sample ends depends on how it was read."""
+    return _joined([chunk.places["_line"] for chunk in chunks], pa.int64())[:SLOW_ROWS]
 
 
 def sample_inputs(inputs: Sequence[Input]) -> tuple[Sample, int]:
