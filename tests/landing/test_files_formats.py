@@ -179,3 +179,20 @@ def test_damage_to_a_parquet_footer_is_refused_or_harmless(tmp_path):
         except RefusedError:
             refused += 1
     assert refused > 100
+
+
+@pytest.mark.parametrize(
+    ("note", "ids"),
+    [
+        ({"name": "id", "start": 100, "stop": 110, "step": 2}, ["100", "102", "104", "106", "108"]),
+        ({"name": "id", "start": 4, "stop": -1, "step": -1}, ["4", "3", "2", "1", "0"]),
+        ({"name": "id", "start": 0, "stop": 9, "step": 1}, [None] * 5),
+        ({"name": None, "start": 0, "stop": 5, "step": 1}, [None] * 5),
+        ({"name": "name", "start": 0, "stop": 5, "step": 1}, [None] * 5),
+        ({"name": "id", "start": "x"}, [None] * 5),
+    ],
+)
+def test_an_index_that_pandas_only_notes_is_a_field(tmp_path, note, ids):
+    metadata = {"pandas": json.dumps({"index_columns": [{"kind": "range", **note}]})}
+    pq.write_table(pa.table({"name": list("abcde")}, metadata=metadata), tmp_path / "items.parquet", row_group_size=2)
+    assert files(tmp_path, {"name": "text"}).land().values("id", "name") == list(zip(ids, "abcde", strict=True))

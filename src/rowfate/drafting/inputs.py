@@ -74,7 +74,8 @@ def open_input(file: InputFile, format_: str, encoding: str) -> Input:
         return found
     found.fields = list(first.fields) if first else []
     if not is_packed(file):  # Else the schema, at the file's end, is out of reach.
-        schema = pq.read_schema(file.path)
+        with pq.ParquetFile(file.path) as parquet:
+            schema = files.schema_of(parquet)
         found.stored = {column.name.strip(): column.type for column in schema}
         found.fields = _nameable(found.fields or found.stored, schema.names)
     return found

@@ -7,7 +7,7 @@ from rowfate.landing.files.finding import InputFile, find_files
 from rowfate.landing.files.header import Header, first_lines, header_at, likely_delimiters, split_at
 from rowfate.landing.files.jsonl import read_jsonl
 from rowfate.landing.files.opening import format_of
-from rowfate.landing.files.parquet import read_parquet
+from rowfate.landing.files.parquet import read_parquet, schema_of
 from rowfate.landing.files.reader import FilesReader
 from rowfate.landing.files.records import read_csv
 
@@ -23,5 +23,6 @@ __all__ = [
     "read_csv",
     "read_jsonl",
     "read_parquet",
+    "schema_of",
     "split_at",
 ]

@@ -54,8 +54,9 @@ def _seekable(file: InputFile) -> Iterator[IO[bytes]]:
 
 def _read(file: InputFile, stream: IO[bytes], table: Table | None) -> Iterator[Chunk]:
     parquet = _open(stream, "us")
-    names = name_fields(parquet.schema_arrow.names, table, file.name)
-    numbers = [name for name, kind in zip(names, parquet.schema_arrow.types, strict=True) if _is_fractional(kind)]
+    schema, indexes = schema_of(parquet), _counted_indexes(parquet).values()
+    names = name_fields(schema.names, table, file.name)
+    numbers = [name for name, kind in zip(names, schema.types, strict=True) if _is_fractional(kind)]
     groups = [parquet.metadata.row_group(at) for at in range(parquet.num_row_groups)]
     check_unpacked_size(file, sum(group.total_byte_size for group in groups))
     row, unpacked = 1, 0
@@ -64,17 +65,34 @@ def _read(file: InputFile, stream: IO[bytes], table: Table | None) -> Iterator[C
         unpacked += pc.sum(sizes).as_py() or 0
         check_unpacked_size(file, unpacked)
         for rows in _slices(sizes):
-            columns = [
+            lines = pa.arange(row, row + rows.stop - rows.start)
+            columns = [pa.array(map(str, index[row - 1 : row - 1 + len(lines)]), pa.string()) for index in indexes]
+            columns += [
                 _spell_int96(values[rows], nanoseconds[name][rows]) if name in nanoseconds else spell(values[rows])
                 for name, values in zip(batch.schema.names, batch.columns, strict=True)
             ]
-            lines = pa.arange(row, row + rows.stop - rows.start)
             _check_value_sizes(file, names, columns, row)
             for chunk in chunks_of(file, dict(zip(names, columns, strict=True)), lines):
                 yield replace(chunk, numbers=numbers)
             row += len(lines)
     if row - 1 != parquet.metadata.num_rows:
         raise pa.ArrowInvalid(f"it holds {row - 1:,} rows, and says it has {parquet.metadata.num_rows:,}")
+
+
+def schema_of(parquet: pq.ParquetFile) -> pa.Schema:
+    return pa.schema([*((name, pa.int64()) for name in _counted_indexes(parquet)), *parquet.schema_arrow])
+
+
+def _counted_indexes(parquet: pq.ParquetFile) -> dict[str, range]:
+    """pandas writes no column for an index of evenly spaced numbers, such as ids: it only notes their range."""
+    schema = parquet.schema_arrow
+    try:
+        noted = [each for each in schema.pandas_metadata["index_columns"] if isinstance(each, dict) and each["name"]]
+        ranges = {str(each["name"]): range(each["start"], each["stop"], each["step"]) for each in noted}
+        # A program that filters such a file may keep the note, which then describes other rows.
+        return {n: ids for n, ids in ranges.items() if len(ids) == parquet.metadata.num_rows and n not in schema.names}
+    except (TypeError, KeyError, ValueError, OverflowError):  # not written by pandas
+        return {}
 
 
 def _is_fractional(kind: pa.DataType) -> bool:
