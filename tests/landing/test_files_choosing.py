@@ -252,3 +252,26 @@ def test_a_pack_past_the_size_limit_is_refused_before_any_row_lands(tmp_path, mo
     (tmp_path / name).write_bytes(PACKS[name](b"id,name\n" + b"1,a\n" * 2**23))
     with pytest.raises(RefusedError, match=f"^{name} unpacks to over 16 MiB"):
         next(files(tmp_path).events())
+
+
+@pytest.mark.parametrize(("option", "name"), [({"quotes": False}, '"é"'), ({"encoding": "latin-1"}, "Ã©")])
+def test_other_options_land_a_snapshot_again_and_are_a_notice_otherwise(tmp_path, option, name):
+    (tmp_path / "items.csv").write_bytes('id,name\n1,"é"\n'.encode())
+    for load in ("snapshot", "upsert"):
+        source = files(tmp_path, load=load)
+        assert source.land().values("name") == ["é"]
+        source.declare({"type": "files", **option}, load=load)
+        assert source.has_news() == (load == "snapshot")
+        if load == "upsert":
+            landing = source.land()
+            assert not landing.rows
+            assert "items.csv landed under another `encoding` or `quotes`" in landing.notices[0]
+            (tmp_path / "items.csv").rename(tmp_path / "items.2.csv")
+        landing = source.land()
+        assert (landing.values("name"), landing.notices, source.has_news()) == ([name], [], False)
+
+
+def test_a_path_that_names_a_folder_is_told_how_to_name_its_files(tmp_path):
+    put(tmp_path, "items.parquet/part-0.csv", 1)
+    [notice] = files(tmp_path, path="items.parquet").land().notices
+    assert "write items.parquet/**/*" in notice

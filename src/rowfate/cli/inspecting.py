@@ -153,6 +153,11 @@ def _show_rejects(result: RejectsResult) -> None:
             terminal.say(f"    {_line(sample.origin)}: {_line(culprit(sample, reason))}")
     if others := result.rejects - sum(reason.count for reason in result.reasons):
         terminal.say(f"\n{others:,} more have rarer reasons. --json prints every one.")
+    if any(reason.error_class == "malformed_row" for reason in result.reasons):
+        terminal.say(
+            "\nA malformed row is split only when its file lands: deliver the file mended. "
+            "If its quotes are only text, set the source's `quotes: false`, and run again."
+        )
     if result.replay:
         terminal.say(f"\nOnce the contract is mended, try them again:\n  {result.replay}")
 

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 from rowfate.errors import RefusedError
 from rowfate.landing.files.finding import InputFile
@@ -30,6 +30,8 @@ class Content(TypedDict):
     size: int
     #: While the file has this stamp it need not be hashed again. None if it was too young to tell.
     stamp: str | None
+    #: The source's options that decided what its bytes became.
+    read_with: NotRequired[dict[str, object]]
 
 
 class _Stamp(NamedTuple):

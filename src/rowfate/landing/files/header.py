@@ -128,7 +128,7 @@ def _no_header(file: InputFile, table: Table, line: int, cells: list[str]) -> Re
         return refusal
     return RefusedError(
         f"{refusal} None of the first {SEARCHED_LINES:,} lines has any of these fields, so also check that "
-        "the file has a header, and the source's `delimiter`, `encoding` and `format`."
+        "the file has a header, and the source's `delimiter`, `quotes`, `encoding` and `format`."
     )
 
 

@@ -44,7 +44,7 @@ class FilesReader(Reader):
             if not (listing.files and "unknown" in last) or _names(listing.files) != sorted(landed):
                 return True
             # A snapshot is read only when it has news, and only reading it warns of an unknown file.
-            if _names(listing.unknown) != last["unknown"]:
+            if _names(listing.unknown) != last["unknown"] or _read_otherwise(table, listing.files, landed):
                 return True
         else:
             landed = _last_landed(history)
@@ -82,6 +82,8 @@ class FilesReader(Reader):
             is_known = source.format or file.name.lower().endswith(".zip") or format_of(file)
             (files if is_known else unknown).append(file)
         searched = f"{' or '.join(patterns)} in {root}"
+        if source.path and not found and os.path.isdir(root / patterns[0]):  # noqa: PTH112 (Path's own may raise)
+            searched += f" (that is a folder; for the files in it, write {patterns[0].rstrip('/')}/**/*)"
         return _Listing(searched, files[-1:] if source.last_by_name else files, unknown)
 
 
@@ -96,7 +98,7 @@ def _read_snapshot(table: Table, listing: _Listing) -> Iterator[Chunk | Seal | N
     shapes: dict[_Shape, str] = {}
     for file in listing.files:
         with unchanging(file) as contents[file.name]:
-            shape = yield from _read_file(table, file, notes)
+            shape = yield from _read_file(table, file, contents[file.name], notes)
         shapes[shape] = file.name
         if len(shapes) > 1:
             raise RefusedError(
@@ -110,13 +112,19 @@ def _read_new_files(table: Table, listing: _Listing, landed: dict[str, Content])
     if not listing.files and not landed:
         yield Notice(f"No file matches {listing.searched} yet.")
     files = [file for file in listing.files if is_new(file, landed.get(file.name))]
+    new = set(files)
+    if stale := _read_otherwise(table, [file for file in listing.files if file not in new], landed):
+        yield Notice(
+            f"{_first_of(stale)} landed under another `encoding` or `quotes`, and STG keeps what was read then. "
+            "To have a file read again, rename it; if it was read rightly, move it away."
+        )
     newest = max(landed, default="")
     for done, file in enumerate(files, 1):
         notes: Counter[str] = Counter()
         later = len(files) - done
         try:
             with unchanging(file) as content:
-                shape = yield from _read_file(table, file, notes)
+                shape = yield from _read_file(table, file, content, notes)
         except RefusedError as refusal:
             if not later:
                 raise
@@ -132,16 +140,27 @@ def _read_new_files(table: Table, listing: _Listing, landed: dict[str, Content])
         yield Seal(shape, {"files": {file.name: content}}, more=later > 0, notes=+notes)
 
 
-def _read_file(table: Table, file: InputFile, notes: Counter[str]) -> Generator[Chunk | Notice, None, _Shape]:
+def _read_otherwise(table: Table, files: list[InputFile], landed: dict[str, Content]) -> list[InputFile]:
+    """Those of these landed files that today's options may read differently."""
+    source = _source(table)
+    options = {"encoding": expand(source.encoding), "quotes": source.quotes}
+    return [file for file in files if not landed[file.name].get("read_with", {}).items() <= options.items()]
+
+
+def _read_file(
+    table: Table, file: InputFile, content: Content, notes: Counter[str]
+) -> Generator[Chunk | Notice, None, _Shape]:
     source = _source(table)
     encoding = expand(source.encoding)
     match source.format or format_of(file):
         case "jsonl":
+            content["read_with"] = {"encoding": encoding}
             yield from read_jsonl(file, encoding, notes)
             return "documents"
         case "parquet":
             yield from read_parquet(file, table)
         case "csv":
+            content["read_with"] = {"encoding": encoding, "quotes": source.quotes}
             lines = first_lines(file, encoding)
             if any(map(str.strip, lines)):
                 header = find_header(file, lines, table, _delimiter(source), source.quotes)
@@ -152,7 +171,9 @@ def _read_file(table: Table, file: InputFile, notes: Counter[str]) -> Generator[
                     )
                 yield from read_csv(file, header, encoding, notes)
             elif table.is_snapshot:
-                raise RefusedError(f"{file.name} is empty, and a snapshot's file needs its header. Deliver it again.")
+                raise RefusedError(
+                    f"{file.name} is empty, and a snapshot's file needs its header. Deliver it again, or remove it."
+                )
             else:
                 yield Notice(f"{file.name} is empty. It lands again when it has content.")
         case None:
@@ -182,9 +203,12 @@ def _last_landed(history: History) -> dict[str, Content]:
     return {name: content for position in history.all() for name, content in position.get("files", {}).items()}
 
 
+def _first_of(files: list[InputFile]) -> str:
+    return files[0].name + (f" and {len(files) - 1:,} more" if len(files) > 1 else "")
+
+
 def _unknown_format(files: list[InputFile]) -> str:
-    others = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
     return (
-        f"{files[0].name}{others}: the extension is none of {', '.join(FORMATS)}, plain or packed as "
+        f"{_first_of(files)}: the extension is none of {', '.join(FORMATS)}, plain or packed as "
         f"{', '.join(PACKINGS)}. Set the source's `format` to read it, or narrow `path` to leave it out."
     )
