@@ -99,7 +99,7 @@ def test_the_documents_of_one_program_need_no_second_look(project, monkeypatch, 
     project.write("t.jsonl", [json.dumps(document, separators=separators) for document in documents])
     assert sifts(project) == [True]
     assert project.table("t", "id, b, a") == [(1, text, json.dumps([{"b": 2}], separators=separators)), (2, None, None)]
-    assert project.call("history").tables["t"].loads[-1].warnings[-1].endswith("kept in STG: gift.")
+    assert project.call("history").tables["t"].loads[-1].warnings[0].endswith("kept in STG: gift.")
 
 
 def test_a_sample_that_misleads_costs_only_time(project):

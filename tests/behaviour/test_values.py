@@ -182,6 +182,8 @@ def test_a_reason_names_the_value_the_rule_and_the_option(project):
         ({"type": "timestamp"}, "2026-03-01 10:20:30Z", "timestamptz"),
         ({"type": "timestamptz"}, "2026-03-01 10:20:30", "`timezone`"),
         ({"type": "timestamptz", "timezone": "America/New_York"}, "2026-03-08 02:30", "never occurs"),
+        ({"type": "timestamptz", "timezone": "America/New_York"}, "9999-12-31 23:59:59", "9999 in UTC"),
+        ({"type": "timestamptz"}, "2026-03-08Z", "no time of day"),
         ({"type": "int32", "max": 7}, "8", "above the `max` of 7"),
         ({"type": "decimal(9,8)"}, "1e-05", "has an exponent"),
     ]

@@ -161,6 +161,7 @@ def test_column(faults, column, words):
         ("source: {type: postgres, url: u, cursor: id, lookback: 1 week}", "30s, 10m, 2h or 7d"),
         ("source: {type: files, encoding: rot13}", "not a text encoding"),
         ("source: {type: files, delimiter: '\\t'}", "in double quotes"),
+        ('source: {type: files, nulls: ["\\N"]}', "for a line break"),
         ("source: {type: files, format: '${NO_SUCH_FORMAT}'}", "Export NO_SUCH_FORMAT"),
         ("source: {type: files, root: ${DATA}}", "a value with ${VAR} needs quotes"),
         ("source: *nowhere", "no finished &anchor"),

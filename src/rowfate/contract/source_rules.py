@@ -38,6 +38,8 @@ def build_source(default: Section, own: Section) -> Source | None:
             own.complain("lookback", "needs cursor, the column that it looks back along")
     if "nulls" in options:
         options["nulls"] = tuple(node.value for node in options["nulls"])
+        if "\x85" in options["nulls"]:
+            section.complain("nulls", r"in double quotes, YAML takes \N for a line break; write '\N'")
     if "options" in options:
         options["options"] = options["options"].values
     return None if missing else _SOURCES[kind](**options)

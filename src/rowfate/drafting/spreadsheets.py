@@ -54,7 +54,7 @@ def take_nulls(sample: Sample) -> list[str]:
 def _explain_nulls(sample: Sample, nulls: set[str], in_text: dict[str, list[str]]) -> None:
     for marker in sorted(nulls):
         also = f", also in the text of {', '.join(in_text[marker])}" if marker in in_text else ""
-        sample.notes.remarks.append(f"guess: {marker!r} means NULL{also}.")
+        sample.notes.remarks.append(f"guess: '{marker}' means NULL{also}.")
     for marker in sorted(in_text.keys() - nulls):
         sample.notes.remarks.append(
             f"{marker!r} in {', '.join(in_text[marker])} stays text. If it means NULL, add it to the source's nulls."

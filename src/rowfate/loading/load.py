@@ -205,8 +205,7 @@ class Loader:
             *warnings.about_rows(self._context, layout, work, tally, steps),
             *warnings.about_fields(fields),
             *warnings.about_files_read_again(self._table, work),
-            *about_older_rows(engine, layout, work, steps.rows.typed, self.planner.stg.revisions),
-            *about_former_keys(engine, work, steps.rows.typed, self.planner.stg.revisions),
+            *self._about_reading(work, steps.rows.typed),
             *warnings.about_history(self.planner.stg, is_first=self.journal.last is None),
         ]
         fates: dict[str, Any] = {fate: tally.fates[fate] for fate in FATES}
@@ -220,6 +219,16 @@ class Loader:
             engine.refresh_statistics(layout.rows, changed=result.inserted + result.updated + removed)
             engine.refresh_statistics(layout.parked, changed=result.held + result.rejected)
         return result
+
+    def _about_reading(self, work: Work, typed: str) -> list[str]:
+        revisions, last = self.planner.stg.revisions, self.journal.last
+        found = [
+            *about_older_rows(self._engine, self._layout, work, typed, revisions),
+            *about_former_keys(self._engine, work, typed, revisions),
+        ]
+        if not found and (work.kind == "rebuild" or not last or revisions.is_changed_since(last.started_at)):
+            found += warnings.about_keys_never_found(self._context, self._table, work, typed)
+        return found
 
     def _still_held(self, publication: Publication) -> int:
         if not self.journal.waiting:

@@ -100,11 +100,13 @@ def _moment_hints(column: Column, standard: str) -> list[tuple[str, str, str]]:
     elif kind in ("date", "timestamp", "timestamptz"):
         if kind == "date":
             hints.append((f"{shapes.DATE}[ T].+", "has a time of day; use the type timestamp"))
+        hints.append((shapes.DATE + shapes.OFFSET, "has an offset, but no time of day"))
         if kind == "timestamp":
             hints.append((_LOCAL + shapes.OFFSET, "has an offset; use the type timestamptz"))
         if kind == "timestamptz" and not column.timezone:
             hints.append((_LOCAL, "has no offset; set `timezone` on the column or the pipeline"))
         elif kind == "timestamptz" and column.timezone != "UTC":
+            hints.append(("(?:0001-01-01|9999-12-31).*", "is no time of the years 0001 to 9999 in UTC"))
             hints.append((_LOCAL, f"is a day or time that never occurs in {column.timezone}"))
         hints.append((f"{_LOCAL}{shapes.OFFSET}?", "is not a real day of the years 0001 to 9999"))
     return [(standard, shape, rule) for shape, rule in hints]

@@ -75,6 +75,9 @@ class Revisions:
         """Without those that were undone, or whose column is gone."""
         return [each for each in self._all if self._current.get(each.reader, each.old) != each.old]
 
+    def is_changed_since(self, moment: datetime) -> bool:
+        return any(entry.applied_at > moment for entry in self._applied)
+
     def is_rename(self, revision: Revision) -> bool:
         """Whether the old field can stand in for the new one."""
         old, new = revision.old, revision.new

@@ -70,6 +70,25 @@ def unknown_fields(context: Context, layout: Layout, work: Work, typed: str) -> 
     return sorted(found)
 
 
+def about_keys_never_found(context: Context, table: Table, work: Work, typed: str) -> Iterator[str]:
+    """A document may leave any key out, so a mistyped `field` refuses nothing, as it would in a header."""
+    sql, has_documents = context.engine.dialect, any(source.shape == "documents" for source in work.inputs)
+    optional = [
+        column
+        for column in table.columns
+        if (has_documents or len(column.field) > 1) and not (column.may_be_absent or column.required)
+    ]
+    if not optional:
+        return
+    counts = ["count(*)", *(f"count({sql.quote(column.name)})" for column in optional)]
+    [(rows, *filled)] = context.engine.query(select(counts, typed, "_rf_class IS NULL AND NOT _rf_deleted"))
+    if rows and (paths := [".".join(c.field) for c, count in zip(optional, filled, strict=True) if not count]):
+        yield (
+            f"No row has a value for {first_few(paths, _MOST_NAMED)}. If that is a surprise, "
+            "mend the column's `field` and rebuild. This is said once for each change of the contract."
+        )
+
+
 def about_history(stg: Stg, *, is_first: bool) -> list[str]:
     if is_first and stg.lacks_history():
         return [f"{stg.relation} was pruned before this first load, so the table lacks the rows that were in it then."]
