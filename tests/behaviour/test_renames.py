@@ -189,3 +189,28 @@ def test_rows_that_are_released_or_rebuilt_under_other_separators_are_reported(p
     project.write("t/2.csv", ["id;v", "3;1,5"])
     assert "1 row came before the `format`, `timezone` or separators of v changed" in project.run().warnings[0]
     assert "2 rows came before" in project.call("rebuild", "t").warnings[0]
+
+
+@pytest.mark.parametrize("change", ['RENAME COLUMN qty TO "QTY"', "DROP COLUMN qty"])
+def test_parked_rows_keep_a_value_whose_column_another_tool_respells_or_drops(project, change):
+    project.contract(
+        """
+        p: {load: upsert, key: [id], columns: {id: int32}}
+        t:
+          load: upsert
+          key: [id]
+          columns: {id: int32, qty: {type: int16, may_be_absent: true}}
+          references: [{columns: [id], table: p, on_missing: hold}]
+        """,
+        source="{type: staged}",
+    )
+    project.stage("p", "d1", 1, [{"id": "1"}])
+    project.stage("t", "d1", 1, [{"id": "1", "qty": "70000"}, {"id": "2", "qty": "2"}])
+    assert project.fates() == {"read": 2, "rejected": 1, "held": 1, "waiting": 1}
+    project.rows(f"ALTER TABLE stg.t {change}")
+    project.stage("p", "d2", 2, [{"id": "2"}])
+    assert project.fates() == {"read": 1, "inserted": 1}
+    assert project.call("replay", "t").tables["t"].rejected == 1
+    project.edit("int16", "int32")
+    project.call("replay", "t")
+    assert project.table("t", "id, qty") == [(1, 70000), (2, 2)]

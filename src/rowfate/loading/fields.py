@@ -8,7 +8,7 @@ from datetime import datetime
 from json import dumps
 
 from rowfate.contract.model import Table
-from rowfate.contract.names import find_field, staged_name
+from rowfate.contract.names import find_field, fold, staged_name
 from rowfate.contract.sources import FilesSource
 from rowfate.contract.types import Type
 from rowfate.engines.connection import Engine
@@ -158,6 +158,10 @@ def stg_columns(table: Table, source: Input, field: str) -> dict[str, datetime |
     for name, until in ((field, None), *((old.name, old.until) for old in source.former.get(field, ()))):
         if column := find_field(staged_name(name) if table.is_landed else name, source.cells):
             columns.setdefault(column, until)
+            # Parked rows may be from before another tool changed the letter case of its column.
+            for other in source.cells if source.raw and not table.is_landed else ():
+                if fold(other) == fold(name) and other not in table.fields:
+                    columns.setdefault(other, until)
     return columns
 
 

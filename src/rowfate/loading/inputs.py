@@ -7,8 +7,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from rowfate import limits
+from rowfate.contract.types import Type
+from rowfate.engines.connection import Engine
 from rowfate.engines.dialect import Dialect
-from rowfate.engines.sqltext import when
+from rowfate.engines.sqltext import nested, select, when
+from rowfate.engines.steps import Steps
 from rowfate.layout import KAFKA_PLACE, LINEAGE, Layout
 
 #: What travels with a row from its input to the work table, where the input has it.
@@ -62,6 +65,15 @@ class Input:
 def number_mark(column: str) -> str:
     """What `_escaped` holds for a column of another tool's table in which the row has a typed number."""
     return f"\t{column}\t"
+
+
+def parked_fields(engine: Engine, source: str, where: str) -> list[str]:
+    """The names that these parked rows have their fields under."""
+    steps = Steps(source, f"{where} AND _rf_shape = 'fields' AND _rf_class <> 'malformed_row'", engine.dialect.fence)
+    raw = engine.dialect.cast(steps.read("parked", "_rf_raw"), Type("json"))
+    rows = steps.select({"_rf_names": engine.json.members(steps.scope("parked"), raw, ["_rf_none"]).others})
+    found = engine.query(select(["_rf_names"], nested(rows, "named"), None, "GROUP BY _rf_names"))
+    return sorted({name for (names,) in found if names for name in names.split("\n")})
 
 
 def parked_inputs(

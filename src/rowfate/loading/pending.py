@@ -14,7 +14,7 @@ from rowfate.layout import Layout
 from rowfate.ledger.book import of_ods
 from rowfate.ledger.records import Load, TakenBatch
 from rowfate.loading.classify import classify
-from rowfate.loading.inputs import Input, parked_inputs
+from rowfate.loading.inputs import Input, parked_fields, parked_inputs
 from rowfate.loading.references import look_up
 from rowfate.loading.snapshots import none_whole
 from rowfate.loading.stg import Batch, began, stg_of
@@ -100,9 +100,11 @@ class Planner:
         rows = {(batch.load_id, batch.part): batch.rows for batch in present}
         lost = [entry.load_id for entry in taken if rows.get((entry.load_id, entry.part), 0) < entry.row_count]
         if options.stg_batch_id in lost if is_snapshot else lost or self.stg.pruned():
+            cause = "STG was pruned" if self._layout.table.is_landed else "STG was pruned or rewritten"
+            which = f" of the batch {lost[0]!r}" if lost else ""
             raise RefusedError(
-                f"{self._layout.ods()} cannot be built again: STG was pruned, and {self.stg.relation} no longer has "
-                "all of its rows. Nothing was changed. Undo the contract's change, or land the source afresh under "
+                f"{self._layout.ods()} cannot be built again: {cause}, and {self.stg.relation} no longer has all "
+                f"rows{which}. Nothing was changed. Undo the contract's change, or land the source afresh under "
                 "another `schemas.stg` and `schemas.ods`, compare, and switch."
             )
         if is_snapshot:
@@ -170,8 +172,9 @@ class Planner:
     def _parked(self, source: str, where: str) -> tuple[list[Input], int]:
         counts = dict(self._engine.query(select(["_rf_shape", "count(*)"], source, where, "GROUP BY _rf_shape")))
         former = self.stg.revisions.former_names if "fields" in counts else {}
-        # Another tool's table may have lost a column that its parked rows still have.
         fields = [*(self.stg.fields or self._layout.table.fields)]
+        # STG may have lost or respelled a column since a row was parked.
+        fields += parked_fields(self._engine, source, where) if "fields" in counts else []
         fields += [old.name for names in former.values() for old in names]
         inputs = parked_inputs(self._sql, self._layout, source, where, sorted(counts), fields, former)
         if "fields" in counts and self._layout.table.has_separators:
