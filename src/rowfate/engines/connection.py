@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -106,6 +106,12 @@ class Engine(ABC):
         Users keep what they built on the renewed ones.
         """
         return [self.ddl.drop_view(view) for view in dropped], []
+
+    def views_left_wrong(
+        self, own: Collection[Relation], columns: Collection[str], dropped: Collection[Relation]
+    ) -> list[Relation]:
+        """Users' views on `own` that cannot be kept right if these columns change, or those views go."""
+        return []
 
     @abstractmethod
     def reclaim(self, table: Relation) -> None:

@@ -35,7 +35,10 @@ def create_missing(context: Context) -> None:
 def require_applied(context: Context, layout: Layout) -> None:
     """Under the table's lock. A change of rules alone needs no `apply`, as no table changes with it."""
     applied = next(reversed(context.ledger.revisions(layout.ods())), None)
-    if applied and compare(layout, applied.definition).alters_tables:
+    if not applied:
+        return
+    difference = compare(layout, applied.definition)
+    if difference.alters_tables:
         found = standing(context, layout, {layout.ods(): applied})
         if not found.is_safe:
             raise _needs_rebuild(context, [found])
@@ -43,6 +46,22 @@ def require_applied(context: Context, layout: Layout) -> None:
         raise ContractError(
             f"The contract of {layout.table.name} has changed ({changes}). First run: {context.command('apply')}"
         )
+    if difference.changes:
+        require_parents(context, layout)
+
+
+def require_parents(context: Context, layout: Layout) -> None:
+    """The columns that a table refers to must be stored as the contract has them, or narrower."""
+    applied = context.ledger.contracts()
+    for reference in layout.table.references:
+        parent = context.layout(reference.table)
+        if reference.table != layout.table.name and parent.ods() in applied:
+            difference = compare(parent, applied[parent.ods()].definition)
+            if changed := [name for name in reference.to if name in difference.incomparable]:
+                raise ContractError(
+                    f"{layout.table.name} refers to {reference.table} ({', '.join(changed)}), which has changed too. "
+                    f"First apply that change, or run: {context.command('rebuild', reference.table)}"
+                )
 
 
 def require_landable(context: Context) -> None:

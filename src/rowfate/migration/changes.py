@@ -38,7 +38,9 @@ def _plain(value: Any) -> Any:
 class Difference:
     changes: list[Change] = field(default_factory=list)
     added: list[str] = field(default_factory=list)
-    is_widened: bool = False
+    #: The columns that are dropped or change their type, and of these the ones whose values stay as they are.
+    retyped: set[str] = field(default_factory=set)
+    widened: set[str] = field(default_factory=set)
     #: Its views must be made again, even if its tables stay as they are.
     renews_views: bool = False
     #: A column or `deleted_when` reads another field, or another spelling.
@@ -49,8 +51,13 @@ class Difference:
         return all(change.safe for change in self.changes)
 
     @property
+    def incomparable(self) -> set[str]:
+        """The columns whose stored values, if any, cannot be compared with the contract's."""
+        return {*self.added, *self.retyped} - self.widened
+
+    @property
     def alters_tables(self) -> bool:
-        return bool(self.added) or self.is_widened or not self.is_safe
+        return bool(self.added) or bool(self.widened) or not self.is_safe
 
 
 def compare(layout: Layout, old: Json) -> Difference:
@@ -66,6 +73,7 @@ def compare(layout: Layout, old: Json) -> Difference:
     before, after = ({column["name"]: column for column in side["columns"]} for side in (old, new))
     for name in (name for name in before if name not in after):
         note(f"drop the column {name}", safe=False)
+        difference.retyped.add(name)
     for name, column in after.items():
         if name not in before:
             note(
@@ -81,7 +89,9 @@ def compare(layout: Layout, old: Json) -> Difference:
                     f"{'widen' if is_wider else 'change'} {name} from {before[name]['type']} to {column['type']}",
                     safe=is_wider,
                 )
-                difference.is_widened |= is_wider
+                difference.retyped.add(name)
+                if is_wider:
+                    difference.widened.add(name)
             else:
                 note(f"{name}: {change}", safe=not (key == "required" and column["required"]))
     if [name for name in before if name in after] != [name for name in after if name in before]:

@@ -16,7 +16,7 @@ from rowfate.loading import snapshots
 from rowfate.loading.load import Loader, Report
 from rowfate.loading.pending import Options, Work
 from rowfate.loading.publish import Publication
-from rowfate.migration.apply import create_missing, prepare
+from rowfate.migration.apply import create_missing, prepare, require_parents
 from rowfate.migration.survey import standing
 from rowfate.migration.tables import TableMigration
 from rowfate.wording import counted
@@ -27,6 +27,7 @@ def rebuild(context: Context, layout: Layout, options: Options, report: Report) 
     create_missing(context)
     with context.engine.lock(layout.lock):
         found = standing(context, layout, context.ledger.contracts())
+        require_parents(context, layout)
         prepare(context, [found])
         migration = TableMigration(context, layout, found.applied)
         has_moved = found.applied and Relation(found.applied.stg_schema, found.applied.stg_table) != layout.stg.relation
@@ -89,11 +90,15 @@ def _snapshot_batch(context: Context, layout: Layout) -> str | None:
 
 
 def _wanted_by_children(context: Context, layout: Layout) -> list[tuple[Reference, str]]:
-    """Each reference that may have fetched rows from skipped batches, with a SELECT of what it names now."""
-    sql, wanted = context.engine.dialect, []
+    """Each reference that may have fetched rows from skipped batches, with a SELECT of what it names now.
+
+    A child whose columns change with the parent's fetches its rows when it is rebuilt in turn.
+    """
+    sql, applied, wanted = context.engine.dialect, context.ledger.contracts(), []
     for child, reference in context.contract.references_to(layout.table):
         specs = (context.layout(child).rows, context.layout(child).parked)
-        if reference.backfill and set(reference.columns) <= context.engine.columns(specs[0].relation).keys():
+        found = standing(context, context.layout(child), applied)
+        if reference.backfill and found.has_tables and found.difference.incomparable.isdisjoint(reference.columns):
             named = (select(sql.names(reference.columns), sql.stored(spec)) for spec in specs)
             wanted.append((reference, "\nUNION ALL\n".join(named)))
     return wanted

@@ -127,6 +127,7 @@ def other_filler(context: Context, layout: Layout) -> str | None:
 def vet(context: Context, found: Surveyed) -> None:
     """Before a table is made or changed: is it ours to make, and does the engine take the user's SQL?"""
     _vet_ods(context, found)
+    _vet_views(context, found)
     _vet_stg(context, found.layout)
     _vet_checks(context, found.layout)
 
@@ -139,6 +140,22 @@ def _vet_ods(context: Context, found: Surveyed) -> None:
         raise UsageError(
             f"{layout.ods().schema}.{min(taken)} exists, and rowfate did not create it. Nothing was changed. "
             "Load into another `schemas.ods`, compare the two, then switch readers over."
+        )
+
+
+def _vet_views(context: Context, found: Surveyed) -> None:
+    if not found.applied:
+        return
+    layout, columns = found.layout, set(found.difference.retyped)
+    version = found.applied.definition["version"]
+    if version in columns or version != layout.table.version:
+        columns |= {"valid_from", "valid_to"}
+    own = {Relation(layout.ods().schema, name) for name in _made(layout, found.applied)}
+    dropped = own - {layout.rows.relation, layout.parked.relation, *layout.views(context.engine.dialect)}
+    if (columns or dropped) and (views := context.engine.views_left_wrong(own, columns, dropped)):
+        raise UsageError(
+            f"This change of {layout.ods()} would break your views {', '.join(map(str, views))}, or leave them to cast "
+            "its values to their old types. Nothing was changed. Drop them, run this again, and create them anew."
         )
 
 

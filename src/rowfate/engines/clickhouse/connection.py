@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import logging
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 from rowfate.contract.names import LEDGER_SCHEMA
 from rowfate.engines.clickhouse.answers import read_answer
 from rowfate.engines.clickhouse.ddl import INTENTS, ClickHouseDdl
+from rowfate.engines.clickhouse.dependents import views_left_wrong
 from rowfate.engines.clickhouse.dialect import ClickHouseDialect
 from rowfate.engines.clickhouse.documents import ClickHouseJson
 from rowfate.engines.clickhouse.parsing import ClickHouseParser
@@ -104,6 +105,11 @@ class ClickHouse(Engine):
         where = f"database = {text(table.schema)} AND table = {text(table.name)}"
         listing = f"SELECT name, type FROM system.columns WHERE {where} ORDER BY position"
         return dict((self.ask_again(table, listing) if table.schema == LEDGER_SCHEMA else self.ask(listing)).rows)
+
+    def views_left_wrong(
+        self, own: Collection[Relation], columns: Collection[str], dropped: Collection[Relation]
+    ) -> list[Relation]:
+        return views_left_wrong(self, own, columns, dropped)
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
