@@ -178,3 +178,27 @@ def test_rows_that_someone_adds_to_a_landed_table_are_parked_each_with_its_own_t
     assert project.fates() == {"read": 3, "held": 3, "waiting": 3}
     project.write("p.csv", ["k", "1", "2", "3"])
     assert project.fates() == {"read": 3, "inserted": 3}
+
+
+FUTURE = 100 * 365 * 24 * 60
+
+
+def test_a_snapshot_stamped_in_the_future_is_named_for_as_long_as_it_holds_the_table(project):
+    project.contract("t: {load: snapshot, key: [id], columns: {id: int32}}", source="{type: staged}")
+    project.stage("t", "bad", FUTURE, [{"id": "666"}])
+    assert "'bad' is stamped 2125" in project.run().warnings[0]
+    project.rows("TRUNCATE TABLE stg.t")
+    project.stage("t", "d2", 2, [{"id": "2"}])
+    assert "--stg-batch-id" in project.run().warnings[0]
+    assert (project.run(stg_batch_id="d2").warnings, project.run().warnings) == ([], [])
+    assert project.table("t", "id") == [(2,)]
+
+
+def test_rows_stamped_in_the_future_are_named_and_give_way_once_restamped(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, v: text}}", source="{type: staged}")
+    project.stage("t", "bad", FUTURE, [{"id": "1", "v": "old"}])
+    assert "'bad' is stamped 2125" in project.run().warnings[0]
+    project.rows("TRUNCATE TABLE stg.t")
+    project.stage("t", "bad", 1, [{"id": "1", "v": "old"}])
+    project.stage("t", "d2", 2, [{"id": "1", "v": "new"}])
+    assert (project.call("rebuild", "t").warnings, project.table("t", "v")) == ([], [("new",)])

@@ -8,7 +8,7 @@ import sys
 import textwrap
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from unittest import mock
 
@@ -37,7 +37,7 @@ def counts(table_result):
 
 
 def at(minute):
-    return datetime(2026, 1, 1, 10 + minute // 60, minute % 60, tzinfo=UTC)
+    return datetime(2026, 1, 1, 10, tzinfo=UTC) + timedelta(minutes=minute)
 
 
 class Project:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 from rowfate.engines.dialect import Dialect
 from rowfate.engines.sqltext import case
@@ -18,3 +18,8 @@ def age(load_id: str, stamp: datetime) -> Age:
 def digits(sql: Dialect, load_id: str) -> str:
     """The second part of an `Age`, in SQL."""
     return case([(sql.matches(load_id, "^[0-9]+$"), f"char_length({load_id})")], "0")
+
+
+def is_in_future(stamp: datetime) -> bool:
+    """By more than a local time that is taken for UTC can be."""
+    return stamp > datetime.now(UTC) + timedelta(days=1)

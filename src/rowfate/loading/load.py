@@ -204,6 +204,7 @@ class Loader:
         detail["warnings"] = [
             *warnings.about_rows(self._context, layout, work, tally, steps),
             *warnings.about_fields(fields),
+            *warnings.about_stamps(work),
             *warnings.about_files_read_again(self._table, work),
             *self._about_reading(work, steps.rows.typed),
             *warnings.about_history(self.planner.stg, is_first=self.journal.last is None),

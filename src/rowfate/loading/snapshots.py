@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,7 +10,7 @@ from rowfate.context import Context
 from rowfate.errors import RefusedError
 from rowfate.layout import Layout
 from rowfate.ledger.migrations import stored_format
-from rowfate.loading.arrival import Age, age
+from rowfate.loading.arrival import Age, age, is_in_future
 from rowfate.loading.stg import began, stg_of
 
 #: Of the batches that some table lacks.
@@ -32,8 +33,10 @@ def choose(context: Context, wanted: str | None = None, *, go_back: bool = True)
     candidate = offer.complete if wanted is None else wanted
     may_be_older = wanted is not None and go_back
     if candidate is not None and not may_be_older and offer.is_behind(candidate):
-        return offer.stay()
-    return offer.newest() if wanted is None else offer.require(wanted)
+        choice = offer.stay()
+    else:
+        choice = offer.newest() if wanted is None else offer.require(wanted)
+    return Choice(choice.batch_id, [*choice.warnings, *offer.about_stamp(choice.batch_id)])
 
 
 def none_whole(context: Context, layout: Layout, *again: str) -> RefusedError:
@@ -77,6 +80,13 @@ class _Offer:
             # The ledger has only the stamp of a batch's last row.
             return age(batch_id, self._ends[batch_id]) < self._ages[self.loaded]
         return batch_id not in self._ages or self._ages[batch_id] < self._ages[self.loaded]
+
+    def about_stamp(self, batch_id: str | None) -> Iterator[str]:
+        if batch_id in self._ages and is_in_future(stamp := self._ages[batch_id][0]):
+            yield (
+                f"The batch {batch_id!r} is stamped {stamp.date()}, so snapshots stay on it until then. If that is "
+                "wrong, remove it from STG, and load another with --stg-batch-id."
+            )
 
     def stay(self) -> Choice:
         """On the loaded batch. A table that was refused may since have lost its rows of it."""

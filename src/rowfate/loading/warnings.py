@@ -11,6 +11,7 @@ from rowfate.engines.sqltext import any_of, select
 from rowfate.layout import Layout
 from rowfate.ledger.book import of_ods
 from rowfate.ledger.records import ReportedField
+from rowfate.loading.arrival import is_in_future
 from rowfate.loading.fields import stg_columns
 from rowfate.loading.pending import Work
 from rowfate.loading.reasons import spelled_out
@@ -103,6 +104,16 @@ def about_files_read_again(table: Table, work: Work) -> list[str]:
         "brought an older value back, deliver the newer one again under a new name."
         for batch in work.batches
         if may_go_back and not batch.is_increment
+    ]
+
+
+def about_stamps(work: Work) -> list[str]:
+    """Of a snapshot's stamp, choosing it warns."""
+    return [
+        f"The batch {batch.load_id!r} is stamped {batch.load_ts.date()}, so its rows count as later than all that come "
+        "until then. If that is wrong, correct its stamps in STG, and rebuild."
+        for batch in work.batches[-_MOST_NAMED:]
+        if not work.snapshot_id and is_in_future(batch.load_ts)
     ]
 
 
