@@ -186,3 +186,27 @@ def test_versions_and_a_broken_document_on_the_command_line(project):
     text = project.cli("trace", "pipeline.yml", "t", "order-1").out
     assert "1. CURRENT  t.jsonl:1" in text
     assert "\x1b" not in text and "\n9." not in text
+
+
+def test_the_stored_row_is_found_after_its_version_has_come_to_be_read_another_way(project):
+    columns = "id: int32, v: {type: date, format: '%d/%m/%Y'}, n: text"
+    project.contract(f"t: {{load: upsert, key: [id], version: v, columns: {{{columns}}}}}")
+    project.write("t/a.csv", ["id,v,n", "1,01/02/2026,feb", "1,05/01/2026,jan"])
+    project.run()
+    project.write("t/b.csv", ["id,v,n", "2,01/01/2026,x"])
+    project.edit("%d/%m", "%m/%d")
+    project.run()
+    assert [row.values["n"] for row in trace(project, "1").rows if row.standing == "current"] == ["feb"]
+
+
+def test_a_skipped_batch_stays_skipped_after_it_was_loaded_as_a_snapshot(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}", source="{type: staged}")
+    project.stage("t", "d1", 1, [{"id": "1"}])
+    project.stage("t", "d2", 2, [{"id": "2"}])
+    project.run(skip_before="d2")
+    project.edit("upsert", "snapshot")
+    project.call("rebuild", "t")
+    project.run(stg_batch_id="d1")
+    project.edit("snapshot", "upsert")
+    project.call("rebuild", "t")
+    assert (project.table("t", "id"), standings(trace(project, "1"))) == ([(2,)], [("stg.t:d1", "skipped")])

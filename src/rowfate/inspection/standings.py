@@ -75,7 +75,9 @@ class Batches:
     """What loads have done with each batch that is in STG."""
 
     def __init__(self, table: Table, batches: Sequence[Batch], taken: Sequence[TakenBatch]) -> None:
-        self._taken = {(entry.load_id, entry.part): entry for entry in taken}
+        # A batch stays skipped even if the table has loaded it as a snapshot since.
+        skips = [entry for entry in taken if entry.is_skipped and not table.is_snapshot]
+        self._taken = {(entry.load_id, entry.part): entry for entry in (*taken, *skips)}
         self._parts: dict[str, list[Batch]] = {}
         for batch in batches:
             self._parts.setdefault(batch.load_id, []).append(batch)
@@ -182,7 +184,10 @@ class Standings:
         if stored and (verdict := self._against(row, stored)):
             return verdict
         audit = self._context.command("check", "--table", self._table.name, "--full")
-        return "missing", f"Its batch was read, yet ODS has neither it nor a newer row. To audit the table: {audit}"
+        return "missing", (
+            "Its batch was read, yet ODS has neither it nor a newer row. The batch or the contract may have changed "
+            f"since. To audit the table: {audit}"
+        )
 
     def _why_stored(self, row: Staged, stored: Stored, *, is_backfill: bool) -> tuple[Standing, str]:
         if stored.is_deleted:
@@ -231,7 +236,8 @@ class Standings:
         def likeness(row: Staged) -> tuple[object, ...]:
             is_seen = (load_id, row.arrival.row) == (stored.seen_id, stored.seen_row) and not self._table.is_snapshot
             is_same = row.values == stored.values and row.is_marker == stored.is_deleted
-            return is_seen, is_same, self._version(row.values), row.arrival
+            equal = sum(value == stored.values.get(name) for name, value in row.values.items())
+            return is_seen, is_same, equal, self._version(row.values), row.arrival
 
         contest = self._identity(stored.values), load_id
         if contest not in self._winners:
