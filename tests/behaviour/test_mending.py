@@ -101,6 +101,18 @@ def test_a_row_that_its_own_load_deletes_is_no_parent(project, is_stored):
     assert project.table("t", "id") == []
 
 
+def test_a_second_pipeline_is_warned_of_what_the_first_has_pruned(project):
+    project.contract(PLAIN)
+    project.write("t/1.csv", ["id", "1"])
+    project.fates()
+    project.call("prune", older_than=timedelta(0))
+    project.write("t/2.csv", ["id", "2"])
+    project.fates()
+    project.contract(PLAIN, source=STAGED)
+    project.edit("name: test", "name: second\nschemas: {ods: other}")
+    assert "was pruned before this first load" in project.run().warnings[0]
+
+
 def test_a_new_table_on_pruned_stg_is_warned_and_a_dropped_one_holds_no_batch_back(project):
     project.contract(PLAIN)
     project.write("t/1.csv", ["id", "1"])

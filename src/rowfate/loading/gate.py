@@ -111,7 +111,8 @@ def _account(context: Context, layout: Layout, work: Work, tally: Tally) -> None
     for load_id, rows in expected.items():
         found = tally.staged[load_id]
         if found < rows or (found > rows and layout.table.is_landed and work.kind == "load"):
-            restore = "Restore its rows, or pass over it with --skip-before and the id of a later batch."
+            skip = ", or pass over it with --skip-before and the id of a later batch" if work.kind == "load" else ""
+            restore = f"Restore its rows{skip}."
             way_out = restore if layout.table.is_landed else f"When it has settled: {context.command('load')}"
             raise RefusedError(
                 f"The batch {load_id!r} of {layout.stg.relation} should have {counted(rows, 'row')}, but has "

@@ -85,6 +85,10 @@ class Staged(Stg):
         parts = self._ledger.parts(self.relation, self._sql.one_of("load_id", ids)) if self._sealed else []
         return [replace(rows, numbers=self.numbers(part.load_ts for part in parts))]
 
+    def lacks_history(self) -> bool:
+        """Only another pipeline leaves a record of its pruning."""
+        return bool(not self._layout.table.is_snapshot and self._sealed and self._ledger.pruned_parts(self.relation))
+
     def _expected(self) -> tuple[str, list[str]]:
         source = self._source
         fields = [source.payload] if source.payload else self._layout.table.fields
