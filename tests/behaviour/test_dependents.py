@@ -1,5 +1,7 @@
 """A table changes while something else depends on it: a user's view, or a child."""
 
+from contextlib import nullcontext
+
 import pytest
 
 import rowfate
@@ -50,7 +52,7 @@ def test_a_key_changes_its_type_parent_first_and_backfilled_rows_come_back(proje
     project.stage("t", "d2", 2, [{"id": "1", "p": "007"}])
     project.fates(skip_before="d2")
     project.edit("int32", "text")
-    with pytest.raises(rowfate.ContractError, match=r"refers to p \(id\), which has changed too.*rebuild \S+ p "):
+    with pytest.raises(rowfate.ContractError, match=r"refers to p, whose contract has changed too.*rebuild \S+ p "):
         project.call("rebuild", "t")
     assert [project.call("rebuild", name).status for name in ("p", "t")] == ["ok", "ok"]
     assert (project.table("p", "id"), project.table("t", "p")) == ([("007",), ("9",)], [("007",)])
@@ -64,5 +66,53 @@ def test_a_child_does_not_load_against_a_column_that_its_parent_has_yet_to_get(p
     project.edit("{id: int32}", "{id: int32, code: int32}")
     project.edit("table: p", "table: p, to: [code]")
     project.stage("t", "d2", 2, [{"id": "2", "p": "1"}])
-    with pytest.raises(rowfate.ContractError, match=r"refers to p \(code\)"):
+    with pytest.raises(rowfate.ContractError, match="refers to p, whose"):
         project.call("load", table="t")
+
+
+@pytest.mark.parametrize("change", ["v: int64", "v: text", "v: int32, w: {type: text, may_be_absent: true}"])
+def test_a_rebuilt_child_does_not_backfill_a_parent_whose_change_is_still_to_come(project, change):
+    project.contract(FAMILY.replace("{id: int32}", "{id: int32, v: int32}"), source=STAGED)
+    project.stage("p", "d1", 1, [{"id": "7", "v": "70"}])
+    project.stage("p", "d2", 2, [{"id": "9", "v": "90"}])
+    project.stage("t", "d2", 2, [{"id": "1", "p": "9"}])
+    project.fates(skip_before="d2")
+    project.edit("v: int32", change)
+    project.stage("t", "d3", 3, [{"id": "2", "p": "7"}])
+    with pytest.raises(rowfate.ContractError, match="refers to p, whose"):
+        project.call("rebuild", "t")
+    assert [project.call("rebuild", name).status for name in ("p", "t")] == ["ok", "ok"]
+    assert project.table("p", "id") == [(7,), (9,)]
+
+
+def test_a_child_is_not_rebuilt_against_a_parent_that_has_yet_to_get_its_versions(project):
+    project.contract(FAMILY.replace("{id: int32}", "{id: int32, v: int32}").replace(", backfill: true", ""))
+    project.write("p.csv", ["id,v,op", "1,1,"])
+    project.write("t.csv", ["id,p", "1,1"])
+    project.fates()
+    project.edit("p: {load: upsert", "p: {load: versions, version: v, deleted_when: {field: op, values: [d]}")
+    with pytest.raises(rowfate.ContractError, match="refers to p, whose"):
+        project.call("rebuild", "t")
+
+
+@pytest.mark.parametrize(
+    ("query", "old", "new", "is_refused"),
+    [
+        ("SELECT * APPLY max FROM ods.t", "v: int32", "v: int64", True),
+        ("SELECT COLUMNS('^[u-w]') APPLY max FROM ods.t", "v: int32", "v: int64", True),
+        ("SELECT v FROM ods.t", "t: {load: upsert, key: [id, v]", "t: {load: upsert, key: [id]", True),
+        ("SELECT count(*) * 2 AS n FROM ods.t", "v: int32", "v: int64", False),
+        ('SELECT v FROM ods."t-old"', "v: int32", "v: int64", False),
+    ],
+)
+def test_which_views_clickhouse_would_leave_wrong(project_on, query, old, new, is_refused):
+    project = project_on("embedded")
+    project.contract("""
+        t: {load: upsert, key: [id, v], columns: {id: int32, v: int32}}
+        t-old: {load: upsert, key: [id], columns: {id: int32, v: int16}}
+    """)
+    project.call("apply")
+    project.rows(f"CREATE VIEW ods.mine AS {query}")
+    project.edit(old, new)
+    with pytest.raises(rowfate.UsageError, match=r"views ods\.mine, or") if is_refused else nullcontext():
+        assert project.call("apply").changes

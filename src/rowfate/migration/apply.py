@@ -51,17 +51,22 @@ def require_applied(context: Context, layout: Layout) -> None:
 
 
 def require_parents(context: Context, layout: Layout) -> None:
-    """The columns that a table refers to must be stored as the contract has them, or narrower."""
+    """What a load reads of its parents must be stored as the contract has it, and so must all that it may backfill."""
     applied = context.ledger.contracts()
     for reference in layout.table.references:
         parent = context.layout(reference.table)
-        if reference.table != layout.table.name and parent.ods() in applied:
-            difference = compare(parent, applied[parent.ods()].definition)
-            if changed := [name for name in reference.to if name in difference.incomparable]:
-                raise ContractError(
-                    f"{layout.table.name} refers to {reference.table} ({', '.join(changed)}), which has changed too. "
-                    f"First apply that change, or run: {context.command('rebuild', reference.table)}"
-                )
+        if reference.table == layout.table.name or parent.ods() not in applied:
+            continue
+        difference = compare(parent, applied[parent.ods()].definition)
+        is_misread = difference.is_rekeyed or not difference.incomparable.isdisjoint(reference.to)
+        if is_misread or (reference.backfill and difference.alters_tables):
+            applying = f"{context.command('apply')}\nIf that is refused: " if difference.is_safe else ""
+            raise ContractError(
+                f"{layout.table.name} refers to {reference.table}, whose contract has changed too. "
+                f"First run: {applying}{context.command('rebuild', reference.table)}"
+            )
+        if reference.backfill:
+            require_parents(context, parent)
 
 
 def require_landable(context: Context) -> None:

@@ -41,6 +41,8 @@ class Difference:
     #: The columns that are dropped or change their type, and of these the ones whose values stay as they are.
     retyped: set[str] = field(default_factory=set)
     widened: set[str] = field(default_factory=set)
+    #: Its `load`, `key` or `version` changes.
+    is_rekeyed: bool = False
     #: Its views must be made again, even if its tables stay as they are.
     renews_views: bool = False
     #: A column or `deleted_when` reads another field, or another spelling.
@@ -67,6 +69,7 @@ def compare(layout: Layout, old: Json) -> Difference:
         difference.changes.append(Change(layout.table.name, change, safe))
 
     for key, change in _changed(old, new, _STRUCTURE):
+        difference.is_rekeyed |= key in ("load", "key", "version")
         # The distribution follows the key by default, and one line about that is enough.
         if key != "distributed_by" or old["key"] == new["key"]:
             note(change, safe=False)

@@ -146,9 +146,11 @@ def _vet_ods(context: Context, found: Surveyed) -> None:
 def _vet_views(context: Context, found: Surveyed) -> None:
     if not found.applied:
         return
-    layout, columns = found.layout, set(found.difference.retyped)
-    version = found.applied.definition["version"]
-    if version in columns or version != layout.table.version:
+    layout, old = found.layout, found.applied.definition
+    # A column that leaves the identity may be NULL from then on.
+    identity = {*old["key"], *([old["version"]] if old["load"] == "versions" else [])}
+    columns = found.difference.retyped | (identity - set(layout.table.identity))
+    if old["version"] in columns or old["version"] != layout.table.version:
         columns |= {"valid_from", "valid_to"}
     own = {Relation(layout.ods().schema, name) for name in _made(layout, found.applied)}
     dropped = own - {layout.rows.relation, layout.parked.relation, *layout.views(context.engine.dialect)}

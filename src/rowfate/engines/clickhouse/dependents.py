@@ -13,6 +13,8 @@ from rowfate.engines.connection import Engine
 from rowfate.engines.tables import Relation
 
 _VIEWS = "SELECT database, name, as_select FROM system.tables WHERE endsWith(engine, 'View') AND database != 'system'"
+#: It stands for columns without naming them.
+_WILDCARD = re.compile(r"(?:SELECT |DISTINCT |, |\.|(?<!count)\()\*|COLUMNS\(", re.IGNORECASE)
 
 
 def views_left_wrong(
@@ -21,20 +23,26 @@ def views_left_wrong(
     queries = {Relation(schema, name): query for schema, name, query in sorted(engine.query(_VIEWS))}
     theirs = [view for view in queries if view not in own]
 
-    def is_affected(view: Relation) -> bool:
-        # A `*` does not name the columns that it stands for.
-        return _names(queries[view], columns) or not engine.columns(view).keys().isdisjoint(columns)
+    def is_affected(query: str) -> bool:
+        uses_columns = bool(columns) and bool(_WILDCARD.search(query) or _finds(query, map(_written, columns)))
+        return _reads(query, dropped) or (uses_columns and _reads(query, own))
 
-    found = [
-        view for view in theirs if _names(queries[view], dropped) or (_names(queries[view], own) and is_affected(view))
-    ]
+    found = [view for view in theirs if is_affected(queries[view])]
     for base in found:  # It grows meanwhile.
-        found += [view for view in theirs if view not in found and _names(queries[view], [base])]
+        found += [view for view in theirs if view not in found and _reads(queries[view], [base])]
     return found
 
 
-def _names(query: str, things: Iterable[Relation | str]) -> bool:
-    """The engine stores a query with every table's database, and quotes a name only where it must."""
-    bare = str.maketrans("", "", "`\\")
-    text = query.translate(bare)
-    return any(re.search(rf"(?<!\w){re.escape(str(thing).translate(bare))}(?!\w)", text) for thing in things)
+def _reads(query: str, tables: Iterable[Relation]) -> bool:
+    """The engine stores a query with every table's database."""
+    return _finds(query, (rf"{_written(table.schema)}\.{_written(table.name)}" for table in tables))
+
+
+def _finds(query: str, patterns: Iterable[str]) -> bool:
+    return any(re.search(pattern, query) for pattern in patterns)
+
+
+def _written(name: str) -> str:
+    """A pattern for a name, which the engine quotes only where it must."""
+    quoted = re.sub(r"[`\\]", r"\\\g<0>", name)
+    return rf"(?:`{re.escape(quoted)}`|(?<![\w`]){re.escape(name)}(?![\w`]))"
