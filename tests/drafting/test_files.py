@@ -61,6 +61,8 @@ def test_a_lone_column_with_decimal_commas_is_not_two(draft):
         ([f"s3_events/day=1/part-00000-{UUID}-c000.csv"], {"s3_events": "s[0-9]*_events/day=[0-9]*/part-*"}),
         ([f"day=2025-01-01/{UUID.replace('-', '')}-0.csv"], {"data": "day=[0-9]*/*-[0-9]*.csv"}),
         ([f"orders-{UUID}.csv", f"users-{UUID}.csv"], {"orders": "orders-*.csv", "users": "users-*.csv"}),
+        ([f"orders-{UUID.upper()}.csv"], {"orders": "orders-*.csv"}),
+        ([f"{UUID}.csv", "users.csv"], {UUID: f"{UUID}.csv", "users": "users.csv"}),
         (["part-list.csv", "part-prices.csv"], {"part-list": "part-list.csv", "part-prices": "part-prices.csv"}),
         (["t1.csv", "t2.other.csv"], {"t1": "t1.csv", "t2.other": "t2.other.csv"}),
         (["in/a.csv", "in/b.other.csv"], {"a": "in/a.csv", "b.other": "in/b.other.csv"}),
@@ -245,6 +247,7 @@ def test_a_snapshot_of_documents_allows_the_rejects_that_it_foresees(draft):
     [
         ('id\ttitle\n1\t"Weird Al" Yankovic\n2\tLow\n', False),
         ('id\ttitle\n1\t"Heroes\n2\tLow\n3\tLodger\n', False),
+        ('id\ttitle\n1\t"Heroes\n2\tLow\n3\tX\n(3 rows)\n', False),
         ('id\ttitle\n1\t"open\n2\tLow\n3\t12"\n', False),
         ('id\ttitle\n1\t"Heroes"\n2\t\\N\n', False),
         ('id\ttitle\n1\t"Heroes"\n2\tLow\n', True),

@@ -15,7 +15,7 @@ from rowfate.landing.files.opening import FORMATS, PACKINGS
 #: A number, a date or a time in a file's name.
 _SERIAL = r"[0-9](?:[0-9_.T:-]*[0-9])?"
 #: What differs from job to job: all that follows Spark's `part-`, a UUID, or a hash.
-_GENERATED = r"(?:(?<=^part-)|(?<=/part-))[0-9][^/]*$|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32,}"
+_GENERATED = r"(?:(?<=^part-)|(?<=/part-))[0-9][^/]*$|(?i:[0-9a-f]{8}(?:-?[0-9a-f]{4}){4}[0-9a-f]{8,})"
 _YEAR_LAST = re.compile(r"(?<![0-9])([0-9]{2})[._-]([0-9]{2})[._-]([0-9]{4})(?![0-9])")
 
 
@@ -42,6 +42,9 @@ def group_files(root: Path, fields: Mapping[InputFile, Set[object]], unread: set
             if path not in matches:
                 matches[path] = [each for each in find_files(root, [path]) if each in fields or each in unread]
             members = [each for each in matches[path] if each not in unread]
+            # The `*` that stands for a UUID matches any other name too.
+            if not path.endswith("/**/*") and len({bool(re.search(_GENERATED, m.name)) for m in members}) > 1:
+                continue
             if len(matches[path]) >= least and all(_are_alike(waiting.get(m), fields[file]) for m in members):
                 group = Group(name, path, members)
                 break

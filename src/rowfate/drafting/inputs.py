@@ -88,22 +88,27 @@ def _nameable(fields: Iterable[str], written: Sequence[str]) -> list[str]:
 
 
 def with_likelier_quoting(inputs: Sequence[Input]) -> Sequence[Input]:
-    """Quotes are text in TSV that is sound that way, if it has a database's NULL or they break or join its lines."""
+    """Quotes are text in TSV if that leaves fewer lines broken; or as few, and it has `\\N` or quotes join lines."""
     bare = [replace(each, header=each.bare_header) for each in inputs if each.bare_header]
-    if len(bare) < len(inputs) or not (chunks := _if_sound(bare)):
+    if len(bare) < len(inputs):
         return inputs
-    if any(pc.equal(values, r"\N").true_count for chunk in chunks for values in chunk.fields.values()):
-        return bare
-    return bare if _lines(_if_sound(inputs)) != _lines(chunks) else inputs
-
-
-def _if_sound(inputs: Sequence[Input]) -> list[Chunk]:
-    """No chunks if a line is malformed."""
+    chunks = _chunks(bare)
     try:
-        chunks = [chunk for _, chunk in _read(inputs)[0]]
-    except RefusedError:
-        return []
-    return [] if any(_sound_rows(chunk).false_count for chunk in chunks) else chunks
+        quoted = _chunks(inputs)
+    except RefusedError:  # for a quote that is never closed
+        return bare
+    if surplus := _malformed(quoted) - _malformed(chunks):
+        return bare if surplus > 0 else inputs
+    has_null = any(pc.equal(values, r"\N").true_count for chunk in chunks for values in chunk.fields.values())
+    return bare if has_null or (not _malformed(chunks) and _lines(quoted) != _lines(chunks)) else inputs
+
+
+def _chunks(inputs: Sequence[Input]) -> list[Chunk]:
+    return [chunk for _, chunk in _read(inputs)[0]]
+
+
+def _malformed(chunks: list[Chunk]) -> int:
+    return sum(_sound_rows(chunk).false_count for chunk in chunks)
 
 
 def _lines(chunks: list[Chunk]) -> pa.Array:
