@@ -167,3 +167,13 @@ def test_an_interrupt_says_so_also_in_json(bare, monkeypatch):
     done = bare.cli("run", "pipeline.yml", "--json")
     assert (done.status, done.json["status"]) == (130, "error")
     assert "Nothing is lost" in done.err
+
+
+def test_rejects_offers_replay_only_for_rows_that_it_could_mend(project_on):
+    project = project_on("embedded")
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, v: text}}")
+    for name, row, offers_replay in (("1.csv", '2,"a" b', False), ("2.csv", "x,a", True)):
+        project.write(f"t/{name}", ["id,v", "1,a", row])
+        project.fates()
+        shown = project.cli("rejects", project.file, "t").out
+        assert ("`quotes: false`" in shown, "rowfate replay" in shown) == (True, offers_replay)

@@ -260,6 +260,8 @@ def test_other_options_land_a_snapshot_again_and_are_a_notice_otherwise(tmp_path
     for load in ("snapshot", "upsert"):
         source = files(tmp_path, load=load)
         assert source.land().values("name") == ["é"]
+        source.declare({"type": "files", "encoding": "UTF8"}, load=load)
+        assert not (source.has_news() or source.land().notices)
         source.declare({"type": "files", **option}, load=load)
         assert source.has_news() == (load == "snapshot")
         if load == "upsert":

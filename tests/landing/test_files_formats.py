@@ -188,7 +188,7 @@ def test_damage_to_a_parquet_footer_is_refused_or_harmless(tmp_path):
         ({"name": "id", "start": 4, "stop": -1, "step": -1}, ["4", "3", "2", "1", "0"]),
         ({"name": "id", "start": 0, "stop": 9, "step": 1}, [None] * 5),
         ({"name": None, "start": 0, "stop": 5, "step": 1}, [None] * 5),
-        ({"name": "name", "start": 0, "stop": 5, "step": 1}, [None] * 5),
+        ({"name": "Name", "start": 0, "stop": 5, "step": 1}, [None] * 5),
         ({"name": "id", "start": "x"}, [None] * 5),
     ],
 )

@@ -153,12 +153,12 @@ def _show_rejects(result: RejectsResult) -> None:
             terminal.say(f"    {_line(sample.origin)}: {_line(culprit(sample, reason))}")
     if others := result.rejects - sum(reason.count for reason in result.reasons):
         terminal.say(f"\n{others:,} more have rarer reasons. --json prints every one.")
-    if any(reason.error_class == "malformed_row" for reason in result.reasons):
+    if malformed := sum(reason.count for reason in result.reasons if reason.error_class == "malformed_row"):
         terminal.say(
-            "\nA malformed row is split only when its file lands: deliver the file mended. "
-            "If its quotes are only text, set the source's `quotes: false`, and run again."
+            "\nA row is split only when its file lands. Deliver a malformed one again: mended or, if its quotes are "
+            "only text, under the source's `quotes: false`."
         )
-    if result.replay:
+    if result.replay and malformed < result.rejects:
         terminal.say(f"\nOnce the contract is mended, try them again:\n  {result.replay}")
 
 

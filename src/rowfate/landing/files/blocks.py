@@ -86,14 +86,19 @@ def _pieces(file: InputFile, encoding: str, size: int) -> Iterator[bytes]:
     yield b""
 
 
-def _is_utf8(encoding: str) -> bool:
+def codec_name(encoding: str) -> str:
+    """The same for all names of one encoding."""
     try:
         " ".encode(encoding)
     except (LookupError, ValueError):
         raise ContractError(
             f"The source's `encoding` {encoding!r} is unknown. Use a name such as utf-8, cp1251 or utf-16."
         ) from None
-    return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+    return codecs.lookup(encoding).name
+
+
+def _is_utf8(encoding: str) -> bool:
+    return codec_name(encoding) in ("utf-8", "utf-8-sig")
 
 
 def _check_utf8(file: InputFile, encoding: str, block: Block) -> None:

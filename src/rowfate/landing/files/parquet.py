@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 
 from rowfate import limits
 from rowfate.contract.model import Table
+from rowfate.contract.names import find_field
 from rowfate.errors import RefusedError
 from rowfate.landing.fields import name_fields
 from rowfate.landing.files.chunks import chunks_of
@@ -90,7 +91,8 @@ def _counted_indexes(parquet: pq.ParquetFile) -> dict[str, range]:
         noted = [each for each in schema.pandas_metadata["index_columns"] if isinstance(each, dict) and each["name"]]
         ranges = {str(each["name"]): range(each["start"], each["stop"], each["step"]) for each in noted}
         # A program that filters such a file may keep the note, which then describes other rows.
-        return {n: ids for n, ids in ranges.items() if len(ids) == parquet.metadata.num_rows and n not in schema.names}
+        whole = {name: ids for name, ids in ranges.items() if len(ids) == parquet.metadata.num_rows}
+        return {name: ids for name, ids in whole.items() if not find_field(name, schema.names)}
     except (TypeError, KeyError, ValueError, OverflowError):  # not written by pandas
         return {}
 

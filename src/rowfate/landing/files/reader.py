@@ -12,6 +12,7 @@ from typing import Literal
 from rowfate.contract.model import Table
 from rowfate.contract.sources import FilesSource, expand
 from rowfate.errors import ContractError, RefusedError, UsageError
+from rowfate.landing.files.blocks import codec_name
 from rowfate.landing.files.content import Content, is_new, unchanging
 from rowfate.landing.files.finding import InputFile, find_files
 from rowfate.landing.files.header import earlier_header, find_header, first_lines
@@ -114,9 +115,10 @@ def _read_new_files(table: Table, listing: _Listing, landed: dict[str, Content])
     files = [file for file in listing.files if is_new(file, landed.get(file.name))]
     new = set(files)
     if stale := _read_otherwise(table, [file for file in listing.files if file not in new], landed):
+        later_too = "" if table.version else ", and all that came after it, as its rows will replace theirs"
         yield Notice(
-            f"{_first_of(stale)} landed under another `encoding` or `quotes`, and STG keeps what was read then. "
-            "To have a file read again, rename it; if it was read rightly, move it away."
+            f"{_first_of(stale)} landed under another `encoding` or `quotes`; what was read then stays, rejects too. "
+            f"If a file was read rightly, move it away. To have it read again, rename it{later_too}."
         )
     newest = max(landed, default="")
     for done, file in enumerate(files, 1):
@@ -143,7 +145,7 @@ def _read_new_files(table: Table, listing: _Listing, landed: dict[str, Content])
 def _read_otherwise(table: Table, files: list[InputFile], landed: dict[str, Content]) -> list[InputFile]:
     """Those of these landed files that today's options may read differently."""
     source = _source(table)
-    options = {"encoding": expand(source.encoding), "quotes": source.quotes}
+    options = {"encoding": codec_name(expand(source.encoding)), "quotes": source.quotes}
     return [file for file in files if not landed[file.name].get("read_with", {}).items() <= options.items()]
 
 
@@ -154,13 +156,13 @@ def _read_file(
     encoding = expand(source.encoding)
     match source.format or format_of(file):
         case "jsonl":
-            content["read_with"] = {"encoding": encoding}
+            content["read_with"] = {"encoding": codec_name(encoding)}
             yield from read_jsonl(file, encoding, notes)
             return "documents"
         case "parquet":
             yield from read_parquet(file, table)
         case "csv":
-            content["read_with"] = {"encoding": encoding, "quotes": source.quotes}
+            content["read_with"] = {"encoding": codec_name(encoding), "quotes": source.quotes}
             lines = first_lines(file, encoding)
             if any(map(str.strip, lines)):
                 header = find_header(file, lines, table, _delimiter(source), source.quotes)
