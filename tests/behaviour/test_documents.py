@@ -177,14 +177,14 @@ def test_an_empty_object_is_not_an_empty_array(project):
 def test_a_field_that_no_document_has_is_reported_once_for_each_contract(project):
     columns = "id: int32, name: {type: text, field: [user, nmae]}, note: {type: text, may_be_absent: true}"
     project.contract(f"t: {{load: upsert, key: [id], columns: {{{columns}}}}}")
+    project.write("t/0.jsonl", [{"id": "x"}])
+    project.fates()
     project.write("t/1.jsonl", [{"id": 1, "user": {"name": "a"}}])
     assert [warning.partition(". ")[0] for warning in project.run().warnings] == ["t: No row has a value for user.nmae"]
     project.write("t/2.jsonl", [{"id": 2, "user": {"name": "b"}}])
     assert project.run().warnings == []
     project.edit("nmae]}", "name]}, mail: text")
-    assert [warning.partition(". ")[0] for warning in project.call("rebuild", "t").warnings] == [
-        "t: No row has a value for mail"
-    ]
+    assert "No row has a value for mail." in project.call("rebuild", "t").warnings[-1]
     project.edit("mail: text", "mail: text, phone: text")
-    project.write("t/3.jsonl", [{"id": 3, "user": {"name": "c"}, "mail": "c@example.org"}])
+    project.write("t/3.jsonl", [{"id": 3, "mail": "c@example.org"}])
     assert "No row has a value for phone." in project.run().warnings[0]

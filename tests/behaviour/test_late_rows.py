@@ -1,14 +1,17 @@
 """Another tool's batch is stamped unevenly, grows late, or shares its stamp with the next."""
 
 import shlex
+from unittest import mock
 
 import pytest
 
 import rowfate
 from rowfate.orchestration import choose_batch
-from tests.support.project import counts
+from tests.support.project import at, counts
 
 STAGED = "{type: staged}"
+#: In minutes.
+FUTURE = 100 * 365 * 24 * 60
 UPSERT = "t: {load: upsert, key: [id], max_rejects: 0, columns: {id: int32, v: int32}}"
 SNAPSHOT = "s: {load: snapshot, key: [id], allow_empty: true, columns: {id: int32, v: int32}}"
 
@@ -180,9 +183,6 @@ def test_rows_that_someone_adds_to_a_landed_table_are_parked_each_with_its_own_t
     assert project.fates() == {"read": 3, "inserted": 3}
 
 
-FUTURE = 100 * 365 * 24 * 60
-
-
 def test_a_snapshot_stamped_in_the_future_is_named_for_as_long_as_it_holds_the_table(project):
     project.contract("t: {load: snapshot, key: [id], columns: {id: int32}}", source="{type: staged}")
     project.stage("t", "bad", FUTURE, [{"id": "666"}])
@@ -202,3 +202,14 @@ def test_rows_stamped_in_the_future_are_named_and_give_way_once_restamped(projec
     project.stage("t", "bad", 1, [{"id": "1", "v": "old"}])
     project.stage("t", "d2", 2, [{"id": "1", "v": "new"}])
     assert (project.call("rebuild", "t").warnings, project.table("t", "v")) == ([], [("new",)])
+
+
+@pytest.mark.parametrize("load", ["upsert", "snapshot"])
+def test_a_landing_under_a_clock_that_is_ahead_needs_no_warning(project, monkeypatch, load):
+    project.contract(f"t: {{load: {load}, key: [id], columns: {{id: int32, v: text}}}}")
+    project.write("t.csv", ["id,v", "1,old"])
+    with monkeypatch.context() as ahead:
+        ahead.setattr("rowfate.landing.lander.datetime", mock.Mock(now=lambda _: at(FUTURE)))
+        project.fates()
+    project.write("t.csv", ["id,v", "1,newer"])
+    assert (project.run().warnings, project.table("t", "v")) == ([], [("newer",)])

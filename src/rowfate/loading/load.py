@@ -204,7 +204,7 @@ class Loader:
         detail["warnings"] = [
             *warnings.about_rows(self._context, layout, work, tally, steps),
             *warnings.about_fields(fields),
-            *warnings.about_stamps(work),
+            *warnings.about_stamps(self._table, work),
             *warnings.about_files_read_again(self._table, work),
             *self._about_reading(work, steps.rows.typed),
             *warnings.about_history(self.planner.stg, is_first=self.journal.last is None),
@@ -227,8 +227,9 @@ class Loader:
             *about_older_rows(self._engine, self._layout, work, typed, revisions),
             *about_former_keys(self._engine, work, typed, revisions),
         ]
-        if not found and (work.kind == "rebuild" or not last or revisions.is_changed_since(last.started_at)):
-            found += warnings.about_keys_never_found(self._context, self._table, work, typed)
+        is_untried = not last or last.read == last.rejected + last.held or revisions.is_changed_since(last.started_at)
+        if not found and (is_untried or work.kind == "rebuild"):
+            found += warnings.about_keys_never_found(self._context, self._layout, work, typed)
         return found
 
     def _still_held(self, publication: Publication) -> int:

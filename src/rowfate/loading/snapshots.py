@@ -82,7 +82,8 @@ class _Offer:
         return batch_id not in self._ages or self._ages[batch_id] < self._ages[self.loaded]
 
     def about_stamp(self, batch_id: str | None) -> Iterator[str]:
-        if batch_id in self._ages and is_in_future(stamp := self._ages[batch_id][0]):
+        is_staged = not all(table.is_landed for table in self._tables)
+        if is_staged and batch_id in self._ages and is_in_future(stamp := self._ages[batch_id][0]):
             yield (
                 f"The batch {batch_id!r} is stamped {stamp.date()}, so snapshots stay on it until then. If that is "
                 "wrong, remove it from STG, and load another with --stg-batch-id."

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from rowfate.context import Context
-from rowfate.contract.model import Table
+from rowfate.contract.model import Column, Table
 from rowfate.contract.types import TEXT
 from rowfate.engines.sqltext import any_of, select
 from rowfate.layout import Layout
@@ -71,23 +71,23 @@ def unknown_fields(context: Context, layout: Layout, work: Work, typed: str) -> 
     return sorted(found)
 
 
-def about_keys_never_found(context: Context, table: Table, work: Work, typed: str) -> Iterator[str]:
+def about_keys_never_found(context: Context, layout: Layout, work: Work, typed: str) -> Iterator[str]:
     """A document may leave any key out, so a mistyped `field` refuses nothing, as it would in a header."""
     sql, has_documents = context.engine.dialect, any(source.shape == "documents" for source in work.inputs)
-    optional = [
-        column
-        for column in table.columns
-        if (has_documents or len(column.field) > 1) and not (column.may_be_absent or column.required)
-    ]
-    if not optional:
-        return
-    counts = ["count(*)", *(f"count({sql.quote(column.name)})" for column in optional)]
-    [(rows, *filled)] = context.engine.query(select(counts, typed, "_rf_class IS NULL AND NOT _rf_deleted"))
-    if rows and (paths := [".".join(c.field) for c, count in zip(optional, filled, strict=True) if not count]):
-        yield (
-            f"No row has a value for {first_few(paths, _MOST_NAMED)}. If that is a surprise, "
-            "mend the column's `field` and rebuild. This is said once for each change of the contract."
-        )
+
+    def unfilled(columns: list[Column], source: str, where: str) -> tuple[int, list[Column]]:
+        counts = ["count(*)", *(f"count({sql.quote(column.name)})" for column in columns)]
+        [(rows, *filled)] = context.engine.query(select(counts, source, where)) if columns else [(0,)]
+        return rows, [column for column, count in zip(columns, filled, strict=True) if not count]
+
+    keys = (column for column in layout.table.columns if has_documents or len(column.field) > 1)
+    optional = [column for column in keys if not (column.may_be_absent or column.required)]
+    rows, empty = unfilled(optional, typed, "_rf_class IS NULL AND NOT _rf_deleted")
+    if rows and work.kind != "rebuild":
+        _, empty = unfilled(empty, sql.stored(layout.rows), "NOT _rf_deleted")
+    if rows and empty:
+        paths = first_few([".".join(column.field) for column in empty], _MOST_NAMED)
+        yield f"No row has a value for {paths}. Mend the column's `field` and rebuild, or set `may_be_absent`."
 
 
 def about_history(stg: Stg, *, is_first: bool) -> list[str]:
@@ -107,13 +107,13 @@ def about_files_read_again(table: Table, work: Work) -> list[str]:
     ]
 
 
-def about_stamps(work: Work) -> list[str]:
-    """Of a snapshot's stamp, choosing it warns."""
+def about_stamps(table: Table, work: Work) -> list[str]:
+    """Landing keeps its batches in order whatever the clock says, and choosing a snapshot has its own warning."""
     return [
         f"The batch {batch.load_id!r} is stamped {batch.load_ts.date()}, so its rows count as later than all that come "
         "until then. If that is wrong, correct its stamps in STG, and rebuild."
         for batch in work.batches[-_MOST_NAMED:]
-        if not work.snapshot_id and is_in_future(batch.load_ts)
+        if not (table.is_landed or table.is_snapshot) and is_in_future(batch.load_ts)
     ]
 
 
