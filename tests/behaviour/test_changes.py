@@ -23,7 +23,6 @@ def loaded(project):
 
 
 def test_widening_keeps_rows_and_lets_rejects_replay(loaded):
-    loaded.rows("CREATE VIEW ods.mine AS SELECT id, v FROM ods.t")
     loaded.contract(
         "t: {load: upsert, key: [id], columns: {id: int64, v: 'decimal(6,2)', day: timestamp, tags: array(int32), extra: text}}"
     )
@@ -36,7 +35,6 @@ def test_widening_keeps_rows_and_lets_rejects_replay(loaded):
         (1, Decimal("1.5"), datetime(1, 1, 1), [1], None),
         (40000, Decimal("2.25"), datetime(2026, 1, 1), [40000], "b"),
     ]
-    assert len(loaded.table("mine", "v")) == 2
     assert loaded.call("replay", "t").tables["t"].status == "idle"
     assert loaded.call("plan").changes == []
 

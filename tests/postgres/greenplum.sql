@@ -1021,6 +1021,7 @@ FROM (
             WHEN octet_length(_rf_cell3) > 1000 THEN 'is over the limit of 1,000 bytes for a timestamptz'
             WHEN _rf_cell3 ~ '^[ \t\r\n]*(?:NA|N/A|n/a|NULL|null|None|NaN|-|\\N|#N/A)[ \t\r\n]*$' THEN 'is not a valid timestamptz (YYYY-MM-DD HH:MM[:SS[.ffffff]]+HH[:MM]); if it means NULL, list it under the source''s `nulls`'
             WHEN _rf_cell3 ~ '^[ \t\r\n]*(?:.*\.[0-9]{6}[0-9]*[1-9].*)[ \t\r\n]*$' THEN 'has digits finer than a microsecond; set `drop_extra_digits`'
+            WHEN _rf_cell3 ~ '^[ \t\r\n]*(?:[0-9]{4}-[0-9]{2}-[0-9]{2}(?:Z|[+-](?:0[0-9]|1[0-5])(?::?[0-5][0-9])?))[ \t\r\n]*$' THEN 'has an offset, but no time of day'
             WHEN _rf_cell3 ~ '^[ \t\r\n]*(?:[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T](?:[01][0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:\.[0-9]{1,6}0{0,6})?)?)?)[ \t\r\n]*$' THEN 'has no offset; set `timezone` on the column or the pipeline'
             WHEN _rf_cell3 ~ '^[ \t\r\n]*(?:[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T](?:[01][0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:\.[0-9]{1,6}0{0,6})?)?)?(?:Z|[+-](?:0[0-9]|1[0-5])(?::?[0-5][0-9])?)?)[ \t\r\n]*$' THEN 'is not a real day of the years 0001 to 9999'
             ELSE 'is not a valid timestamptz (YYYY-MM-DD HH:MM[:SS[.ffffff]]+HH[:MM]); if it is spelled another way, set `format`'

@@ -90,7 +90,7 @@ def test_an_outline_may_have_more_keys_than_a_function_takes_arguments(project):
 
 def test_unknown_fields_are_reported(project):
     project.write("t.jsonl", [{"id": 1, "coupon": 1, "gift": 2}])
-    assert project.run().warnings[-1].endswith("kept in STG: coupon, gift.")
+    assert project.run().warnings[0].endswith("kept in STG: coupon, gift.")
 
 
 def test_the_server_may_share_the_quick_way_among_its_workers(project):
