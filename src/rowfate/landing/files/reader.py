@@ -21,6 +21,7 @@ from rowfate.landing.files.opening import FORMATS, PACKINGS, format_of
 from rowfate.landing.files.parquet import read_parquet
 from rowfate.landing.files.records import read_csv
 from rowfate.landing.source import Chunk, History, Notice, Reader, Seal
+from rowfate.wording import first_few
 
 _Shape = Literal["fields", "documents"]
 
@@ -117,8 +118,8 @@ def _read_new_files(table: Table, listing: _Listing, landed: dict[str, Content])
     if stale := _read_otherwise(table, [file for file in listing.files if file not in new], landed):
         later_too = "" if table.version else ", and all that came after it, as its rows will replace theirs"
         yield Notice(
-            f"{_first_of(stale)} landed under another `encoding` or `quotes`; what was read then stays, rejects too. "
-            f"If a file was read rightly, move it away. To have it read again, rename it{later_too}."
+            f"{first_few(_names(stale), 1)} landed under another `encoding` or `quotes`; what was read then stays, "
+            f"rejects too. If a file was read rightly, move it away. To have it read again, rename it{later_too}."
         )
     newest = max(landed, default="")
     for done, file in enumerate(files, 1):
@@ -205,12 +206,8 @@ def _last_landed(history: History) -> dict[str, Content]:
     return {name: content for position in history.all() for name, content in position.get("files", {}).items()}
 
 
-def _first_of(files: list[InputFile]) -> str:
-    return files[0].name + (f" and {len(files) - 1:,} more" if len(files) > 1 else "")
-
-
 def _unknown_format(files: list[InputFile]) -> str:
     return (
-        f"{_first_of(files)}: the extension is none of {', '.join(FORMATS)}, plain or packed as "
+        f"{first_few(_names(files), 1)}: the extension is none of {', '.join(FORMATS)}, plain or packed as "
         f"{', '.join(PACKINGS)}. Set the source's `format` to read it, or narrow `path` to leave it out."
     )
