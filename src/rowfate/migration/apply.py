@@ -10,6 +10,7 @@ from rowfate.engines.tables import Relation
 from rowfate.errors import ContractError, StatementError
 from rowfate.layout import Layout
 from rowfate.ledger import migrations
+from rowfate.ledger.records import AppliedContract
 from rowfate.migration.changes import compare
 from rowfate.migration.survey import Surveyed, standing, survey, vet
 from rowfate.results import Change
@@ -47,12 +48,11 @@ def require_applied(context: Context, layout: Layout) -> None:
             f"The contract of {layout.table.name} has changed ({changes}). First run: {context.command('apply')}"
         )
     if difference.changes:
-        require_parents(context, layout)
+        require_parents(context, layout, context.ledger.contracts())
 
 
-def require_parents(context: Context, layout: Layout) -> None:
+def require_parents(context: Context, layout: Layout, applied: dict[Relation, AppliedContract]) -> None:
     """What a load reads of its parents must be stored as the contract has it, and so must all that it may backfill."""
-    applied = context.ledger.contracts()
     for reference in layout.table.references:
         parent = context.layout(reference.table)
         if reference.table == layout.table.name or parent.ods() not in applied:
@@ -66,7 +66,7 @@ def require_parents(context: Context, layout: Layout) -> None:
                 f"First run: {applying}{context.command('rebuild', reference.table)}"
             )
         if reference.backfill:
-            require_parents(context, parent)
+            require_parents(context, parent, applied)
 
 
 def require_landable(context: Context) -> None:

@@ -11,7 +11,7 @@ from rowfate.engines.sqltext import all_of, select
 from rowfate.engines.tables import Relation
 from rowfate.errors import RefusedError
 from rowfate.layout import Layout
-from rowfate.ledger.records import TakenBatch
+from rowfate.ledger.records import AppliedContract, TakenBatch
 from rowfate.loading import snapshots
 from rowfate.loading.load import Loader, Report
 from rowfate.loading.pending import Options, Work
@@ -26,8 +26,9 @@ def rebuild(context: Context, layout: Layout, options: Options, report: Report) 
     """The caller holds the pipeline's lock."""
     create_missing(context)
     with context.engine.lock(layout.lock):
-        found = standing(context, layout, context.ledger.contracts())
-        require_parents(context, layout)
+        applied = context.ledger.contracts()
+        found = standing(context, layout, applied)
+        require_parents(context, layout, applied)
         prepare(context, [found])
         migration = TableMigration(context, layout, found.applied)
         has_moved = found.applied and Relation(found.applied.stg_schema, found.applied.stg_table) != layout.stg.relation
@@ -35,7 +36,8 @@ def rebuild(context: Context, layout: Layout, options: Options, report: Report) 
 
         def everything() -> Work:
             batch_id = _snapshot_batch(context, layout) if layout.table.is_snapshot else None
-            work = loader.planner.rebuild(replace(options, stg_batch_id=batch_id), _wanted_by_children(context, layout))
+            wanted = _wanted_by_children(context, layout, applied)
+            work = loader.planner.rebuild(replace(options, stg_batch_id=batch_id), wanted)
             if has_moved and loader.journal.last and not work.batches:
                 raise RefusedError(
                     f"{layout.stg.relation} has no batches, so a rebuild would empty {layout.ods()}. Nothing was "
@@ -89,16 +91,20 @@ def _snapshot_batch(context: Context, layout: Layout) -> str | None:
     return batch_id
 
 
-def _wanted_by_children(context: Context, layout: Layout) -> list[tuple[Reference, str]]:
+def _wanted_by_children(
+    context: Context, layout: Layout, applied: dict[Relation, AppliedContract]
+) -> list[tuple[Reference, str]]:
     """Each reference that may have fetched rows from skipped batches, with a SELECT of what it names now.
 
     A child whose columns change with the parent's fetches its rows when it is rebuilt in turn.
     """
-    sql, applied, wanted = context.engine.dialect, context.ledger.contracts(), []
+    sql, wanted = context.engine.dialect, []
     for child, reference in context.contract.references_to(layout.table):
-        specs = (context.layout(child).rows, context.layout(child).parked)
+        if not reference.backfill:
+            continue
         found = standing(context, context.layout(child), applied)
-        if reference.backfill and found.has_tables and found.difference.incomparable.isdisjoint(reference.columns):
+        if found.has_tables and found.difference.incomparable.isdisjoint(reference.columns):
+            specs = (found.layout.rows, found.layout.parked)
             named = (select(sql.names(reference.columns), sql.stored(spec)) for spec in specs)
             wanted.append((reference, "\nUNION ALL\n".join(named)))
     return wanted
