@@ -226,6 +226,46 @@ def test_a_change_inside_the_window_is_news_and_the_cursor_never_goes_back(shop)
     assert ids(source) == [8]
 
 
+def test_a_source_that_has_fallen_behind_its_cursor_is_reported(shop):
+    shop.execute("CREATE TABLE items AS SELECT generate_series(1, 10) AS id")
+    source = shop.source(cursor="id", lookback=2)
+    assert source.land().notices == source.land().notices == []
+    shop.execute("TRUNCATE items")
+    assert source.land().notices == []
+    shop.execute("INSERT INTO items VALUES (1)")
+    [notice] = source.land().notices
+    assert "No row of public.items reaches the cursor 'id', which is at 10" in notice
+    source.declare(shop.options(), {"id": "text"})
+    assert ids(source) == [1]
+    source.declare(shop.options(cursor="id", lookback=2), {"id": "text"})
+    shop.execute("INSERT INTO items VALUES (2)")
+    assert ids(source) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("options", "seen", "is_filtered"),
+    [
+        ({}, [b"1"], True),
+        ({"cursor": "id", "lookback": 0}, [b"1"], True),
+        ({"table": "as_reader"}, [b"1"], True),
+        ({"table": "as_owner"}, [b"1", b"2"], False),
+    ],
+)
+def test_row_security_in_the_source_is_reported(shop, options, seen, is_filtered):
+    shop.execute(f"""
+        CREATE TABLE items AS SELECT generate_series(1, 2) AS id;
+        ALTER TABLE items ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY first ON items USING (id = 1);
+        CREATE VIEW as_owner AS TABLE items;
+        CREATE VIEW as_reader WITH (security_invoker) AS TABLE items;
+        ALTER DATABASE {shop.name} SET role = pg_read_all_data
+    """)
+    landing = shop.source(**options).land()
+    assert landing.values("id") == seen
+    assert ["Row security" in notice for notice in landing.notices] == [True] * is_filtered
+    shop.execute(f"ALTER DATABASE {shop.name} RESET role")
+
+
 def test_another_table_or_cursor_starts_over(shop):
     shop.execute("CREATE TABLE items AS SELECT 9 AS id, 1 AS n; CREATE TABLE parts AS SELECT 0 AS id, 0 AS n")
     source = shop.source(cursor="id", lookback=0)

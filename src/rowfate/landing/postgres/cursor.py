@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from datetime import timedelta
 from decimal import Decimal
+from functools import cached_property
 
 from psycopg.sql import SQL, Composable, Identifier, Literal
 
@@ -30,30 +31,37 @@ class Cursor:
         self._subject = {
             "database": table.session.database,
             "table": table.name,
-            "cursor": self._column.name,
+            "cursor": self.name,
             "type": self._column.type,
         }
         # A value that was taken from another column says nothing about this one.
         known = last if last and self._subject.items() <= last.items() else {}
-        self._value: str | None = known.get("value")
+        self.value: str | None = known.get("value")
         self._fingerprint: str | None = known.get("window")
+
+    @property
+    def name(self) -> str:
+        return self._column.name
 
     def check_for_nulls(self) -> None:
         if not self._column.is_required and self._first(SQL("1"), SQL("{} IS NULL").format(self._column.sql)):
             raise RefusedError(
-                f"The cursor {self._column.name!r} is NULL in rows of the source table {self._table.name}, "
+                f"The cursor {self.name!r} is NULL in rows of the source table {self._table.name}, "
                 "and they would never be read. Fill it in, choose another `cursor`, or remove `cursor` and "
                 "`lookback` to read the whole table."
             )
 
     def has_news(self) -> bool:
-        if not self._first(SQL("1"), self._window(self._value)):
+        if self._is_window_empty:
             return False
-        return self._newest() != self._value or self._fingerprint_of(self._value) != self._fingerprint
+        return self._newest() != self.value or self._fingerprint_of(self.value) != self._fingerprint
+
+    def is_past_every_row(self) -> bool:
+        return self._is_window_empty and bool(self._first(SQL("1"), SQL("true")))
 
     def clauses(self) -> Composable:
         """In cursor order, so that of two rows of one key the later also arrives later."""
-        return SQL("WHERE {} ORDER BY {}").format(self._window(self._value), self._column.sql)
+        return SQL("WHERE {} ORDER BY {}").format(self._window(self.value), self._column.sql)
 
     def next_position(self) -> Position:
         value = self._newest()
@@ -66,19 +74,23 @@ class Cursor:
         test = SQL("SELECT {} > now() + interval '1 day'").format(self._typed(value))
         return bool(self._table.session.query(test)[0][0])
 
+    @cached_property
+    def _is_window_empty(self) -> bool:
+        return not self._first(SQL("1"), self._window(self.value))
+
     def _newest(self) -> str | None:
         """The largest value, never below the stored one. After infinity or NaN no row would be new."""
         column = self._column.sql
         conditions: list[Composable] = [SQL("true")]
-        if self._value is not None:
-            conditions.append(SQL("{} > {}").format(column, self._typed(self._value)))
+        if self.value is not None:
+            conditions.append(SQL("{} > {}").format(column, self._typed(self.value)))
         if self._column.type in _TIMES:
             conditions.append(SQL("isfinite({})").format(column))
         if self._column.type in _FRACTIONS:
             conditions.append(SQL("{}::text NOT IN ('NaN', 'Infinity')").format(column))
         newest_first = SQL("{} ORDER BY {} DESC").format(SQL(" AND ").join(conditions), column)
         newest = self._first(column, newest_first)
-        return self._value if newest is None else newest
+        return self.value if newest is None else newest
 
     def _fingerprint_of(self, value: str | None) -> str | None:
         row_hash = SQL("('x' || substr(md5(ROW(source.*)::text), 1, 15))::bit(60)::bigint")
@@ -112,7 +124,7 @@ class Cursor:
             return SQL(" - {}").format(lookback)
         fitting = "a duration such as 10m" if kind in _TIMES else "a number" if kind in _INTEGERS + _FRACTIONS else "0"
         raise ContractError(
-            f"The cursor {self._column.name!r} of the source table {self._table.name} is of type {kind}, "
+            f"The cursor {self.name!r} of the source table {self._table.name} is of type {kind}, "
             f"so its `lookback` must be {fitting}."
         )
 

@@ -38,13 +38,14 @@ class PostgresReader(Reader):
         with self._open(table) as source_table:
             if _source(table).cursor:
                 yield from _read_window(source_table, _cursor(source_table, table, history))
-                return
-            is_empty = True
-            for chunk in source_table.read():
-                is_empty = False
-                yield chunk
-            if table.is_snapshot or not is_empty:
-                yield Seal("fields", {"table": source_table.name})
+            else:
+                yield from _read_whole(source_table, is_snapshot=table.is_snapshot)
+            if source_table.session.has_row_security(source_table.sql):
+                yield Notice(
+                    f"Row security applies to the source table {source_table.name}, so rows may be hidden from this "
+                    "role. Give the role BYPASSRLS. If only some rows are meant to land, have the table's owner make "
+                    "a view of them, and name it as the source's `table`."
+                )
 
     def close(self) -> None:
         for session in self._sessions.values():
@@ -76,14 +77,29 @@ class PostgresReader(Reader):
         return session
 
 
+def _read_whole(table: SourceTable, *, is_snapshot: bool) -> Iterator[Chunk | Seal]:
+    is_empty = True
+    for chunk in table.read():
+        is_empty = False
+        yield chunk
+    if is_snapshot or not is_empty:
+        yield Seal("fields", {"table": table.name})
+
+
 def _read_window(table: SourceTable, cursor: Cursor) -> Iterator[Chunk | Seal | Notice]:
+    if cursor.is_past_every_row():
+        yield Notice(
+            f"No row of {table.name} reaches the cursor {cursor.name!r}, which is at {cursor.value}. If the newest "
+            "rows were deleted, all is well. If the source was restored or its counter reset, new rows are not "
+            "read: land once without `cursor` and `lookback`, which starts the cursor over."
+        )
     if not cursor.has_news():
         return
     yield from table.read(cursor.clauses())
     position = cursor.next_position()
     if cursor.is_in_the_future(position["value"]):
         yield Notice(
-            f"The cursor {position['cursor']!r} of {table.name} is at {position['value']}, in the future. "
+            f"The cursor {cursor.name!r} of {table.name} is at {position['value']}, in the future. "
             "Rows with an earlier value, less `lookback`, are not read. If it is wrong, mend it in the "
             "source and land once without `cursor` and `lookback`, which starts the cursor over."
         )

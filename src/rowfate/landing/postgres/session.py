@@ -21,6 +21,7 @@ _NO_IDLE_LIMIT = SQL(
     "SELECT set_config(name, '0', true) FROM pg_catalog.pg_settings"
     " WHERE name IN ('idle_in_transaction_session_timeout', 'transaction_timeout')"
 )
+_NO_ROW_SECURITY = SQL("SELECT set_config(name, 'off', true) FROM pg_catalog.pg_settings WHERE name = 'row_security'")
 
 
 class Session:
@@ -60,6 +61,16 @@ class Session:
 
     def query(self, statement: Composed) -> list[tuple[Any, ...]]:
         return self._connection.execute(statement).fetchall()
+
+    def has_row_security(self, table: Composed) -> bool:
+        """Whether a policy applies to a table that this role can read, or to one behind that view."""
+        try:
+            with self._connection.transaction(force_rollback=True):
+                self._connection.execute(_NO_ROW_SECURITY)
+                self.query(SQL("SELECT 1 FROM {} LIMIT 0").format(table))
+        except psycopg.errors.InsufficientPrivilege:
+            return True
+        return False
 
     def copy(self, select: Composed) -> Generator[Buffer]:
         """Each row as a CSV record, in which only NULL is not quoted."""
