@@ -27,10 +27,19 @@ def analyst(project):
     project.rows(f"DROP OWNED BY {name} CASCADE; DROP ROLE {name}")
 
 
-@pytest.mark.parametrize(
+after_each_kind_of_change = pytest.mark.parametrize(
     ("new", "command"),
     [("v: int64", ["apply"]), ("v: int32, w: text", ["apply"]), ("v: float64", ["rebuild", "parent"])],
 )
+
+
+def read_as(project, role, query):
+    with psycopg.connect(project.url) as connection:
+        connection.execute(f"SET ROLE {role}")
+        return connection.execute(query).fetchall()
+
+
+@after_each_kind_of_change
 def test_views_grants_comments_and_indexes_survive_a_change(project, analyst, new, command):
     loaded(project)
     project.rows(f"""
@@ -49,10 +58,72 @@ def test_views_grants_comments_and_indexes_survive_a_change(project, analyst, ne
         ("it's v", "ods.by_v")
     ]
     assert project.rows("SELECT reloptions FROM pg_class WHERE relname = 'mine'") == [(["security_barrier=true"],)]
-    with psycopg.connect(project.url) as connection:
-        connection.execute(f"SET ROLE {analyst}")
-        counts = "SELECT (SELECT count(v) FROM ods.parent), (SELECT count(id) FROM ods.theirs), (SELECT count(*) FROM ods.kept)"
-        assert connection.execute(counts).fetchall() == [(3, 3, 3)]
+    counts = "(SELECT count(v) FROM ods.parent), (SELECT count(id) FROM ods.theirs), (SELECT count(*) FROM ods.kept)"
+    assert read_as(project, analyst, f"SELECT {counts}") == [(3, 3, 3)]
+
+
+@after_each_kind_of_change
+def test_a_change_gives_back_no_default_privilege_that_was_revoked(project, analyst, new, command):
+    project.rows(f"ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO {analyst}")
+    loaded(project)
+    project.rows(f"""
+        CREATE VIEW ods.mine AS SELECT id FROM ods.parent;
+        GRANT USAGE ON SCHEMA ods TO {analyst};
+        REVOKE ALL ON ods.parent, ods.parent__rows, ods.mine FROM {analyst}
+    """)
+    project.edit("{id: int32, v: int32}", f"{{id: int32, {new}}}")
+    assert project.call(*command).status == "ok"
+    for name in ("parent", "parent__rows", "mine"):
+        with pytest.raises(psycopg.errors.InsufficientPrivilege):
+            read_as(project, analyst, f"SELECT id FROM ods.{name}")
+    assert read_as(project, analyst, "SELECT count(*) FROM ods.parent_errors") == [(0,)]
+
+
+def with_row_security(project, analyst):
+    if project.engine.name == "Greenplum":
+        pytest.skip("Greenplum 6 has no row security")
+    loaded(project)
+    project.rows(f"""
+        GRANT USAGE ON SCHEMA ods TO {analyst};
+        GRANT SELECT ON ods.parent, ods.parent__rows TO {analyst};
+        ALTER VIEW ods.parent SET (security_invoker);
+        ALTER TABLE ods.parent__rows ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY "it's open" ON ods.parent__rows USING (id > 1) WITH CHECK (false);
+        CREATE POLICY narrow ON ods.parent__rows AS RESTRICTIVE FOR SELECT TO {analyst} USING (v < 9)
+    """)
+
+
+@after_each_kind_of_change
+def test_row_security_survives_a_change(project, analyst, new, command):
+    with_row_security(project, analyst)
+    project.edit("{id: int32, v: int32}", f"{{id: int32, {new}}}")
+    assert project.call(*command).status == "ok"
+    for name in ("parent", "parent__rows"):
+        assert read_as(project, analyst, f"SELECT id FROM ods.{name}") == [(8,)]
+
+
+def test_a_policy_that_no_longer_fits_stops_a_rebuild(project, analyst):
+    with_row_security(project, analyst)
+    project.edit("{id: int32, v: int32}", "{id: int32}")
+    with pytest.raises(rowfate.UsageError, match=r"your policy narrow on ods\.parent__rows"):
+        project.call("rebuild", "parent")
+    assert read_as(project, analyst, "SELECT id, v FROM ods.parent") == [(8, 8)]
+
+
+def test_a_table_that_hides_rows_from_its_owner_is_not_copied(project, analyst):
+    with_row_security(project, analyst)
+    project.rows(f"""
+        ALTER TABLE ods.parent__rows OWNER TO {analyst}, FORCE ROW LEVEL SECURITY;
+        GRANT pg_read_all_data TO {analyst};
+        SET ROLE {analyst}
+    """)
+    project.edit("{id: int32, v: int32}", "{id: int32, v: int64}")
+    with pytest.raises(rowfate.UsageError, match=r"Row security on ods\.parent__rows applies to this role"):
+        project.call("apply")
+    project.rows("RESET ROLE")
+    assert project.call("apply").status == "ok"
+    assert project.table("parent", "id") == [(1,), (8,), (9,)]
+    assert read_as(project, analyst, "SELECT id FROM ods.parent__rows") == [(8,)]
 
 
 def test_a_rebuild_that_would_break_a_users_view_changes_nothing(project):

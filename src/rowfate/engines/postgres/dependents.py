@@ -13,6 +13,7 @@ from rowfate.engines.connection import Engine
 from rowfate.engines.postgres.ddl import INDEX_PREFIX
 from rowfate.engines.sqltext import any_of
 from rowfate.engines.tables import Relation
+from rowfate.errors import UsageError
 
 _FOUND = """
 SELECT c.oid, c.oid::regclass::text, c.relkind::text, pg_get_viewdef(c.oid), array_to_string(c.reloptions, ', ')
@@ -24,14 +25,21 @@ _USES = """c.oid <> {oid} AND c.oid IN (
   WHERE d.classid = 'pg_rewrite'::regclass AND d.refclassid = 'pg_class'::regclass AND d.refobjid = {oid}
 )"""
 
-_GRANTEE = """CASE WHEN (acl).grantee = 0 THEN 'PUBLIC' ELSE quote_ident(pg_get_userbyid((acl).grantee)) END
-  || CASE WHEN (acl).is_grantable THEN ' WITH GRANT OPTION' ELSE '' END"""
+_GRANTEE = "CASE WHEN (acl).grantee = 0 THEN 'PUBLIC' ELSE quote_ident(pg_get_userbyid((acl).grantee)) END"
+_OPTION = "CASE WHEN (acl).is_grantable THEN ' WITH GRANT OPTION' ELSE '' END"
 
 #: Each gives the statements that bring back one kind of thing.
 _OF_THE_OBJECT = [
     """SELECT 'ALTER TABLE ' || oid::regclass || ' OWNER TO ' || quote_ident(pg_get_userbyid(relowner))
     FROM pg_class WHERE oid = {oid} AND pg_get_userbyid(relowner) <> current_user""",
-    """SELECT 'GRANT ' || (acl).privilege_type || ' ON ' || {oid}::regclass || ' TO ' || {grantee}
+    # A new object gets the default privileges, which the old one may have lost, or never had.
+    """SELECT DISTINCT 'REVOKE ALL ON ' || {oid}::regclass || ' FROM ' || {grantee}
+    FROM (
+      SELECT defaclrole, aclexplode(defaclacl) AS acl FROM pg_default_acl
+      WHERE defaclobjtype = 'r' AND pg_get_userbyid(defaclrole) = current_user
+    ) AS granted
+    WHERE (acl).grantee NOT IN (defaclrole, (SELECT relowner FROM pg_class WHERE oid = {oid}))""",
+    """SELECT 'GRANT ' || (acl).privilege_type || ' ON ' || {oid}::regclass || ' TO ' || {grantee} || {option}
     FROM (SELECT aclexplode(relacl) AS acl FROM pg_class WHERE oid = {oid}) AS granted""",
     """SELECT 'COMMENT ON {kind} ' || objoid::regclass || ' IS ' || quote_literal(description)
     FROM pg_description WHERE objoid = {oid} AND classoid = 'pg_class'::regclass AND objsubid = 0""",
@@ -41,13 +49,24 @@ _OF_THE_OBJECT = [
 ]
 _OF_ITS_COLUMNS = [
     """SELECT 'GRANT ' || (acl).privilege_type || ' (' || quote_ident(attname) || ') ON ' || {oid}::regclass
-      || ' TO ' || {grantee}
+      || ' TO ' || {grantee} || {option}
     FROM (SELECT attname, aclexplode(attacl) AS acl FROM pg_attribute WHERE attrelid = {oid}) AS granted""",
     """SELECT 'COMMENT ON COLUMN ' || objoid::regclass || '.' || quote_ident(attname)
       || ' IS ' || quote_literal(description)
     FROM pg_description JOIN pg_attribute ON attrelid = objoid AND attnum = objsubid
     WHERE objoid = {oid} AND classoid = 'pg_class'::regclass""",
 ]
+
+_ROW_SECURITY = """
+SELECT row_security_active(oid), relrowsecurity, relforcerowsecurity FROM pg_class WHERE oid = {oid}"""
+_POLICIES = """
+SELECT policyname, format(
+  'CREATE POLICY %I ON %s AS %s FOR %s TO %s%s%s', policyname, {oid}::regclass, permissive, cmd,
+  array_to_string(ARRAY(SELECT quote_ident(unnest(roles))), ', '),
+  ' USING (' || qual || ')', ' WITH CHECK (' || with_check || ')'
+)
+FROM pg_policies JOIN pg_namespace AS n ON nspname = schemaname
+JOIN pg_class AS c ON relnamespace = n.oid AND relname = tablename AND c.oid = {oid}"""
 
 
 @dataclass(frozen=True)
@@ -84,6 +103,10 @@ def around_replacing(
     for found in (found for found in reversed(users_first) if found not in gone):
         if found not in roots:
             restores.append(_recreation(engine, found))
+        elif not found.query:
+            restores += _row_security(engine, found)
+        elif found.options:
+            restores.append(f"ALTER VIEW {found.name} SET ({found.options})")
         restores += _statements(engine, _OF_THE_OBJECT, found)
         # A column that a rebuild drops takes its grants and its comment with it.
         restores += [
@@ -94,16 +117,37 @@ def around_replacing(
 
 
 def _statements(engine: Engine, queries: Sequence[str], found: _Object) -> list[str]:
-    blanks = {"oid": found.oid, "kind": found.kind, "grantee": _GRANTEE, "own_indexes": INDEX_PREFIX}
+    blanks = {"oid": found.oid, "kind": found.kind, "grantee": _GRANTEE, "option": _OPTION, "own_indexes": INDEX_PREFIX}
     return [statement for query in queries for (statement,) in engine.query(query.format(**blanks))]
 
 
 def _recreation(engine: Engine, view: _Object) -> str:
-    """If the view no longer fits, the server's own error would not say which view that is."""
-    text = engine.dialect.literal
     options = f" WITH ({view.options})" if view.options else ""
     create = f"CREATE {view.kind} {view.name}{options} AS\n{(view.query or '').rstrip(';')}"
-    advice = f"nothing was changed, as your view {view.name} does not fit the new table; drop or alter it first: "
+    return _if_it_fits(engine, create, f"view {view.name}")
+
+
+def _row_security(engine: Engine, table: _Object) -> list[str]:
+    if not engine.columns(Relation("pg_catalog", "pg_policies")):  # Greenplum 6
+        return []
+    [(applies_to_us, is_enabled, is_forced)] = engine.query(_ROW_SECURITY.format(oid=table.oid))
+    if applies_to_us:
+        raise UsageError(
+            f"Row security on {table.name} applies to this role, so a copy of the table could lack rows. Nothing was "
+            "changed. Set NO FORCE ROW LEVEL SECURITY on it, and run this again as its owner."
+        )
+    switches = [word for word, is_on in (("ENABLE", is_enabled), ("FORCE", is_forced)) if is_on]
+    policies = engine.query(_POLICIES.format(oid=table.oid))
+    return [
+        *(f"ALTER TABLE {table.name} {switch} ROW LEVEL SECURITY" for switch in switches),
+        *(_if_it_fits(engine, create, f"policy {name} on {table.name}") for name, create in policies),
+    ]
+
+
+def _if_it_fits(engine: Engine, create: str, what: str) -> str:
+    """If it does not, the server's own error would not say what was being made."""
+    text = engine.dialect.literal
+    advice = f"nothing was changed, as your {what} does not fit the new table; drop or alter it first: "
     handler = f"syntax_error_or_access_rule_violation THEN RAISE USING MESSAGE = {text(advice)} || SQLERRM"
     return _catching(engine, create, handler)
 
