@@ -15,7 +15,8 @@ from rowfate.contract.names import fold
 from rowfate.contract.types import TEXT
 from rowfate.drafting.draft import Draft, DraftTable
 from rowfate.drafting.grouping import Group, alone, group_files, out_of_order
-from rowfate.drafting.inputs import Input, open_input, sample_inputs, with_likelier_quoting
+from rowfate.drafting.inputs import Input, open_input, sample_inputs
+from rowfate.drafting.quoting import with_likelier_quoting
 from rowfate.drafting.readings import Convention
 from rowfate.drafting.sample import Sample
 from rowfate.drafting.spreadsheets import take_footers, take_nulls

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
@@ -87,40 +87,11 @@ def _nameable(fields: Iterable[str], written: Sequence[str]) -> list[str]:
     return [name for name in fields if counts[fold(name)] == 1]
 
 
-def with_likelier_quoting(inputs: Sequence[Input]) -> Sequence[Input]:
-    """Quotes are text in TSV if that leaves fewer lines broken; or as few, and it has `\\N` or quotes join lines."""
-    bare = [replace(each, header=each.bare_header) for each in inputs if each.bare_header]
-    if len(bare) < len(inputs):
-        return inputs
-    chunks = _chunks(bare)
-    try:
-        quoted = _chunks(inputs)
-    except RefusedError:  # for a quote that is never closed
-        return bare
-    if surplus := _malformed(quoted) - _malformed(chunks):
-        return bare if surplus > 0 else inputs
-    has_null = any(pc.equal(values, r"\N").true_count for chunk in chunks for values in chunk.fields.values())
-    return bare if has_null or (not _malformed(chunks) and _lines(quoted) != _lines(chunks)) else inputs
-
-
-def _chunks(inputs: Sequence[Input]) -> list[Chunk]:
-    return [chunk for _, chunk in _read(inputs)[0]]
-
-
-def _malformed(chunks: list[Chunk]) -> int:
-    return sum(_sound_rows(chunk).false_count for chunk in chunks)
-
-
-def _lines(chunks: list[Chunk]) -> pa.Array:
-    """Those on which the first rows start. Where a sample ends depends on how it was read."""
-    return _joined([chunk.places["_line"] for chunk in chunks], pa.int64())[:SLOW_ROWS]
-
-
 def sample_inputs(inputs: Sequence[Input]) -> tuple[Sample, int]:
     """A sample of the files of one table, and how many of its lines are malformed."""
     is_json = inputs[0].format == "jsonl"
-    parts, is_whole = _read(inputs)
-    batches = _joined([pa.repeat(at, len(chunk.places["_line"])) for at, chunk in parts], pa.int64())
+    parts, is_whole = read_sample(inputs)
+    batches = joined([pa.repeat(at, len(chunk.places["_line"])) for at, chunk in parts], pa.int64())
     if is_json:
         documents = [text for _, chunk in parts for text in chunk.fields["raw"].to_pylist()]
         sample = sample_documents(documents, batches)
@@ -138,7 +109,7 @@ def sample_inputs(inputs: Sequence[Input]) -> tuple[Sample, int]:
     return sample, malformed
 
 
-def _read(inputs: Sequence[Input]) -> tuple[list[tuple[int, Chunk]], bool]:
+def read_sample(inputs: Sequence[Input]) -> tuple[list[tuple[int, Chunk]], bool]:
     """Chunks, each with the number of its file, and whether they are all that there are."""
     parts: list[tuple[int, Chunk]] = []
     most_rows = SLOW_ROWS if inputs[0].format == "jsonl" else 2**62
@@ -163,7 +134,7 @@ def _fields(inputs: Sequence[Input], parts: list[tuple[int, Chunk]]) -> list[Fie
         fields.append(
             Field(
                 name=next(filter(None, names)),
-                values=_joined(pieces, pa.string()),
+                values=joined(pieces, pa.string()),
                 declared=_declared(*stored) if len(stored) == 1 else None,
                 is_string=bool(stored & {pa.string(), pa.large_string()}),
                 may_be_absent=not all(names),
@@ -188,17 +159,17 @@ def _strings(values: pa.Array) -> pa.Array:
         return as_strings(values.to_pylist())
 
 
-def _joined(pieces: list[pa.Array], type_: Any) -> pa.Array:
+def joined(pieces: list[pa.Array], type_: Any) -> pa.Array:
     return pa.concat_arrays(pieces) if pieces else pa.array([], type_)
 
 
-def _sound_rows(chunk: Chunk) -> pa.BooleanArray:
+def sound_rows(chunk: Chunk) -> pa.BooleanArray:
     return chunk.places.get("_malformed", pa.nulls(len(chunk.places["_line"]))).is_null()
 
 
 def _take_malformed(sample: Sample, chunks: list[Chunk]) -> int:
-    marks = [_sound_rows(chunk) for chunk in chunks]
-    is_sound = _joined(marks, pa.bool_())
+    marks = [sound_rows(chunk) for chunk in chunks]
+    is_sound = joined(marks, pa.bool_())
     if is_sound.false_count:
         chunk, mark = next(pair for pair in zip(chunks, marks, strict=True) if pair[1].false_count)
         row = pc.index(mark, False).as_py()
