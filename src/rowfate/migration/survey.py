@@ -153,7 +153,7 @@ def _vet_views(context: Context, found: Surveyed) -> None:
     if old["version"] in columns or old["version"] != layout.table.version:
         columns |= {"valid_from", "valid_to"}
     own = {Relation(layout.ods().schema, name) for name in _made(layout, found.applied)}
-    dropped = own - {layout.rows.relation, layout.parked.relation, *layout.views(context.engine.dialect)}
+    dropped = TableMigration(context, layout, found.applied).obsolete_views()
     if (columns or dropped) and (views := context.engine.views_left_wrong(own, columns, dropped)):
         raise UsageError(
             f"This change of {layout.ods()} would break your views {', '.join(map(str, views))}, or leave them to cast "

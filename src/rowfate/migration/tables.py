@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from rowfate.context import Context
 from rowfate.engines.sqltext import named, select
-from rowfate.engines.tables import TableSpec
+from rowfate.engines.tables import Relation, TableSpec
 from rowfate.layout import Layout
 from rowfate.ledger.book import of_ods, of_stg
 from rowfate.ledger.records import AppliedContract
@@ -52,14 +52,16 @@ class TableMigration:
 
     def replace(self, rows: str, parked: str) -> list[str]:
         """Swap in new tables, filled from these SELECTs. Readers wait only for the swap."""
-        views = self._layout.views(self._sql)
-        had_versions = self._applied is not None and self._applied.definition["load"] == "versions"
-        obsolete = [
-            view for view in map(self._layout.ods, ("_current", "_history")) if had_versions and view not in views
-        ]
-        before, after = self._engine.around_replacing([*(spec.relation for spec in self._specs), *views], obsolete)
+        renewed = [*(spec.relation for spec in self._specs), *self._layout.views(self._sql)]
+        before, after = self._engine.around_replacing(renewed, self.obsolete_views())
         (fill_rows, swap_rows), (fill_parked, swap_parked) = map(self._ddl.replace_table, self._specs, (rows, parked))
         return [*fill_rows, *fill_parked, *before, *swap_rows, *swap_parked, *self._views(), *after, *self._record()]
+
+    def obsolete_views(self) -> list[Relation]:
+        """Those that the applied contract has, and today's does not."""
+        had_versions = self._applied is not None and self._applied.definition["load"] == "versions"
+        views = self._layout.views(self._sql)
+        return [view for view in map(self._layout.ods, ("_current", "_history")) if had_versions and view not in views]
 
     def _copy(self, spec: TableSpec, added: list[str]) -> str:
         return select(self._items(spec, added), self._sql.stored(spec))
