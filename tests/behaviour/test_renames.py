@@ -60,6 +60,20 @@ def test_a_rebuild_reports_that_deleted_when_is_gone(project, is_applied):
     assert project.call("rebuild", "t").warnings == ["t: it had 1 row before the rebuild, and has 0 now."]
 
 
+def test_a_table_that_became_a_snapshot_is_not_told_to_mark_deletes(project):
+    marked = "load: upsert, deleted_when: {field: op, values: [d]}"
+    project.contract(f"t: {{{marked}, key: [id], columns: {{id: int32}}}}")
+    project.write("t.csv", ["id,op", "1,u"])
+    project.fates()
+    project.edit(marked, "load: snapshot")
+    project.write("t.csv", ["id,op", "1,d", "2,u"])
+    project.call("land")
+    assert project.call("rebuild", "t").warnings[-1].endswith("deliver a snapshot without those rows.")
+    project.write("t.csv", ["id,op", "2,u"])
+    project.fates()
+    assert project.table("t", "id") == [(2,)]
+
+
 def test_a_marker_that_is_renamed_and_loses_a_value_keeps_its_other_deletes(project):
     project.contract("t: {load: upsert, key: [id], deleted_when: {field: op, values: [d, x]}, columns: {id: int32}}")
     project.write("t/1.csv", ["id,op", "1,u", "2,u", "1,d"])

@@ -16,6 +16,7 @@ def about_older_rows(engine: Engine, layout: Layout, work: Work, typed: str, rev
     sql = engine.dialect
     # A landed batch says which fields it has. Another tool's table does not, and a document may leave any out.
     follows_renames = layout.table.is_landed and all(source.shape == "fields" for source in work.inputs)
+    snapshot_advice = "deliver a snapshot without those rows" if layout.table.is_snapshot else None
     releases = work.kind == "load" and work.parked > 0
     for revision in revisions.in_force():
         if not (work.parked or work.picked_by or any(batch.began < revision.at for batch in work.batches)):
@@ -25,9 +26,9 @@ def about_older_rows(engine: Engine, layout: Layout, work: Work, typed: str, rev
             affected, consequence = f"{sql.quote(revision.reader)} IS NOT NULL", _of_taking_over(revision, other)
         elif not is_found:
             affected = "true" if revision.reader == MARKER else f"{sql.quote(revision.reader)} IS NULL"
-            consequence = _of_moving(revision)
+            consequence = _of_moving(revision, snapshot_advice)
         elif revision.reader == MARKER and work.kind == "rebuild" and (dropped := revisions.dropped_marks(revision)):
-            affected, consequence = "true", _of_dropping(dropped)
+            affected, consequence = "true", _of_dropping(dropped, snapshot_advice)
         elif revision.old.spelling != revision.new.spelling and (work.kind == "rebuild" or releases):
             # Pending and rejected rows are what a spelling is usually mended for.
             released = ["_rf_id IS NOT NULL"] if releases else []
@@ -68,12 +69,12 @@ def _of_taking_over(revision: Revision, other: str) -> str:
     )
 
 
-def _of_moving(revision: Revision) -> str:
+def _of_moving(revision: Revision, advice: str | None) -> str:
     name, old, new = revision.reader, ".".join(revision.old.path), ".".join(revision.new.path)
     if name == MARKER:
         return (
             f"`deleted_when` read {new!r}. A row that {old!r} marks as a delete is now an ordinary one, and its key is "
-            "back in ODS: deliver those deletes again."
+            f"back in ODS: {advice or 'deliver those deletes again'}."
         )
     return (
         f"{name} read {new!r}, which gives NULL there. STG keeps their values of {old!r}: to have those in ODS, "
@@ -81,10 +82,10 @@ def _of_moving(revision: Revision) -> str:
     )
 
 
-def _of_dropping(marks: list[str]) -> str:
+def _of_dropping(marks: list[str], advice: str | None) -> str:
     return (
         f"`deleted_when` lost the `values` {', '.join(map(repr, marks))}. A row that one of them marks is now an "
-        "ordinary one, and its key is back in ODS: list them again, and rebuild."
+        f"ordinary one, and its key is back in ODS: {advice or 'list them again, and rebuild'}."
     )
 
 
