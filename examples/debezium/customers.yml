@@ -8,7 +8,7 @@ tables:
       type: kafka
       brokers: "${KAFKA_BROKERS:-localhost:9092}"
       topic: crm.public.customers
-      # A tombstone follows each delete, and says nothing that the delete did not.
+      # A tombstone may follow a delete. It has no value to load.
       tombstones: skip
     load: versions
     key: [id]

@@ -4,6 +4,7 @@ import logging
 import socket
 import subprocess
 import sys
+import uuid
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -161,7 +162,7 @@ def test_only_committed_messages_land_and_their_holes_raise_no_alarm(topic):
     assert not stage.has_news()
 
     producer.commit_transaction()
-    stage.source = KafkaSource(topic.broker.address, topic.name)
+    stage.source = KafkaSource(topic.broker.address, topic.name, tombstones="skip")
     wait_until(stage.has_news, "the commit")
     stage.notices.clear()
     assert stage.land().values[3:] == [b"open"] and not stage.notices
@@ -240,6 +241,27 @@ def test_skipped_tombstones_are_counted_and_passed(topic):
     stage = Stage(topic, tombstones="skip").land()
     assert stage.values == [b""] and stage.seals[0].notes == {"tombstones_skipped": 2}
     assert not stage.has_news()
+
+
+def test_a_delete_that_compaction_removed_is_reported(kafka_broker):
+    eager = {"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"}
+    topic = Topic(kafka_broker, settings=eager)
+    topic.send(b"insert", key="a")
+    skipping, rejecting = Stage(topic, tombstones="skip").land(), Stage(topic).land()
+    topic.send(b"delete", None, key="a")
+
+    def is_cleaned():
+        topic.send(b"other", key=uuid.uuid4().hex)
+        return b"delete" not in Stage(topic).land().values
+
+    wait_until(is_cleaned, "the log cleaner")
+
+    assert None in rejecting.land().values and not rejecting.notices
+    assert not Stage(topic, tombstones="skip").land().notices
+    [notice] = skipping.land().notices
+    assert "is compacted" in notice
+    topic.send(b"insert", key="b")
+    assert skipping.land().notices == [notice]
 
 
 def test_a_group_that_will_not_take_the_copy_costs_only_a_notice(topic):

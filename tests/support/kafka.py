@@ -27,7 +27,8 @@ sasl.enabled.mechanisms=PLAIN
 listener.name.secure.plain.sasl.jaas.config=\
 org.apache.kafka.common.security.plain.PlainLoginModule required user_{user}="{password}";
 log.dirs={folder}/data
-log.cleaner.enable=false
+log.cleaner.backoff.ms=200
+log.cleaner.dedupe.buffer.size=2097152
 log.retention.ms=-1
 log.message.timestamp.after.max.ms=9223372036854775807
 offsets.topic.num.partitions=1
@@ -106,18 +107,19 @@ class Broker:
 class Topic:
     """A new topic, and what a test does to it."""
 
-    def __init__(self, broker, partitions=1, name=None):
+    def __init__(self, broker, partitions=1, name=None, settings=None):
         from confluent_kafka.admin import AdminClient
 
         self.broker = broker
         self.name = name or f"topic-{uuid.uuid4().hex[:12]}"
         self.admin = AdminClient({"bootstrap.servers": broker.address}, logger=QUIET)
+        self.settings = settings or {}
         self.create(partitions)
 
     def create(self, partitions=1):
         from confluent_kafka.admin import NewTopic
 
-        self.admin.create_topics([NewTopic(self.name, partitions)])[self.name].result(60)
+        self.admin.create_topics([NewTopic(self.name, partitions, config=self.settings)])[self.name].result(60)
         self._await_leaders(partitions)
 
     def delete(self):

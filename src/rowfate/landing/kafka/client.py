@@ -18,7 +18,7 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec  # type: ignore[attr-defined]
 
 from rowfate.errors import ContractError, ServiceError
 from rowfate.landing.kafka.offsets import Bounds, Offsets, Span
@@ -63,6 +63,15 @@ class TopicClient:
         """Make sure that what was read since `bounds` came from the same topic, not a namesake."""
         if self.bounds().topic_id != bounds.topic_id:
             raise ServiceError(f"{self} was deleted and made again while it was read. Run again.")
+
+    def is_compacted(self) -> bool:
+        """False too if the brokers will not say: reading needs no right to the topic's settings."""
+        topic = ConfigResource("topic", self.settings.topic)
+        try:
+            settings = self._answers(self._admin.describe_configs([topic], request_timeout=self._timeout))[topic]
+        except KafkaException:
+            return False
+        return "cleanup.policy" in settings and "compact" in settings["cleanup.policy"].value
 
     def fetch(self, span: Span) -> Generator[list[Message], None, None]:
         """The committed messages of a span, in order within each partition."""

@@ -43,7 +43,8 @@ class KafkaReader(Reader):
     def read(self, table: Table, history: History) -> Iterator[Chunk | Seal | Notice]:
         client = self._client(table)
         bounds = client.bounds()
-        span = unread(bounds, _last_position(history, bounds.topic))
+        position = _last_position(history, bounds.topic)
+        span = unread(bounds, position)
         if not span.size and not span.gaps:
             if (history.last() or {}).get("topic") != bounds.topic:
                 # From here on, messages that are deleted before they land are a gap.
@@ -56,7 +57,7 @@ class KafkaReader(Reader):
         if ignored := client.settings.ignored:
             yield Notice(f"Ignored in `options`, so that each message lands once: {', '.join(ignored)}.")
 
-        offsets, gaps = dict(span.start), span.gaps
+        offsets, gaps, unseen = dict(span.start), span.gaps, span.size
         part = _Part(bounds.topic, skip_tombstones=_source(table).tombstones == "skip")
         with closing(client.fetch(span)) as batches:
             for messages in batches:
@@ -67,11 +68,18 @@ class KafkaReader(Reader):
                     yield Seal("documents", bounds.position(offsets, gaps), more=True, notes=part.finish())
                     gaps = ()
                 offsets |= part.add(messages)
+                unseen -= len(messages)
                 if part.undrained >= CHUNK_BYTES:
                     yield from part.drain()
         yield from part.drain()
         client.confirm(bounds)
         yield Seal("documents", bounds.position(span.end, gaps), notes=part.finish())
+        if position and unseen and _needs_every_message(table) and client.is_compacted():
+            yield Notice(
+                f"{client} is compacted, and some offsets had no message. Unless transactions took them, changes were "
+                "removed before they landed: a version may be missing, or a deleted key still in ODS. Compare the "
+                "table with its source, and set the topic's min.compaction.lag.ms above the longest pause in landing."
+            )
         if table.name in self._uncopied:
             yield self._uncopied.pop(table.name)
 
@@ -149,6 +157,11 @@ class _Part:
 def _source(table: Table) -> KafkaSource:
     assert isinstance(table.source, KafkaSource)
     return table.source
+
+
+def _needs_every_message(table: Table) -> bool:
+    """Compaction keeps a key's last message, which is enough for today's rows unless it is skipped."""
+    return table.load == "versions" or _source(table).tombstones == "skip"
 
 
 def _last_position(history: History, topic: str) -> Position | None:
