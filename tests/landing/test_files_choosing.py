@@ -220,6 +220,21 @@ def test_a_pack_that_is_cut_off_is_refused_and_lands_whole_later(tmp_path, name)
     assert source.land().values("_line") == list(range(2, 502))
 
 
+@pytest.mark.parametrize("packed_as", PACKS)
+@pytest.mark.parametrize("name", ["items.jsonl", "items.csv", "items.jsonl.gz"])
+def test_a_pack_under_a_plain_name_or_in_another_pack_is_refused(tmp_path, packed_as, name):
+    pack = PACKS[packed_as](b'{"id": 1}\n' * 100)
+    (tmp_path / name).write_bytes(gzip.compress(pack) if name.endswith(".gz") else pack)
+    with pytest.raises(RefusedError, match=f"^{name} holds .{packed_as.rpartition('.')[2]} data"):
+        files(tmp_path).land()
+
+
+def test_two_zips_in_one_file_are_refused(tmp_path):
+    (tmp_path / "items.zip").write_bytes(b"".join(map(PACKS["items.zip"], [b"id,name\n1,a\n", b"id,name\n2,b\n"])))
+    with pytest.raises(RefusedError, match="two are joined"):
+        files(tmp_path).land()
+
+
 @pytest.mark.parametrize("name", ["items.csv.gz", "items.zip"])
 def test_no_damaged_byte_of_a_pack_changes_the_rows(tmp_path, name):
     source, pack = files(tmp_path), PACKS[name](b"id,name\n1,a\n")

@@ -30,6 +30,7 @@ FORMATS: dict[str, Format] = {
     ".parquet": "parquet",
 }
 PACKINGS = (".gz", ".zst", ".zip")
+_SIGNATURES = {b"\x1f\x8b\x08": ".gz", b"\x28\xb5\x2f\xfd": ".zst", b"PK\x03\x04": ".zip"}
 
 # zipfile raises RuntimeError for a password or an unknown method, and ValueError for a wild offset.
 _UNPACKING_ERRORS = (
@@ -61,9 +62,19 @@ def open_bytes(file: InputFile) -> Iterator[IO[bytes]]:
     with file.path.open("rb") as stored:
         if is_packed(file):
             with io.BufferedReader(_Unpacked(file, stored)) as unpacked:
-                yield unpacked
+                yield _plain(file, unpacked)
         else:
-            yield stored
+            yield _plain(file, stored)
+
+
+def _plain(file: InputFile, content: io.BufferedReader[Any]) -> IO[bytes]:
+    """Packed bytes would pass for a few lines of bad JSON, and the rows in them would go uncounted."""
+    for signature, packing in _SIGNATURES.items():
+        if content.peek(len(signature)).startswith(signature):
+            way_out = "Pack it only once." if is_packed(file) else f"Unpack it, or add {packing} to its name."
+            workbook = " If it is an Excel workbook, save it as CSV." if packing == ".zip" else ""
+            raise RefusedError(f"{file.name} holds {packing} data that its name does not tell of. {way_out}{workbook}")
+    return content
 
 
 def check_unpacked_size(file: InputFile, size: int) -> None:
@@ -133,6 +144,9 @@ def _only_member(file: InputFile, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
             f"{file.name} holds {len(members)} files,{names} and a .zip must hold exactly one. "
             "Unpack it, or pack each file on its own."
         )
+    # zipfile passes over whatever comes before the last archive. Four bytes are the mark of a split one.
+    if min(member.header_offset for member in archive.infolist()) > 4:
+        raise RefusedError(f"{file.name} has data before its archive, as when two are joined. Deliver each on its own.")
     return members[0]
 
 
