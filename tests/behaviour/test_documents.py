@@ -4,6 +4,8 @@ import codecs
 import json
 import random
 
+import pytest
+
 from tests.conftest import ENGINES
 from tests.support.project import REPOSITORY
 
@@ -172,6 +174,15 @@ def test_an_empty_object_is_not_an_empty_array(project):
     project.write("t.jsonl", [{"id": 1, "a": {}}, {"id": 2, "a": []}, {"id": 3, "a": "{}"}])
     assert project.fates() == {"read": 3, "inserted": 2, "rejected": 1}
     assert project.table("t", "id, a") == [(2, []), (3, [])]
+
+
+@pytest.mark.parametrize(("field", "is_a_slip"), [("_deleted", True), ("__delted", True), ("__deleted", False)])
+def test_a_mistyped_delete_marker_is_reported(project, field, is_a_slip):
+    marker = f"deleted_when: {{field: {field}, values: [true]}}"
+    project.contract(f"t: {{load: upsert, key: [id], {marker}, columns: {{id: int32}}}}")
+    project.write("t.jsonl", [{"id": 1, "__deleted": "false", "deleted_at": "never"}])
+    warned = [warning.partition(". ")[0] for warning in project.run().warnings if "`deleted_when`" in warning]
+    assert warned == [f"t: `deleted_when` reads {field!r}, and the source has '__deleted'"] * is_a_slip
 
 
 def test_a_field_that_no_document_has_is_reported_once_for_each_contract(project):

@@ -183,7 +183,7 @@ def test_a_nested_field_and_marker_that_are_renamed_are_reported(project):
     project.edit("meta, city", "meta, town")
     city, marker = project.call("rebuild", "t").warnings
     assert "2 rows came before city read 'meta.town'" in city
-    assert "A row that 'meta.op' marks as a delete is now an ordinary one" in marker
+    assert "If 'meta.op' marks one as a delete, it is now an ordinary row" in marker
 
 
 def test_rows_that_are_released_or_rebuilt_under_other_separators_are_reported(project):

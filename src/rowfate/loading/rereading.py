@@ -73,8 +73,8 @@ def _of_moving(revision: Revision, advice: str | None) -> str:
     name, old, new = revision.reader, ".".join(revision.old.path), ".".join(revision.new.path)
     if name == MARKER:
         return (
-            f"`deleted_when` read {new!r}. A row that {old!r} marks as a delete is now an ordinary one, and its key is "
-            f"back in ODS: {advice or 'deliver those deletes again'}."
+            f"`deleted_when` read {new!r}. If {old!r} marks one as a delete, it is now an ordinary row, and its key "
+            f"is back in ODS: {advice or 'deliver those deletes again'}."
         )
     return (
         f"{name} read {new!r}, which gives NULL there. STG keeps their values of {old!r}: to have those in ODS, "

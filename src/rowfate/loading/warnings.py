@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 
 from rowfate.context import Context
 from rowfate.contract.model import Column, Table
@@ -23,6 +24,8 @@ from rowfate.wording import counted, first_few
 _MOST_NAMED = 20
 #: Documents whose keys are data, such as ids, each have a set of their own.
 _MOST_KEY_SETS = 1000
+#: Of two names. `delted` is more like `deleted` than this, and `deleted_at` less.
+_LIKENESS = 0.85
 
 
 def about_rows(context: Context, layout: Layout, work: Work, tally: Tally, steps: LoadStatements) -> Iterator[str]:
@@ -120,3 +123,16 @@ def about_stamps(table: Table, work: Work) -> list[str]:
 def about_fields(fields: list[str]) -> list[str]:
     names = first_few(fields, _MOST_NAMED)
     return [f"The source has fields that the contract does not read, kept in STG: {names}."] if fields else []
+
+
+def about_marker(table: Table, unknown: list[str]) -> list[str]:
+    """Most feeds mark only deletes, so that no row has the field is no sign of a slip. A near namesake is one."""
+    if not table.deleted_when:
+        return []
+    read = table.deleted_when.field[0]
+    return [
+        f"`deleted_when` reads {read!r}, and the source has {name!r}. If that is the mark, deletes are loading as "
+        "ordinary rows: mend `deleted_when`, and rebuild."
+        for name in unknown
+        if SequenceMatcher(None, read.casefold().strip("_"), name.casefold().strip("_")).ratio() > _LIKENESS
+    ][:1]
