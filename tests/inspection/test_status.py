@@ -164,3 +164,16 @@ def test_a_refused_rebuild_blocks_no_child_and_is_not_suggested_again(project):
     project.edit("id: text", "id: int32")
     assert [table.state for table in project.call("status").tables.values()] == ["loaded", "loaded"]
     assert project.call("check", full=True).error.endswith("STG was pruned, so the table cannot be built again.")
+
+
+def test_status_gives_no_all_clear_while_a_topic_cannot_be_asked(project, monkeypatch):
+    monkeypatch.delenv("TEST_BROKERS", raising=False)
+    table = "t: {load: upsert, key: [id], columns: {id: int32}}"
+    project.contract(table)
+    project.write("t.csv", ["id", "1"])
+    project.fates()
+    assert "Nothing needs attention" in project.cli("status", "pipeline.yml").out
+    source = 'source: {type: kafka, brokers: "${TEST_BROKERS}", topic: k}'
+    project.contract(f"{table}\nk: {{{source}, load: upsert, key: [id], columns: {{id: int32}}}}")
+    done = project.cli("status", "pipeline.yml")
+    assert "the Kafka lag is unknown" in done.err and "Nothing needs attention" not in done.out

@@ -118,7 +118,7 @@ def _show_status(result: StatusResult) -> None:
         terminal.say(f"\n{name}\n" + textwrap.indent("\n".join(lines), "  "))
     if all(table.state == "new" and not table.concerns for table in result.tables.values()):
         terminal.say("\nNothing has been loaded into this warehouse yet.")
-    elif not any(table.concerns for table in result.tables.values()):
+    elif not result.warnings and not any(table.concerns for table in result.tables.values()):
         terminal.say("\nNothing needs attention.")
 
 
