@@ -96,9 +96,14 @@ def with_row_security(project, analyst):
 @after_each_kind_of_change
 def test_row_security_survives_a_change(project, analyst, new, command):
     with_row_security(project, analyst)
+    project.rows(f"""
+        CREATE MATERIALIZED VIEW ods.kept AS SELECT id FROM ods.parent;
+        ALTER TABLE ods.kept OWNER TO {analyst};
+        REFRESH MATERIALIZED VIEW ods.kept
+    """)
     project.edit("{id: int32, v: int32}", f"{{id: int32, {new}}}")
     assert project.call(*command).status == "ok"
-    for name in ("parent", "parent__rows"):
+    for name in ("parent", "parent__rows", "kept"):
         assert read_as(project, analyst, f"SELECT id FROM ods.{name}") == [(8,)]
 
 

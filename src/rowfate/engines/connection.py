@@ -113,6 +113,10 @@ class Engine(ABC):
         """Users' views on `own` that cannot be kept right if these columns change, or those views go."""
         return []
 
+    def may_hide_rows(self, table: Relation) -> bool:
+        """Whether row security stands between this session and the table."""
+        return False
+
     @abstractmethod
     def reclaim(self, table: Relation) -> None:
         """Give the space of deleted rows back to the disk."""

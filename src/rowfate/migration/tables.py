@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from rowfate.context import Context
 from rowfate.engines.sqltext import named, select
 from rowfate.engines.tables import Relation, TableSpec
+from rowfate.errors import UsageError
 from rowfate.layout import Layout
 from rowfate.ledger.book import of_ods, of_stg
 from rowfate.ledger.records import AppliedContract
@@ -64,6 +65,11 @@ class TableMigration:
         return [view for view in map(self._layout.ods, ("_current", "_history")) if had_versions and view not in views]
 
     def _copy(self, spec: TableSpec, added: list[str]) -> str:
+        if self._engine.may_hide_rows(spec.relation):
+            raise UsageError(
+                f"Row security on {spec.relation} applies to this role, so the copy that widens a column could lack "
+                "rows. As its owner, set NO FORCE ROW LEVEL SECURITY, run this again, and then set FORCE."
+            )
         return select(self._items(spec, added), self._sql.stored(spec))
 
     def _items(self, spec: TableSpec, nulls: Collection[str]) -> list[str]:

@@ -13,7 +13,6 @@ from rowfate.engines.connection import Engine
 from rowfate.engines.postgres.ddl import INDEX_PREFIX
 from rowfate.engines.sqltext import any_of
 from rowfate.engines.tables import Relation
-from rowfate.errors import UsageError
 
 _FOUND = """
 SELECT c.oid, c.oid::regclass::text, c.relkind::text, pg_get_viewdef(c.oid), array_to_string(c.reloptions, ', ')
@@ -57,8 +56,7 @@ _OF_ITS_COLUMNS = [
     WHERE objoid = {oid} AND classoid = 'pg_class'::regclass""",
 ]
 
-_ROW_SECURITY = """
-SELECT row_security_active(oid), relrowsecurity, relforcerowsecurity FROM pg_class WHERE oid = {oid}"""
+_ROW_SECURITY = "SELECT relrowsecurity, relforcerowsecurity FROM pg_class WHERE oid = {oid}"
 _POLICIES = """
 SELECT policyname, format(
   'CREATE POLICY %I ON %s AS %s FOR %s TO %s%s%s', policyname, {oid}::regclass, permissive, cmd,
@@ -113,6 +111,8 @@ def around_replacing(
             _catching(engine, statement, "undefined_column THEN NULL")
             for statement in _statements(engine, _OF_ITS_COLUMNS, found)
         ]
+    # A refresh reads as the view's owner. To fill it at its creation would read as this role, which may see more.
+    restores += [f"REFRESH MATERIALIZED VIEW {found.name}" for found in reversed(users_first) if found.relkind == "m"]
     return drops, restores
 
 
@@ -124,18 +124,19 @@ def _statements(engine: Engine, queries: Sequence[str], found: _Object) -> list[
 def _recreation(engine: Engine, view: _Object) -> str:
     options = f" WITH ({view.options})" if view.options else ""
     create = f"CREATE {view.kind} {view.name}{options} AS\n{(view.query or '').rstrip(';')}"
-    return _if_it_fits(engine, create, f"view {view.name}")
+    unfilled = " WITH NO DATA" if view.relkind == "m" else ""
+    return _if_it_fits(engine, create + unfilled, f"view {view.name}")
+
+
+def has_row_security(engine: Engine) -> bool:
+    """Greenplum 6 has none."""
+    return bool(engine.columns(Relation("pg_catalog", "pg_policies")))
 
 
 def _row_security(engine: Engine, table: _Object) -> list[str]:
-    if not engine.columns(Relation("pg_catalog", "pg_policies")):  # Greenplum 6
+    if not has_row_security(engine):
         return []
-    [(applies_to_us, is_enabled, is_forced)] = engine.query(_ROW_SECURITY.format(oid=table.oid))
-    if applies_to_us:
-        raise UsageError(
-            f"Row security on {table.name} applies to this role, so a copy of the table could lack rows. Nothing was "
-            "changed. Set NO FORCE ROW LEVEL SECURITY on it, and run this again as its owner."
-        )
+    [(is_enabled, is_forced)] = engine.query(_ROW_SECURITY.format(oid=table.oid))
     switches = [word for word, is_on in (("ENABLE", is_enabled), ("FORCE", is_forced)) if is_on]
     policies = engine.query(_POLICIES.format(oid=table.oid))
     return [
