@@ -180,9 +180,25 @@ def test_an_empty_object_is_not_an_empty_array(project):
 def test_a_mistyped_delete_marker_is_reported(project, field, is_a_slip):
     marker = f"deleted_when: {{field: {field}, values: [true]}}"
     project.contract(f"t: {{load: upsert, key: [id], {marker}, columns: {{id: int32}}}}")
-    project.write("t.jsonl", [{"id": 1, "__deleted": "false", "deleted_at": "never"}])
+    project.write("t.jsonl", [{"id": 1, "__deleted": "false", "deleted": "never"}])
     warned = [warning.partition(". ")[0] for warning in project.run().warnings if "`deleted_when`" in warning]
-    assert warned == [f"t: `deleted_when` reads {field!r}, and the source has '__deleted'"] * is_a_slip
+    assert (
+        warned
+        == [f"t: `deleted_when` reads {field!r}, which no document has, and the source has '__deleted'"] * is_a_slip
+    )
+
+
+def test_a_delete_marker_is_checked_against_fields_that_were_reported_before_it(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
+    project.write("t/1.jsonl", [{"id": 1, "__deleted": "false", "deleted_at": None}])
+    project.fates()
+    project.edit("columns:", "deleted_when: {field: _deleted, values: [true]}, columns:")
+    project.write("t/2.jsonl", [{"id": 1, "__deleted": "true"}])
+    [warning] = project.run().warnings
+    assert "the source has '__deleted'" in warning
+    project.edit("_deleted", "__deleted")
+    assert not any("the source has" in warning for warning in project.call("rebuild", "t").warnings)
+    assert project.table("t", "id") == []
 
 
 def test_a_field_that_no_document_has_is_reported_once_for_each_contract(project):

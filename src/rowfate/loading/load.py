@@ -204,10 +204,9 @@ class Loader:
         detail["warnings"] = [
             *warnings.about_rows(self._context, layout, work, tally, steps),
             *warnings.about_fields(fields),
-            *warnings.about_marker(self._table, fields),
             *warnings.about_stamps(self._table, work),
             *warnings.about_files_read_again(self._table, work),
-            *self._about_reading(work, steps.rows.typed),
+            *self._about_reading(work, steps.rows.typed, fields),
             *warnings.about_history(self.planner.stg, is_first=self.journal.last is None),
         ]
         fates: dict[str, Any] = {fate: tally.fates[fate] for fate in FATES}
@@ -222,7 +221,7 @@ class Loader:
             engine.refresh_statistics(layout.parked, changed=result.held + result.rejected)
         return result
 
-    def _about_reading(self, work: Work, typed: str) -> list[str]:
+    def _about_reading(self, work: Work, typed: str, unknown: list[str]) -> list[str]:
         revisions, last = self.planner.stg.revisions, self.journal.last
         found = [
             *about_older_rows(self._engine, self._layout, work, typed, revisions),
@@ -231,6 +230,8 @@ class Loader:
         is_untried = not last or last.read == last.rejected + last.held or revisions.is_changed_since(last.started_at)
         if not found and (is_untried or work.kind == "rebuild"):
             found += warnings.about_keys_never_found(self._context, self._layout, work, typed)
+        if unknown or is_untried or work.kind == "rebuild":
+            found += warnings.about_marker(self._context, self._layout, work, unknown)
         return found
 
     def _still_held(self, publication: Publication) -> int:

@@ -8,12 +8,13 @@ from difflib import SequenceMatcher
 from rowfate.context import Context
 from rowfate.contract.model import Column, Table
 from rowfate.contract.types import TEXT
-from rowfate.engines.sqltext import any_of, select
+from rowfate.engines.sqltext import all_of, any_of, select
 from rowfate.layout import Layout
 from rowfate.ledger.book import of_ods
 from rowfate.ledger.records import ReportedField
 from rowfate.loading.arrival import is_in_future
 from rowfate.loading.fields import stg_columns
+from rowfate.loading.inputs import Input
 from rowfate.loading.pending import Work
 from rowfate.loading.reasons import spelled_out
 from rowfate.loading.statements import LoadStatements
@@ -125,14 +126,26 @@ def about_fields(fields: list[str]) -> list[str]:
     return [f"The source has fields that the contract does not read, kept in STG: {names}."] if fields else []
 
 
-def about_marker(table: Table, unknown: list[str]) -> list[str]:
-    """Most feeds mark only deletes, so that no row has the field is no sign of a slip. A near namesake is one."""
-    if not table.deleted_when:
-        return []
+def about_marker(context: Context, layout: Layout, work: Work, unknown: list[str]) -> Iterator[str]:
+    """Many feeds mark only deletes, so a marker that no document has is suspect only beside a near namesake."""
+    table, engine = layout.table, context.engine
+    documents = [source for source in work.inputs if source.shape == "documents"]
+    if not table.deleted_when or not documents:
+        return
     read = table.deleted_when.field[0]
-    return [
-        f"`deleted_when` reads {read!r}, and the source has {name!r}. If that is the mark, deletes are loading as "
-        "ordinary rows: mend `deleted_when`, and rebuild."
-        for name in unknown
-        if SequenceMatcher(None, read.casefold().strip("_"), name.casefold().strip("_")).ratio() > _LIKENESS
-    ][:1]
+    reported = [entry.field for entry in context.ledger.find(ReportedField, **of_ods(layout.ods()))]
+    alike = [name for name in (*unknown, *reported) if name not in table.fields and _are_alike(name, read)]
+
+    def has_marker(source: Input) -> bool:
+        where = all_of(filter(None, [source.where, engine.dialect.contains(str(source.raw), f'"{read}"')]))
+        return bool(engine.query(select(["1"], source.source, where, "LIMIT 1")))
+
+    if alike and not any(map(has_marker, documents)):
+        yield (
+            f"`deleted_when` reads {read!r}, which no document has, and the source has {alike[0]!r}. If that is the "
+            "mark, deletes are loading as ordinary rows: mend `deleted_when`, and rebuild."
+        )
+
+
+def _are_alike(name: str, other: str) -> bool:
+    return SequenceMatcher(None, name.casefold().strip("_"), other.casefold().strip("_")).ratio() > _LIKENESS
