@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from rowfate.contract.model import Contract, RejectLimit, Table
+from rowfate.contract.model import Contract, DeletedWhen, RejectLimit, Table
 from rowfate.contract.sources import KafkaSource
 from rowfate.errors import ContractError, RefusedError, ServiceError
 from rowfate.landing.kafka import KafkaReader, lag, reader
@@ -19,12 +19,14 @@ from rowfate.landing.source import Chunk, Seal
 from tests.support.kafka import SASL_PASSWORD, SASL_USER, Topic, wait_until
 
 SASL = {"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "PLAIN", "sasl.username": SASL_USER}
+MARKER = DeletedWhen(("op",), ("d",))
 
 
 class Stage:
     """Keeps what a lander would: sealed rows and positions."""
 
-    def __init__(self, topic, /, **source):
+    def __init__(self, topic, /, marker=None, **source):
+        self.marker = marker
         self.source = KafkaSource(**{"brokers": topic.broker.address, "topic": topic.name, **source})
         self.rows, self.seals, self.notices = [], [], []
 
@@ -39,7 +41,7 @@ class Stage:
         return [row["raw"] for row in self.rows]
 
     def open(self, accept_gap=False):
-        table = Table("t", "upsert", ("id",), (), self.source, "t", RejectLimit(), ("id",))
+        table = Table("t", "upsert", ("id",), (), self.source, "t", RejectLimit(), ("id",), deleted_when=self.marker)
         return KafkaReader(Contract("p", Path("p.yml"), Path(), {"t": table}), accept_gap=accept_gap), table
 
     def has_news(self):
@@ -156,13 +158,13 @@ def test_only_committed_messages_land_and_their_holes_raise_no_alarm(topic):
     producer.abort_transaction()
     begin(b"open")
     slow = {"fetch.min.bytes": "1000000", "fetch.wait.max.ms": "700", "isolation.level": "read_uncommitted"}
-    stage = Stage(topic, options=slow).land()
+    stage = Stage(topic, MARKER, options=slow).land()
 
     assert stage.values == [b"1", b"2", b"3"]
     assert not stage.has_news()
 
     producer.commit_transaction()
-    stage.source = KafkaSource(topic.broker.address, topic.name, tombstones="skip")
+    stage.source = KafkaSource(topic.broker.address, topic.name)
     wait_until(stage.has_news, "the commit")
     stage.notices.clear()
     assert stage.land().values[3:] == [b"open"] and not stage.notices
@@ -247,7 +249,7 @@ def test_a_delete_that_compaction_removed_is_reported(kafka_broker):
     eager = {"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"}
     topic = Topic(kafka_broker, settings=eager)
     topic.send(b"insert", key="a")
-    skipping, rejecting = Stage(topic, tombstones="skip").land(), Stage(topic).land()
+    deleting, keeping = Stage(topic, MARKER).land(), Stage(topic).land()
     topic.send(b"delete", None, key="a")
 
     def is_cleaned():
@@ -256,12 +258,12 @@ def test_a_delete_that_compaction_removed_is_reported(kafka_broker):
 
     wait_until(is_cleaned, "the log cleaner")
 
-    assert None in rejecting.land().values and not rejecting.notices
-    assert not Stage(topic, tombstones="skip").land().notices
-    [notice] = skipping.land().notices
+    assert None in keeping.land().values and not keeping.notices
+    assert not Stage(topic, MARKER).land().notices
+    [notice] = deleting.land().notices
     assert "is compacted" in notice
     topic.send(b"insert", key="b")
-    assert skipping.land().notices == [notice]
+    assert deleting.land().notices == [notice]
 
 
 def test_a_group_that_will_not_take_the_copy_costs_only_a_notice(topic):

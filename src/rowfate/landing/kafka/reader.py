@@ -160,8 +160,8 @@ def _source(table: Table) -> KafkaSource:
 
 
 def _needs_every_message(table: Table) -> bool:
-    """Compaction keeps a key's last message, which is enough for today's rows unless it is skipped."""
-    return table.load == "versions" or _source(table).tombstones == "skip"
+    """Compaction keeps a key's last message, which is enough for today's rows unless a tombstone follows a delete."""
+    return table.load == "versions" or table.deleted_when is not None
 
 
 def _last_position(history: History, topic: str) -> Position | None:
