@@ -231,8 +231,10 @@ def test_a_pack_under_a_plain_name_or_in_another_pack_is_refused(tmp_path, packe
 
 def test_two_zips_in_one_file_are_refused(tmp_path):
     (tmp_path / "items.zip").write_bytes(b"".join(map(PACKS["items.zip"], [b"id,name\n1,a\n", b"id,name\n2,b\n"])))
-    with pytest.raises(RefusedError, match="two are joined"):
+    with pytest.raises(RefusedError, match="has two archives"):
         files(tmp_path).land()
+    (tmp_path / "items.zip").write_bytes(b"#!/bin/sh\nexec unzip $0\n" + PACKS["items.zip"](b"id,name\n1,a\n"))
+    assert files(tmp_path).land().values("id") == ["1"]
 
 
 @pytest.mark.parametrize("name", ["items.csv.gz", "items.zip"])

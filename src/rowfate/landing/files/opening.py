@@ -30,7 +30,8 @@ FORMATS: dict[str, Format] = {
     ".parquet": "parquet",
 }
 PACKINGS = (".gz", ".zst", ".zip")
-_SIGNATURES = {b"\x1f\x8b\x08": ".gz", b"\x28\xb5\x2f\xfd": ".zst", b"PK\x03\x04": ".zip"}
+_ZIP = b"PK\x03\x04"
+_SIGNATURES = {b"\x1f\x8b\x08": ".gz", b"\x28\xb5\x2f\xfd": ".zst", _ZIP: ".zip"}
 
 # zipfile raises RuntimeError for a password or an unknown method, and ValueError for a wild offset.
 _UNPACKING_ERRORS = (
@@ -144,9 +145,10 @@ def _only_member(file: InputFile, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
             f"{file.name} holds {len(members)} files,{names} and a .zip must hold exactly one. "
             "Unpack it, or pack each file on its own."
         )
-    # zipfile passes over whatever comes before the last archive. Four bytes are the mark of a split one.
-    if min(member.header_offset for member in archive.infolist()) > 4:
-        raise RefusedError(f"{file.name} has data before its archive, as when two are joined. Deliver each on its own.")
+    # zipfile passes over whatever comes before the last archive, be it a program that unpacks it or another one.
+    with file.path.open("rb") as stored:
+        if stored.read(4) == _ZIP and min(member.header_offset for member in archive.infolist()):
+            raise RefusedError(f"{file.name} has two archives, one after the other. Deliver each as a file of its own.")
     return members[0]
 
 
