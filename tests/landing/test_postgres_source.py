@@ -263,7 +263,6 @@ def test_row_security_in_the_source_is_reported(shop, options, seen, is_filtered
     landing = shop.source(**options).land()
     assert landing.values("id") == seen
     assert ["Row security" in notice for notice in landing.notices] == [True] * is_filtered
-    shop.execute(f"ALTER DATABASE {shop.name} RESET role")
 
 
 def test_another_table_or_cursor_starts_over(shop):

@@ -228,9 +228,10 @@ class Loader:
             *about_former_keys(self._engine, work, typed, revisions),
         ]
         is_untried = not last or last.read == last.rejected + last.held or revisions.is_changed_since(last.started_at)
-        if not found and (is_untried or work.kind == "rebuild"):
+        doubts_fields = is_untried or work.kind == "rebuild"
+        if not found and doubts_fields:
             found += warnings.about_keys_never_found(self._context, self._layout, work, typed)
-        if unknown or is_untried or work.kind == "rebuild":
+        if unknown or doubts_fields:
             found += warnings.about_marker(self._context, self._layout, work, unknown)
         return found
 

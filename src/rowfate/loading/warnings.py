@@ -71,8 +71,12 @@ def unknown_fields(context: Context, layout: Layout, work: Work, typed: str) -> 
         rows = select(["_rf_unknown"], typed, "_rf_unknown IS NOT NULL", "GROUP BY _rf_unknown", first)
         found |= {name[:200] for (names,) in context.engine.query(rows) for name in names.split("\n")}
     if found:
-        found -= {entry.field for entry in context.ledger.find(ReportedField, **of_ods(layout.ods()))}
+        found.difference_update(_reported_fields(context, layout))
     return sorted(found)
+
+
+def _reported_fields(context: Context, layout: Layout) -> list[str]:
+    return [entry.field for entry in context.ledger.find(ReportedField, **of_ods(layout.ods()))]
 
 
 def about_keys_never_found(context: Context, layout: Layout, work: Work, typed: str) -> Iterator[str]:
@@ -133,8 +137,8 @@ def about_marker(context: Context, layout: Layout, work: Work, unknown: list[str
     if not table.deleted_when or not documents:
         return
     read = table.deleted_when.field[0]
-    reported = [entry.field for entry in context.ledger.find(ReportedField, **of_ods(layout.ods()))]
-    alike = [name for name in (*unknown, *reported) if name not in table.fields and _are_alike(name, read)]
+    unread = [*unknown, *_reported_fields(context, layout)]
+    alike = [name for name in unread if name not in table.fields and _are_alike(name, read)]
 
     def has_marker(source: Input) -> bool:
         where = all_of(filter(None, [source.where, engine.dialect.contains(str(source.raw), f'"{read}"')]))

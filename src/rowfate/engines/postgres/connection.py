@@ -16,7 +16,7 @@ from rowfate import libpq
 from rowfate.engines.connection import Answer, Engine
 from rowfate.engines.postgres import greenplum
 from rowfate.engines.postgres.ddl import PostgresDdl
-from rowfate.engines.postgres.dependents import around_replacing, has_row_security
+from rowfate.engines.postgres.dependents import around_replacing, supports_row_security
 from rowfate.engines.postgres.dialect import PostgresDialect
 from rowfate.engines.postgres.documents import ParallelJson, PostgresJson
 from rowfate.engines.postgres.parsing import PostgresParser
@@ -152,7 +152,7 @@ class Postgres(Engine):
 
     def may_hide_rows(self, table: Relation) -> bool:
         name = self.dialect.literal(self.dialect.relation(table))
-        return has_row_security(self) and bool(self.scalar(f"SELECT row_security_active({name})"))
+        return supports_row_security(self) and bool(self.scalar(f"SELECT row_security_active({name})"))
 
     def reclaim(self, table: Relation) -> None:
         self.ask(self.ddl.rewrite(table))

@@ -128,13 +128,13 @@ def _recreation(engine: Engine, view: _Object) -> str:
     return _if_it_fits(engine, create + unfilled, f"view {view.name}")
 
 
-def has_row_security(engine: Engine) -> bool:
-    """Greenplum 6 has none."""
+def supports_row_security(engine: Engine) -> bool:
+    """Greenplum 6 does not."""
     return bool(engine.columns(Relation("pg_catalog", "pg_policies")))
 
 
 def _row_security(engine: Engine, table: _Object) -> list[str]:
-    if not has_row_security(engine):
+    if not supports_row_security(engine):
         return []
     [(is_enabled, is_forced)] = engine.query(_ROW_SECURITY.format(oid=table.oid))
     switches = [word for word, is_on in (("ENABLE", is_enabled), ("FORCE", is_forced)) if is_on]
