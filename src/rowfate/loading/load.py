@@ -106,6 +106,7 @@ class Loader:
             raise
         # If publishing fails the work tables stay, as ClickHouse finishes the load from them.
         result = self._publish(work, steps, tally, swap) if tally.read or work.kind != "backfill" else None
+        self._cue.announce_rows()
         self._engine.execute(steps.clean_up())
         return result
 

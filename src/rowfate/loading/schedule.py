@@ -68,7 +68,7 @@ def in_order(context: Context, tables: Sequence[Table], turn: Turn, jobs: int) -
         def start(table: Table) -> None:
             engine = free.pop() if free else twins.enter_context(closing(context.engine.twin()))
             announced, before = Future[None](), parents(table)
-            cue = Cue(partial(_await_rows, before), partial(_await_ends, before), partial(announced.set_result, None))
+            cue = Cue(partial(_await_rows, before), partial(_await_ends, before), partial(_announce, announced))
             ended = threads.submit(turn, context.on(engine), table, cue)
             started[table.name], running[ended] = _Started(announced, ended), engine
 
@@ -88,6 +88,11 @@ def in_order(context: Context, tables: Sequence[Table], turn: Turn, jobs: int) -
             for engine in running.values():
                 engine.interrupt()
             raise
+
+
+def _announce(rows: Future[None]) -> None:
+    if not rows.done():
+        rows.set_result(None)
 
 
 def _await_rows(turns: list[_Started]) -> None:
