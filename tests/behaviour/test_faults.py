@@ -10,7 +10,7 @@ import rowfate
 from tests.conftest import ENGINES
 from tests.support.faults import SCENARIOS, copies, first_day, intercept, state
 
-PASSED_OVER = 'SELECT|SET |ANALYZE|CREATE TEMPORARY|DROP TABLE IF EXISTS pg_temp|[A-Z ]+"rowfate"."work_'
+PASSED_OVER = 'SELECT|SET |ANALYZE|[A-Z ]+"rowfate"."work_'
 
 
 class Cut:

@@ -360,8 +360,8 @@ SELECT
 FROM "ods"."legs__parked"
 WHERE _rf_fate = 'held';
 
+SET LOCAL synchronous_commit = off;
 DROP TABLE IF EXISTS pg_temp."typed_b92072c8";
-
 CREATE TEMPORARY TABLE "typed_b92072c8" AS
 SELECT
   CAST(_rf_cell0 AS text) AS "code",
@@ -627,10 +627,12 @@ FROM (
   ) AS step7
 ) AS step8;
 
-SET LOCAL default_statistics_target = 10; ANALYZE pg_temp."typed_b92072c8" ("code", _rf_aside, _rf_class);
+SET LOCAL synchronous_commit = off;
+SET LOCAL default_statistics_target = 10;
+ANALYZE pg_temp."typed_b92072c8" ("code", _rf_aside, _rf_class);
 
+SET LOCAL synchronous_commit = off;
 DROP TABLE IF EXISTS pg_temp."decided_b92072c8";
-
 CREATE TEMPORARY TABLE "decided_b92072c8" AS
 SELECT
   "code", "model", _load_id, _load_ts, _row, "_escaped",
@@ -717,7 +719,9 @@ FROM (
 ) AS fated
 DISTRIBUTED BY ("code");
 
-SET LOCAL default_statistics_target = 10; ANALYZE pg_temp."decided_b92072c8" ("code", _rf_fate, _rf_stored);
+SET LOCAL synchronous_commit = off;
+SET LOCAL default_statistics_target = 10;
+ANALYZE pg_temp."decided_b92072c8" ("code", _rf_fate, _rf_stored);
 
 DELETE FROM "ods"."planes__rows" AS stored
 WHERE NOT EXISTS (
@@ -819,12 +823,11 @@ FROM (
   WHERE _rf_fate IN ('held', 'rejected')
 ) AS parked;
 
-DROP TABLE IF EXISTS pg_temp."typed_b92072c8";
+SET LOCAL synchronous_commit = off;
+DROP TABLE IF EXISTS pg_temp."typed_b92072c8", pg_temp."decided_b92072c8";
 
-DROP TABLE IF EXISTS pg_temp."decided_b92072c8";
-
+SET LOCAL synchronous_commit = off;
 DROP TABLE IF EXISTS pg_temp."typed_7e4e15a2";
-
 CREATE TEMPORARY TABLE "typed_7e4e15a2" AS
 SELECT
   CAST(_rf_cell0 AS text) AS "ticket",
@@ -1111,10 +1114,12 @@ FROM (
   ) AS step5
 ) AS step6;
 
-SET LOCAL default_statistics_target = 10; ANALYZE pg_temp."typed_7e4e15a2" ("ticket", "flight", "plane", _rf_aside, _rf_class);
+SET LOCAL synchronous_commit = off;
+SET LOCAL default_statistics_target = 10;
+ANALYZE pg_temp."typed_7e4e15a2" ("ticket", "flight", "plane", _rf_aside, _rf_class);
 
+SET LOCAL synchronous_commit = off;
 DROP TABLE IF EXISTS pg_temp."decided_7e4e15a2";
-
 CREATE TEMPORARY TABLE "decided_7e4e15a2" AS
 SELECT
   "ticket", "flight", "plane", "at", _load_id, _load_ts, _row, "_escaped",
@@ -1233,7 +1238,9 @@ FROM (
 ) AS fated
 DISTRIBUTED BY ("ticket");
 
-SET LOCAL default_statistics_target = 10; ANALYZE pg_temp."decided_7e4e15a2" ("ticket", "flight", _rf_fate, _rf_stored);
+SET LOCAL synchronous_commit = off;
+SET LOCAL default_statistics_target = 10;
+ANALYZE pg_temp."decided_7e4e15a2" ("ticket", "flight", _rf_fate, _rf_stored);
 
 UPDATE "ods"."legs__rows" AS stored SET
   "plane" = winner."plane",
@@ -1351,7 +1358,6 @@ LEFT JOIN (
   )
 ) AS staged ON _load_ts = _rf_staged_ts AND _row = _rf_staged_row;
 
-DROP TABLE IF EXISTS pg_temp."typed_7e4e15a2";
-
-DROP TABLE IF EXISTS pg_temp."decided_7e4e15a2";
+SET LOCAL synchronous_commit = off;
+DROP TABLE IF EXISTS pg_temp."typed_7e4e15a2", pg_temp."decided_7e4e15a2";
 

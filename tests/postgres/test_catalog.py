@@ -271,3 +271,20 @@ def test_a_stamp_outside_the_calendar_belongs_to_no_batch(project, stamp):
     assert "has 1 row without a _load_id or a readable _load_ts" in project.run().error
     project.rows("DELETE FROM stg.t WHERE id = '3'")
     assert project.fates() == {"read": 2, "inserted": 2}
+
+
+def test_work_tables_wait_for_no_disk_and_what_is_published_does(project):
+    project.contract("""
+        t:
+          load: upsert
+          key: [id]
+          columns: {id: int32}
+          checks: [{name: unflushed, row: "current_setting('synchronous_commit') = 'off'"}]
+    """)
+    project.call("apply")
+    project.rows("SET synchronous_commit = on")
+    project.rows("ALTER TABLE ods.t__rows ADD commits text DEFAULT current_setting('synchronous_commit')")
+    for key in (1, 2):
+        project.write(f"t/{key}.csv", ["id", str(key)])
+        assert project.fates() == {"read": 1, "inserted": 1}
+    assert project.rows("SELECT commits FROM ods.t__rows") == [("on",), ("on",)]

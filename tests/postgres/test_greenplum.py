@@ -76,8 +76,8 @@ def test_no_statement_gathers_rows_on_the_coordinator(project_on):
     plans, ask = [], project.engine.ask
 
     def explain_first(sql):
-        if re.match(r'CREATE TEMPORARY TABLE|(UPDATE|INSERT INTO|DELETE FROM) "ods"', sql):
-            plans.append("\n".join(line for (line,) in ask(f"EXPLAIN {sql}").rows))
+        if moves := re.search(r'(?ms)^(CREATE TEMPORARY TABLE|(UPDATE|INSERT INTO|DELETE FROM) "ods").*', sql):
+            plans.append("\n".join(line for (line,) in ask(f"EXPLAIN {moves[0]}").rows))
         return ask(sql)
 
     project.engine.ask = explain_first

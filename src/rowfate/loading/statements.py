@@ -102,7 +102,7 @@ class LoadStatements:
         return [*self.publication.statements(tally, removes=removes), *finishing]
 
     def clean_up(self) -> list[str]:
-        return [self._ddl.drop_work_table(self._tables[step]) for step in self._used]
+        return self._ddl.drop_work_tables([self._tables[step] for step in self._used])
 
     def _sift(self, skim: Skim) -> Sifted | None:
         if not (self._inputs and self._inputs[0].is_worth_sifting):

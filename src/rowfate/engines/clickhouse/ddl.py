@@ -79,6 +79,9 @@ class ClickHouseDdl(Ddl):
         head = self._sql.relation(spec.relation) + (f" {bracketed(columns)}" if columns else "")
         return [self.drop_work_table(spec.relation), f"CREATE TABLE {head}\n{engine}\nAS {rows}"]
 
+    def drop_work_tables(self, tables: Sequence[Relation]) -> list[str]:
+        return [self.drop_work_table(table) for table in tables]
+
     def drop_work_table(self, table: Relation) -> str:
         return f"DROP TABLE IF EXISTS {self._sql.relation(table)} SYNC"
 

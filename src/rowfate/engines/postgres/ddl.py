@@ -71,16 +71,16 @@ class PostgresDdl(Ddl):
     def create_work_table(self, spec: WorkSpec, rows: str) -> list[str]:
         table, placement = spec.relation, self._distribution(spec.distributed_by)
         create = f"CREATE TEMPORARY TABLE {self._sql.quote(table.name)} AS\n{rows}{placement}"
-        return [self.drop_work_table(table), create]
+        return [_unflushed(f"DROP TABLE IF EXISTS {self._sql.relation(table)}", create)]
 
     def analyze_work_table(self, table: Relation, columns: Sequence[str]) -> list[str]:
         # Nothing analyses a temporary table by itself, and its size decides between a lookup and a scan.
         analyze = f"ANALYZE {self._sql.relation(table)} ({', '.join(self._sql.names(columns))})"
-        # Sent as one, they are one transaction. A tenth of the usual sample tells enough.
-        return [f"SET LOCAL default_statistics_target = 10; {analyze}"]
+        # A tenth of the usual sample tells enough.
+        return [_unflushed("SET LOCAL default_statistics_target = 10", analyze)]
 
-    def drop_work_table(self, table: Relation) -> str:
-        return f"DROP TABLE IF EXISTS {self._sql.relation(table)}"
+    def drop_work_tables(self, tables: Sequence[Relation]) -> list[str]:
+        return [_unflushed(f"DROP TABLE IF EXISTS {', '.join(map(self._sql.relation, tables))}")]
 
     def delete_staged(self, stg: TableSpec, where: str) -> str:
         return f"DELETE FROM {self._sql.relation(stg.relation)} WHERE {where}"
@@ -117,3 +117,11 @@ class PostgresDdl(Ddl):
 
     def _distribution(self, columns: Sequence[str]) -> str:
         return ""
+
+
+def _unflushed(*statements: str) -> str:
+    """Sent as one, they are one transaction, whose commit waits for neither the disk nor a standby.
+
+    A temporary table ends with a crash anyway, but its rows in the catalog are logged like any others.
+    """
+    return ";\n".join(["SET LOCAL synchronous_commit = off", *statements])
