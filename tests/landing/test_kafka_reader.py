@@ -204,6 +204,17 @@ def test_a_topic_made_again_is_refused_whatever_its_size(topic, grown_to):
     assert not stage.has_news()
 
 
+def test_a_topic_made_again_is_one_gap_in_words_and_one_for_each_partition_in_the_ledger(topic):
+    topic.grow_to(2)
+    stage = Stage(topic).land()
+    topic.delete()
+    topic.create(2)
+
+    [notice] = stage.land(accept_gap=True).notices
+    assert notice.count("made again") == 1 and "offset 0 of partition 0, offset 0 of partition 1" in notice
+    assert [gap["partition"] for gap in stage.last()["gaps"]] == [0, 1]
+
+
 def test_a_topic_made_again_during_a_landing_seals_nothing(topic):
     def make_again(_):
         topic.delete()

@@ -6,8 +6,11 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
 from rowfate.landing.source import Position
+from rowfate.wording import first_few
 
 Offsets = Mapping[int, int]
+#: How many partitions a message names.
+SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -65,16 +68,9 @@ def unread(bounds: Bounds, position: Position | None) -> Span:
     stored = offsets_of(position)
     ids = {position["topic_id"], bounds.topic_id} - {None}
     if len(ids) > 1 or not stored.keys() <= bounds.end.keys():
-        gaps = [
-            Gap(
-                f"the topic was deleted and made again, so whatever partition {partition} held "
-                f"from offset {offset} on is gone",
-                partition,
-                offset,
-                None,
-            )
-            for partition, offset in stored.items()
-        ]
+        ends = first_few([f"offset {offset} of partition {partition}" for partition, offset in stored.items()], SHOWN)
+        text = f"the topic was deleted and made again, so whatever it held is gone from here on: {ends}"
+        gaps = [Gap(text, partition, offset, None) for partition, offset in stored.items()]
         return Span(bounds.earliest, bounds.end, tuple(gaps))
 
     start, gaps = {}, []

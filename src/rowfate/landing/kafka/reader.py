@@ -14,7 +14,7 @@ from rowfate.contract.model import Contract, Table
 from rowfate.contract.sources import KafkaSource
 from rowfate.errors import ServiceError
 from rowfate.landing.kafka.client import TopicClient
-from rowfate.landing.kafka.offsets import Gap, offsets_of, unread
+from rowfate.landing.kafka.offsets import SHOWN, Gap, offsets_of, unread
 from rowfate.landing.kafka.settings import Settings
 from rowfate.landing.source import Chunk, GapError, History, Notice, Position, Reader, Seal
 
@@ -26,7 +26,6 @@ PART_BYTES = 96 * 2**20
 _LAG_SECONDS = 3.0
 #: A producer can set any timestamp. The year 2300 is where ClickHouse's end.
 _TIMESTAMPS_MS = range(10_413_792_000_000)
-_GAPS_SHOWN = 5
 
 
 class KafkaReader(Reader):
@@ -173,6 +172,7 @@ def _last_position(history: History, topic: str) -> Position | None:
 
 
 def _listed(gaps: tuple[Gap, ...]) -> str:
-    rest = len(gaps) - _GAPS_SHOWN
+    texts = list(dict.fromkeys(gap.text for gap in gaps))
+    rest = len(texts) - SHOWN
     more = f"; and likewise in {rest} more partitions" if rest > 0 else ""
-    return "; ".join(gap.text for gap in gaps[:_GAPS_SHOWN]) + more
+    return "; ".join(texts[:SHOWN]) + more
