@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -154,3 +155,13 @@ def test_airflow_finds_dags_beside_an_embedded_warehouse(dags, project_on, synta
     project.call("apply")
     (dag_file := project.folder / "store_data.py").touch()
     assert str(dag_file) in [*find_path_from_directory(project.folder, ".airflowignore", syntax)]
+
+
+def test_a_run_that_lacks_the_task_of_a_new_table_says_that_the_file_changed(dags):
+    from airflow.sdk.exceptions import AirflowFailException
+
+    dag = dags.pipeline_dag(BOOKINGS, conn_id="gp")
+    states = {name: "success" for name in dag.task_ids if not name.endswith("_seats")}
+    task = SimpleNamespace(get_task_states=lambda **_: {"run": states})
+    with pytest.raises(AirflowFailException, match="no task load_ods_seats: the pipeline file changed"):
+        dag.get_task("finish_ods_summary").execute({"ti": task, "run_id": "run"})
