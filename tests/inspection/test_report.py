@@ -109,3 +109,28 @@ def test_a_report_does_not_replace_the_pipeline_file(project_on):
     project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
     assert project.cli("report", "pipeline.yml", "-o", project.file).status == 2
     assert project.file.read_text().startswith("rowfate: 1")
+
+
+def test_held_rows_whose_parent_has_come_are_shown_as_ready(project_on):
+    project = project_on("embedded")
+    project.contract("""
+        p: {load: upsert, key: [id], columns: {id: int32}}
+        t: {load: upsert, key: [id], columns: {id: int32}, references: [{columns: [id], table: p, on_missing: hold}]}
+    """)
+    project.write("p/1.csv", ["id", "0"])
+    project.write("t/1.csv", ["id", "1", "2"])
+    project.run()
+    assert "2 waiting" in report(project).read_text()
+    project.write("p/2.csv", ["id", "1", "2"])
+    project.run(table="p")
+    page = report(project).read_text()
+    assert "2 to load" in page and "2 waiting" not in page
+
+
+def test_a_dash_prints_the_page(project_on):
+    project = project_on("embedded")
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
+    page = project.cli("report", "pipeline.yml", "-o", "-").out
+    assert page.startswith("<!doctype html>") and page.endswith("</html>\n")
+    assert project.cli("report", "pipeline.yml", "-o", "-", "--json").status == 2
+    assert not (project.folder / "-").exists()

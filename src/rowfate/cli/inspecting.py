@@ -31,7 +31,7 @@ Limit = Annotated[
     ),
 ]
 Key = Annotated[list[str], typer.Argument(metavar="KEY...", help="A value for each column of the key, in order.")]
-Output = Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The page to write.")]
+Output = Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The page to write, or - to print it.")]
 NoSamples = Annotated[bool, typer.Option("--no-samples", help="Leave every staged value out.")]
 
 
@@ -80,18 +80,22 @@ def report(
 ) -> None:
     """Write one HTML page on the tables and their past loads."""
     from rowfate.pipeline import Pipeline
-    from rowfate.report import write_report
+    from rowfate.report import render, write_report
 
     pipeline = Pipeline.from_file(file)
+    is_printed = str(output) == "-"
+    if is_printed and as_json:
+        raise UsageError("--json takes standard output, so give -o the name of a file.")
     if output.exists() and output.samefile(file):
         raise UsageError(f"{output} is the pipeline file. Give -o another name, such as report.html.")
     with terminal.connected(warehouse, create=False) as on:
         history = pipeline.history(on, samples=not no_samples)
-    write_report(history, output)
+    if not is_printed:
+        write_report(history, output)
     if as_json:
         terminal.emit({"pipeline": pipeline.name, "status": "ok", "warnings": history.warnings, "report": str(output)})
         return
-    terminal.say(f"Wrote {output}")
+    terminal.say(render(history) if is_printed else f"Wrote {output}")
     terminal.warn(history.warnings)
 
 

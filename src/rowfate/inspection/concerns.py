@@ -34,17 +34,26 @@ def concerns(context: Context, found: Surveyed, table: TableStatus, gaps: str) -
     yield from _about_rows(context, name, table)
 
 
+def ready_rows(table: TableStatus) -> int:
+    """What the next load would read: new rows, and held ones whose parents have come."""
+    return table.pending.rows + table.pending.released if table.pending else 0
+
+
+def orphaned_rows(table: TableStatus) -> int:
+    """The held rows whose parents are still missing."""
+    return table.waiting - (table.pending.released if table.pending else 0)
+
+
 def _about_rows(context: Context, name: str, table: TableStatus) -> Iterator[Concern]:
-    waiting = table.waiting - (table.pending.released if table.pending else 0)
     if table.blocked_by:
         yield Concern("notice", "blocked", f"It is blocked until {' and '.join(table.blocked_by)} can load.", None)
-    elif table.state == "pending" and table.pending:
-        text = f"{counted(table.pending.rows + table.pending.released, 'row')} ready to load."
+    elif table.state == "pending":
+        text = f"{counted(ready_rows(table), 'row')} ready to load."
         yield Concern("notice", "pending", text, context.command("run"))
     if table.rejects:
         text = f"{counted(table.rejects, 'unresolved reject')}."
         yield Concern("notice", "rejects", text, context.command("rejects", name))
-    if waiting > 0:
+    if (waiting := orphaned_rows(table)) > 0:
         yield Concern("notice", "waiting", f"{counted(waiting, 'row')} waiting for a parent.", None)
     # A load with rejects has one warning that says only that.
     if (last := table.last_load) and len(last.warnings) > bool(last.rejected):

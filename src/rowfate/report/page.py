@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from rowfate.errors import UsageError
 from rowfate.inspection.answers import HistoryResult, TableHistory, culprit
+from rowfate.inspection.concerns import orphaned_rows, ready_rows
 from rowfate.report import charts, graph
 from rowfate.results import FATES
 from rowfate.wording import counted
@@ -48,12 +49,15 @@ def render(history: HistoryResult) -> str:
     templates.filters |= {"number": "{:,}".format, "counted": counted, "when": _when, "seconds": charts.seconds}
     templates.globals |= {"FATES": FATES, "charts": charts, "culprit": culprit, "look": _look, "caption": _caption}
     tables = history.tables
+    statuses = [table.status for table in tables.values()]
     concerns = [(name, concern) for name, table in tables.items() for concern in table.status.concerns]
     parents = {name: table.parents for name, table in tables.items()}
     return templates.get_template("page.html").render(
         history=history,
         tables=tables,
-        statuses=[table.status for table in tables.values()],
+        statuses=statuses,
+        pending=sum(map(ready_rows, statuses)),
+        waiting=sum(map(orphaned_rows, statuses)),
         anchors={name: f"table-{number}" for number, name in enumerate(tables, start=1)},
         problems=[(name, concern) for name, concern in concerns if concern.level == "problem"],
         notices=[(name, concern) for name, concern in concerns if concern.level == "notice"],
@@ -78,8 +82,8 @@ def _look(table: TableHistory) -> tuple[str, str]:
 def _caption(table: TableHistory) -> str:
     """The one figure that says most about a table."""
     status = table.status
-    if status.pending and status.pending.rows:
-        return f"{charts.short(status.pending.rows)} to load"
+    if ready := ready_rows(status):
+        return f"{charts.short(ready)} to load"
     if status.waiting:
         return f"{charts.short(status.waiting)} waiting"
     return f"{charts.short(status.rejects)} rejected" if status.rejects else ""
