@@ -57,8 +57,12 @@ def _reasons_to_keep(context: Context, layout: Layout, parts: list[SealedPart]) 
     for ods, contract in applied.items():
         if Relation(contract.stg_schema, contract.stg_table) != stg:
             continue
-        if not context.engine.columns(Relation(ods.schema, f"{ods.name}__rows")):
-            continue  # An ODS table that was dropped has given up its say.
+        stored = [bool(context.engine.columns(Relation(ods.schema, ods.name + end))) for end in ("__rows", "__parked")]
+        if not all(stored):
+            # Only a rebuild brings it back. One that is not this contract's gives up its say by being dropped whole.
+            if any(stored) or ods == layout.ods():
+                keep |= {part.load_id: f"rebuild of {ods}" for part in parts}
+            continue
         pending = "pending" if ods == layout.ods() else f"pending for {ods}"
         taken = context.ledger.find(TakenBatch, **of_ods(ods), **of_stg(stg))
         if contract.definition["load"] == "snapshot":

@@ -128,6 +128,19 @@ def test_a_new_table_on_pruned_stg_is_warned_and_a_dropped_one_holds_no_batch_ba
     assert project.call("prune", older_than=timedelta(0)).tables["t"].batches == 1
 
 
+@pytest.mark.parametrize(("load", "dropped"), [("upsert", "rows"), ("upsert", "parked"), ("snapshot", "rows")])
+def test_prune_keeps_what_the_rebuild_of_a_dropped_table_needs(project, load, dropped):
+    project.contract(PLAIN.replace("upsert", load))
+    project.write("t/1.csv", ["id", "1"])
+    project.fates()
+    project.write("t/2.csv", ["id", "2"])
+    project.call("land")
+    project.rows(f"DROP TABLE ods.t__{dropped} {'SYNC' if project.is_clickhouse else 'CASCADE'}")
+    assert project.call("prune", older_than=timedelta(0)).tables["t"].kept == {"rebuild of ods.t": 2}
+    assert project.call("rebuild", "t").status == "ok"
+    assert project.table("t", "id") == [(1,), (2,)]
+
+
 def test_prune_keeps_the_rest_of_a_batch_that_another_pipeline_read_in_part(project_on):
     project = project_on("postgres")
     reader = project.folder / "reader.yml"
