@@ -88,3 +88,23 @@ def test_a_table_with_backfill_is_rebuilt_as_versions(project):
     project.file.write_text(f"{head}  t:\n{child}")
     assert project.call("rebuild", "t").status == "ok"
     assert history(project) == [(1, 7, 5, None)]
+
+
+def test_in_versions_that_refer_to_themselves_a_keys_newest_version_is_the_parent(project):
+    project.contract("""
+        t:
+          load: versions
+          key: [id]
+          version: v
+          deleted_when: {field: op, values: [d]}
+          columns: {id: int32, v: int32, boss: int32}
+          references: [{columns: [boss], table: t}]
+    """)
+    # 1 comes and goes. 2 named it only in a version that has ended; 3 still does.
+    project.write("t/1.csv", ["id,v,boss,op", "1,1,,", "1,2,,d", "2,1,1,", "2,2,,", "3,1,1,"])
+    assert project.fates(accept_rejects=True) == {"read": 5, "inserted": 3, "deleted": 1, "rejected": 1}
+    # A late version from before the delete does not bring 1 back.
+    project.write("t/2.csv", ["id,v,boss,op", "1,0,,", "4,1,1,", "5,1,2,"])
+    assert project.fates(accept_rejects=True, full=True) == {"read": 3, "inserted": 2, "rejected": 1}
+    assert project.call("rebuild", "t", accept_rejects=True).status == "ok"
+    assert project.table("t", "id, v") == [(1, 0), (1, 1), (2, 1), (2, 2), (5, 1)]

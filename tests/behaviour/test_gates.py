@@ -134,6 +134,33 @@ def test_a_table_may_refer_to_rows_of_the_same_load(project):
     assert project.fates(accept_rejects=True) == {"read": 4, "inserted": 1, "rejected": 3}
 
 
+@pytest.mark.parametrize(
+    ("to", "rows", "rejected", "stored"),
+    [
+        # One update is rejected and an older row takes its place, so as many rows lose as before.
+        ("id", ["1,1,,d", "2,2,,", "2,2,1,", "3,3,1,", "4,4,3,"], [2, 3, 4], [(2, 2)]),
+        ("code", ["1,11,,", "2,22,1,", "3,3,22,"], [2, 3], [(1, 11), (2, 2)]),
+        # A row names the code that it would replace.
+        ("code", ["1,11,1,", "3,3,11,"], [1, 3], [(1, 1), (2, 2)]),
+    ],
+)
+def test_no_row_is_published_whose_parent_in_the_same_table_lost(project, to, rows, rejected, stored):
+    project.contract(f"""
+        t:
+          load: upsert
+          key: [id]
+          deleted_when: {{field: op, values: [d]}}
+          columns: {{id: int32, code: int32, boss: int32}}
+          references: [{{columns: [boss], table: t, to: [{to}]}}]
+    """)
+    project.write("t/1.csv", ["id,code,boss,op", "1,1,,", "2,2,,"])
+    project.fates()
+    project.write("t/2.csv", ["id,code,boss,op", *rows])
+    project.fates(accept_rejects=True, full=True)
+    assert project.table("t__parked", "id") == [(key,) for key in rejected]
+    assert project.table("t", "id, code") == stored
+
+
 def test_checks_reject_warn_and_fail(project):
     project.contract(CHECKED)
     project.write("t/1.csv", ["id;qty;tags", "1;1;{}", "2;0;", "3;;", "4;50;", "5;x;", "6;1;{1,2,3}"])

@@ -51,6 +51,14 @@ class WorkTables:
         return WorkTables(sifted, typed, decided, nested(select(["*"], passing, is_alone), "plain"))
 
 
+@dataclass(frozen=True)
+class Round:
+    """Tables of what the last round of deciding came to, for a reference of the table to itself."""
+
+    winners: str
+    rejects: str
+
+
 class Decider:
     """`typed` is a FROM item of the classified rows, with these `stamps`."""
 
@@ -76,18 +84,17 @@ class Decider:
         """A column for each check that only warns, then for each such reference."""
         return [*self._flags, *self._orphans("warn")]
 
-    def select(self, peers: str | None = None) -> tuple[str, dict[str, Type]]:
+    def select(self, last: Round | None = None) -> tuple[str, dict[str, Type]]:
         """The rows that are not plain, and each column's type. They have their typed columns, stamps and verdict, and:
 
         - `_rf_fate`; `_rf_stored`: ODS has a row of its key, be it a deleted one;
         - `_rf_kept_id`, `_rf_kept_ts`: the lineage that an `unchanged` row keeps;
         - `_rf_new_id`, for a row that is parked.
 
-        `peers` is a table of the winners, which a reference to the table itself may name. Until they are known,
-        it may name any row that parsed.
+        A reference to the table itself may name the `last` round's winners; in the first, any row that parsed.
         """
         sql = self._sql
-        fated = select(["*", named(self._fate(), "_rf_fate"), *sql.fence], nested(self._ranked(peers), "ranked"))
+        fated = select(["*", named(self._fate(), "_rf_fate"), *sql.fence], nested(self._ranked(last), "ranked"))
         source = nested(fated, "fated")
         orphans = [
             (f"_rf_orphan{n}", ref)
@@ -140,7 +147,7 @@ class Decider:
     def _rule(self, reference: Reference) -> str:
         return f"is not in {reference.table} ({', '.join(reference.to)}){_WAYS_OUT[reference.on_missing]}"
 
-    def _ranked(self, peers: str | None) -> str:
+    def _ranked(self, last: Round | None) -> str:
         """`_rf_rank` counts the rows of the key that pass and are as new as this one, or newer."""
         sql = self._sql
         newest_first = ", ".join(f"{sql.ordered(new, type_)} DESC NULLS LAST" for new, _, type_ in self._newness())
@@ -148,17 +155,12 @@ class Decider:
         window = f"PARTITION BY {identity}\nORDER BY {newest_first}\nROWS UNBOUNDED PRECEDING"
         rank = f"sum({self._competes}) OVER (\n{indent(window)}\n) AS _rf_rank"
         is_special = ["_rf_class IS NOT NULL", "_rf_deleted", "_rf_stored", "_rf_has_rival", *self._flags]
-        return select(["*", rank], nested(self._judged(peers), "judged"), any_of([*is_special, *self._orphans()]))
+        return select(["*", rank], nested(self._judged(last), "judged"), any_of([*is_special, *self._orphans()]))
 
-    def _judged(self, peers: str | None) -> str:
+    def _judged(self, last: Round | None) -> str:
         """Each row, with what its parents, the rest of the load and ODS say of it."""
         sql, identity = self._sql, self._sql.names(self._table.identity)
-        own = Peers(
-            rows=select(["*"], peers, "NOT _rf_deleted") if peers else select(["*"], self._typed, _PASSING),
-            replace_all=self._is_whole,
-            replace=peers,
-        )
-        lookup = look_up(sql, self._layout, select(["*"], self._typed), self._table.references, own)
+        lookup = look_up(sql, self._layout, select(["*"], self._typed), self._table.references, self._peers(last))
         # Two keys that share a fingerprint are ranked for nothing, which does no harm.
         repeated = {part: f"_rf_repeated{number}" for number, part in enumerate(sql.fingerprint(identity))}
         items = [named(part, alias) for part, alias in repeated.items()]
@@ -177,6 +179,18 @@ class Decider:
             source += self._stored_join()
             facts |= self._against_stored()
         return select([*self._carried, *(named(fact, name) for name, fact in facts.items())], source)
+
+    def _peers(self, last: Round | None) -> Peers:
+        """An orphan stays one. Otherwise a row that names a value which it replaces would win and lose in turns."""
+        if not last:
+            return Peers(select(["*"], self._typed, "_rf_class IS NULL"), self._is_whole, None, {})
+
+        def orphans(reference: Reference) -> str:
+            field, rule = map(self._sql.literal, (", ".join(reference.columns), self._rule(reference)))
+            return nested(select(["*"], last.rejects, f"_rf_field = {field} AND _rf_rule = {rule}"), "orphans")
+
+        rejecting = {ref: orphans(ref) for ref in self._table.references if ref.on_missing != "warn"}
+        return Peers(select(["*"], last.winners), self._is_whole, last.winners, rejecting)
 
     @property
     def _competes(self) -> str:

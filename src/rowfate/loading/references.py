@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from rowfate.contract.model import Reference
+from rowfate.contract.model import Reference, Table
 from rowfate.engines.dialect import Dialect
 from rowfate.engines.sqltext import all_of, any_of, bracketed, nested, row, select
 from rowfate.layout import Layout
@@ -23,11 +23,13 @@ class Lookup:
 class Peers:
     """The rows of the same load, for a reference of a table to itself."""
 
-    #: A SELECT of those that may be named.
+    #: A SELECT of those that may win, delete markers too.
     rows: str
     #: Whether no stored row counts; or else a table of the keys whose stored rows do not.
     replace_all: bool
     replace: str | None
+    #: By reference, a FROM item of those that were found to lack their parent, which no later round undoes.
+    orphans: Mapping[Reference, str]
 
 
 def look_up(
@@ -61,11 +63,42 @@ def _sparing_history(
     missing = [*live.missing]
     for number, reference in enumerate(references):
         parent = Layout(layout.contract, layout.contract.tables[reference.table])
-        if parent.table.deleted_when and not (is_rebuilt and parent.table is layout.table):
-            columns, to, name = sql.names(reference.columns), sql.names(reference.to), f"_rf_former{number}"
-            source += _grouped_join(name, to, sql.stored(parent.rows), named_by_rows(to, columns), columns)
-            missing[number] += f" AND ({name}_0 IS NULL OR COALESCE({version} >= _rf_last_version, true))"
+        if not parent.table.deleted_when:
+            continue
+        columns, to, name = sql.names(reference.columns), sql.names(reference.to), f"_rf_former{number}"
+        own = peers if parent.table is layout.table else None
+        former = _with_stored(sql, layout, own, to) if own else sql.stored(parent.rows)
+        source += _grouped_join(name, to, former, named_by_rows(to, columns), columns)
+        lost = [f"_rf_lost{number}_0 IS NOT NULL"] if own and reference in own.orphans else []
+        is_unspared = any_of([f"{name}_0 IS NULL", f"COALESCE({version} >= _rf_last_version, true)", *lost])
+        missing[number] += f" AND {is_unspared}"
     return Lookup(source, missing)
+
+
+def _with_stored(sql: Dialect, layout: Layout, peers: Peers, columns: list[str], where: str = "true") -> str:
+    """A FROM item of the peers, and of the stored rows that they leave in place."""
+    selects, identity = [select(columns, nested(peers.rows, "peers"))], layout.table.identity
+    if not peers.replace_all:
+        kept = [sql.absent(sql.names(identity, "own"), peers.replace, sql.names(identity))] if peers.replace else []
+        selects.append(select(columns, nested(select(["*"], sql.stored(layout.rows)), "own"), all_of([where, *kept])))
+    return nested("\nUNION ALL\n".join(selects), "together")
+
+
+def _live_peers(sql: Dialect, layout: Layout, reference: Reference, peers: Peers, items: list[str]) -> str:
+    table = layout.table
+    if not (peers.replace and _names_current(table, reference)):
+        return select(items, nested(peers.rows, "peers"), "NOT _rf_deleted")
+    # A key's newest version decides, and that may be a stored one.
+    key, columns = sql.names(table.key), [*sql.names(layout.types), "_rf_deleted"]
+    versions = _with_stored(sql, layout, peers, columns, f"{row(key)} IN {bracketed(select(key, peers.replace))}")
+    version = sql.ordered(sql.quote(table.version or ""), layout.types[table.version or ""])
+    age = f"row_number() OVER (PARTITION BY {', '.join(key)} ORDER BY {version} DESC) AS _rf_age"
+    return select(items, nested(select([*columns, age], versions), "aged"), "_rf_age = 1 AND NOT _rf_deleted")
+
+
+def _names_current(parent: Table, reference: Reference) -> bool:
+    """Whether only the newest version of a key can be a parent."""
+    return parent.load == "versions" and parent.deleted_when is not None and parent.version not in reference.to
 
 
 def _grouped_join(name: str, theirs: list[str], source: str, where: str | None, ours: list[str], *more: str) -> str:
@@ -90,13 +123,17 @@ def among_live(
         wanted = select(columns, nested(rows, "child"))
         parents, is_unique = _stored_parents(sql, parent, reference, items, wanted, own.replace if own else None)
         if own:
-            loaded = select(items, nested(own.rows, "peers"))
+            loaded = _live_peers(sql, layout, reference, own, items)
             parents, is_unique = loaded if own.replace_all else f"{loaded}\nUNION ALL\n{parents}", False
         if not is_unique:
             parents = select(names, nested(parents, "parents"), None, f"GROUP BY {', '.join(names)}")
         same = all_of(f"{column} = {name}" for column, name in zip(columns, names, strict=True))
         source += f"\nLEFT JOIN {nested(parents, f'parent{number}')} ON {same}"
         missing.append(all_of([f"{names[0]} IS NULL", *(f"{column} IS NOT NULL" for column in columns)]))
+        if own and reference in own.orphans:
+            marks = list(dict.fromkeys([*sql.names(layout.table.identity), *columns]))
+            source += _grouped_join(f"_rf_lost{number}", marks, own.orphans[reference], None, marks)
+            missing[number] = any_of([missing[number], f"_rf_lost{number}_0 IS NOT NULL"])
     return Lookup(source, missing)
 
 
@@ -104,13 +141,13 @@ def _stored_parents(
     sql: Dialect, parent: Layout, reference: Reference, items: list[str], wanted: str, replaced: str | None
 ) -> tuple[str, bool]:
     table = parent.table
-    if table.load == "versions" and table.deleted_when and table.version not in reference.to:
+    if _names_current(table, reference):
         source, conditions, unique_key = sql.relation(parent.ods("_current")), [], table.key
     else:
         source, conditions, unique_key = sql.stored(parent.rows), ["NOT _rf_deleted"], table.identity
     if replaced:
         source = nested(select(["*"], source), "own")
-        conditions.append(sql.absent(sql.names(table.identity, "own"), replaced, sql.names(table.identity)))
+        conditions.append(sql.absent(sql.names(unique_key, "own"), replaced, sql.names(unique_key)))
     is_unique = set(unique_key) <= set(reference.to)
     is_wanted = f"{row(sql.names(reference.to))} IN {bracketed(wanted)}"
     if narrowing := sql.narrowing(is_wanted, parent.rows.relation) or (None if is_unique else is_wanted):

@@ -12,7 +12,7 @@ from rowfate.engines.sqltext import insert, select
 from rowfate.engines.tables import WorkSpec
 from rowfate.layout import Layout
 from rowfate.loading.classify import SET_ASIDE, Classified, Sifted, classify, sift, stamps_of
-from rowfate.loading.decide import WINNING, Decider, WorkTables
+from rowfate.loading.decide import WINNING, Decider, Round, WorkTables
 from rowfate.loading.inputs import Input
 from rowfate.loading.outlines import sampled_outline
 from rowfate.loading.pending import Work
@@ -30,7 +30,8 @@ class LoadStatements:
         self._engine, self._layout, self._inputs, self._accept_rejects = engine, layout, work.inputs, accept_rejects
         self._ddl, self._table = engine.ddl, layout.table
         self._sql = sql = engine.dialect
-        self._tables = {step: self._ddl.work_table(layout.lock, step) for step in ("typed", "decided", "peers")}
+        steps = ("typed", "decided", "peers", "rejects")
+        self._tables = {step: self._ddl.work_table(layout.lock, step) for step in steps}
         self._sifted = sql.relation(self._tables["typed"])
         self.rows = WorkTables.of(sql, layout, self._sifted, sql.relation(self._tables["decided"]))
         self._stamps = stamps = stamps_of(work.inputs)
@@ -85,17 +86,19 @@ class LoadStatements:
         filtered_on = dict.fromkeys([*self._table.identity, *referring, SET_ASIDE, "_rf_class"])
         return self._ddl.analyze_work_table(self._tables["typed"], list(filtered_on))
 
-    def decide(self, peers: str | None = None) -> list[str]:
+    def decide(self, last: Round | None = None) -> list[str]:
         filtered_on = [*self._table.identity, "_rf_fate", "_rf_stored"]
         statistics = self._ddl.analyze_work_table(self._tables["decided"], filtered_on)
-        return [*self._create("decided", *self.decider.select(peers)), *statistics]
+        return [*self._create("decided", *self.decider.select(last)), *statistics]
 
     def decide_again(self) -> list[str]:
         """With only the last round's winners as parents for a reference to the table itself."""
         self._used = list(self._tables)
         columns = [*self._sql.names(self._layout.types), "_rf_deleted"]
         winners = f"{select(columns, self.rows.decided, WINNING)}\nUNION ALL\n{select(columns, self.rows.plain)}"
-        return [*self._create("peers", winners), *self.decide(self._sql.relation(self._tables["peers"]))]
+        rejects = select([*columns, "_rf_field", "_rf_rule"], self.rows.decided, "_rf_fate = 'rejected'")
+        last = Round(*(self._sql.relation(self._tables[step]) for step in ("peers", "rejects")))
+        return [*self._create("peers", winners), *self._create("rejects", rejects), *self.decide(last)]
 
     def publish(self, tally: Tally | None, *, removes: bool = True) -> list[str]:
         finishing = self._engine.after_first_load(self._layout.rows) if self._is_first else []
