@@ -398,3 +398,23 @@ def test_a_number_keeps_its_point_whatever_the_columns_separators(shop, project)
     )
     project.fates()
     assert project.table("t", "v, w") == [(1.125, 1125)]
+
+
+CURSOR = "cursor: n, lookback: 0, "
+
+
+def by_cursor(project, shop, rules=""):
+    shop.execute("CREATE TABLE t (id text, n serial); INSERT INTO t SELECT generate_series(1, 5)")
+    source = f"{{type: postgres, {CURSOR}url: '{shop.url}'}}"
+    project.contract(f"t: {{load: upsert, key: [id], {rules}columns: {{id: int32}}}}", source=source)
+    project.fates()
+
+
+def test_a_cursor_starts_over_though_the_table_is_empty_then(project, shop):
+    by_cursor(project, shop)
+    shop.execute("TRUNCATE t RESTART IDENTITY")
+    project.edit(CURSOR, "")
+    assert project.fates() == {}
+    project.edit("url:", f"{CURSOR}url:")
+    shop.execute("INSERT INTO t SELECT generate_series(11, 17)")
+    assert project.fates() == {"read": 7, "inserted": 7}

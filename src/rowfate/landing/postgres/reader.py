@@ -39,7 +39,7 @@ class PostgresReader(Reader):
             if _source(table).cursor:
                 yield from _read_window(source_table, _cursor(source_table, table, history))
             else:
-                yield from _read_whole(source_table, is_snapshot=table.is_snapshot)
+                yield from _read_whole(source_table, history, is_snapshot=table.is_snapshot)
             if source_table.session.has_row_security(source_table.sql):
                 yield Notice(
                     f"Row security applies to the source table {source_table.name}, so rows may be hidden from this "
@@ -77,13 +77,16 @@ class PostgresReader(Reader):
         return session
 
 
-def _read_whole(table: SourceTable, *, is_snapshot: bool) -> Iterator[Chunk | Seal]:
+def _read_whole(table: SourceTable, history: History, *, is_snapshot: bool) -> Iterator[Chunk | Seal]:
     is_empty = True
     for chunk in table.read():
         is_empty = False
         yield chunk
     if is_snapshot or not is_empty:
         yield Seal("fields", {"table": table.name})
+    elif "cursor" in (history.last() or {}):
+        # No batch, but this is how a cursor is made to start over.
+        yield Seal("fields", {"table": table.name}, more=True)
 
 
 def _read_window(table: SourceTable, cursor: Cursor) -> Iterator[Chunk | Seal | Notice]:
