@@ -418,3 +418,25 @@ def test_a_cursor_starts_over_though_the_table_is_empty_then(project, shop):
     project.edit("url:", f"{CURSOR}url:")
     shop.execute("INSERT INTO t SELECT generate_series(11, 17)")
     assert project.fates() == {"read": 7, "inserted": 7}
+
+
+def test_no_refusal_offers_to_skip_what_a_cursor_will_not_read_again(project, shop):
+    by_cursor(project, shop, "max_rejects: 0, ")
+    shop.execute("INSERT INTO t VALUES (6), (7); UPDATE t SET id = 'x' WHERE id = '7'")
+    project.run()
+    shop.execute("UPDATE t SET id = 7, n = DEFAULT WHERE id = 'x'")
+    assert "--skip-before" not in project.run().error
+    project.fates(accept_rejects=True)
+    assert project.table("t", "id") == [(key,) for key in range(1, 8)]
+
+
+def test_a_new_required_column_is_fetched_by_one_landing_without_the_cursor(project, shop):
+    by_cursor(project, shop)
+    shop.execute("ALTER TABLE t ADD tenant text DEFAULT 'a'")
+    project.edit("id: int32", "id: int32, tenant: {type: text, required: true}")
+    with pytest.raises(ContractError, match="remove `cursor` and `lookback` for one landing"):
+        project.run()
+    project.edit(CURSOR, "")
+    project.call("land")
+    assert project.call("rebuild", "t").status == "ok"
+    assert project.table("t", "id, tenant") == [(key, "a") for key in range(1, 6)]

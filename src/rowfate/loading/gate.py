@@ -65,7 +65,9 @@ def _way_out(context: Context, layout: Layout, work: Work, options: Options) -> 
     name = layout.table.name
     command = {"rebuild": ["rebuild", name], "backfill": ["load"]}.get(work.kind, ["load", "--table", name])
     lines = ["Nothing was changed. Mend the contract, or supply what is missing, and run again."]
-    if work.kind == "load" and not work.snapshot_id and work.batches:
+    if work.kind == "load" and layout.table.has_cursor:
+        lines.append("The faulty rows stay pending, also once they are mended in the source and have landed again.")
+    elif work.kind == "load" and not work.snapshot_id and work.batches:
         # Mended data comes as a new batch, which does not take the place of the faulty one.
         newest = work.batches[-1]
         older = [batch for batch in work.batches if batch.began < newest.began and batch.load_id != newest.load_id]

@@ -146,4 +146,9 @@ def _needs_rebuild(context: Context, unsafe: Sequence[Surveyed]) -> ContractErro
     changes = [f"  {change.table}: {change.change}" for found in unsafe for change in found.changes if not change.safe]
     commands = [f"  {context.command('rebuild', found.layout.table.name)}" for found in unsafe]
     way_out = "Nothing was changed. Undo them, or build again from STG:"
+    if any(found.layout.table.has_cursor and found.difference.added for found in unsafe):
+        commands.append(
+            "If the column is new in the source, STG lacks it for rows behind the cursor. Then first remove `cursor` "
+            f"and `lookback` for one landing: {context.command('land')}"
+        )
     return ContractError("\n".join(["Stored rows would be wrong after these changes:", *changes, way_out, *commands]))
