@@ -228,3 +228,19 @@ def test_parked_rows_keep_a_value_whose_column_another_tool_respells_or_drops(pr
     project.edit("int16", "int32")
     project.call("replay", "t")
     assert project.table("t", "id, qty") == [(1, 70000), (2, 2)]
+
+
+def test_a_marker_that_only_land_and_load_have_seen_still_counts_in_a_rebuild(project):
+    def deliver(name, *lines):
+        project.write(f"t/{name}.csv", list(lines))
+        project.call("land")
+        assert project.call("load").status == "ok"
+
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
+    deliver(1, "id", "1", "2")
+    project.edit("columns:", "deleted_when: {field: op, values: [d]}, columns:")
+    deliver(2, "id,op", "1,d")
+    project.edit("field: op", "field: action")
+    deliver(3, "id,action", "3,")
+    project.call("rebuild", "t")
+    assert project.table("t", "id") == [(2,), (3,)]

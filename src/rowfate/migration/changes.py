@@ -45,7 +45,7 @@ class Difference:
     is_rekeyed: bool = False
     #: Its views must be made again, even if its tables stay as they are.
     renews_views: bool = False
-    #: A column or `deleted_when` reads another field, or another spelling.
+    #: A column or `deleted_when` is new, is gone, or reads another field or spelling.
     reads_otherwise: bool = False
 
     @property
@@ -102,8 +102,7 @@ def compare(layout: Layout, old: Json) -> Difference:
         difference.renews_views = True
     for _, change in _changed(old, new, _RULES):
         note(change, safe=True)
-    read = readings(old)
-    difference.reads_otherwise = any(read.get(reader, way) != way for reader, way in readings(new).items())
+    difference.reads_otherwise = readings(old) != readings(new)
     return difference
 
 
