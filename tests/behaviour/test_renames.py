@@ -244,3 +244,15 @@ def test_a_marker_that_only_land_and_load_have_seen_still_counts_in_a_rebuild(pr
     deliver(3, "id,action", "3,")
     project.call("rebuild", "t")
     assert project.table("t", "id") == [(2,), (3,)]
+
+
+def test_a_late_file_with_the_old_name_of_an_optional_field_is_warned_of(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, ph: {type: text, may_be_absent: true}}}")
+    project.write("t/1.csv", ["id,ph", "1,a"])
+    project.fates()
+    project.edit("type: text", "type: text, field: phone")
+    project.write("t/2.csv", ["id,phone", "2,b"])
+    assert project.run().warnings == []
+    project.write("t/3.csv", ["id,ph", "1,a", "3,c"])
+    [warning] = project.run().warnings
+    assert "2 rows with 'ph' gave NULL, as ph now reads 'phone'" in warning

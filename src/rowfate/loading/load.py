@@ -18,7 +18,7 @@ from rowfate.loading.journal import Journal
 from rowfate.loading.pending import Options, Planner, Work
 from rowfate.loading.publish import Publication
 from rowfate.loading.references import among_live
-from rowfate.loading.rereading import about_former_keys, about_older_rows
+from rowfate.loading.rereading import about_former_fields, about_former_keys, about_older_rows
 from rowfate.loading.schedule import Cue
 from rowfate.loading.statements import LoadStatements
 from rowfate.loading.tally import Counting, Tally
@@ -234,6 +234,7 @@ class Loader:
         found = [
             *about_older_rows(self._engine, self._layout, work, typed, revisions),
             *about_former_keys(self._engine, work, typed, revisions),
+            *about_former_fields(self._layout, work, revisions),
         ]
         is_untried = not last or last.read == last.rejected + last.held or revisions.is_changed_since(last.started_at)
         doubts_fields = is_untried or work.kind == "rebuild"

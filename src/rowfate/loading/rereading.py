@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from rowfate.contract.names import find_field, staged_name
 from rowfate.engines.connection import Engine
 from rowfate.engines.sqltext import all_of, select
 from rowfate.layout import Layout
 from rowfate.loading.pending import Work
 from rowfate.loading.revisions import MARKER, Revision, Revisions
+from rowfate.loading.stg import Batch
 from rowfate.wording import counted
 
 
@@ -55,11 +57,30 @@ def about_former_keys(engine: Engine, work: Work, typed: str, revisions: Revisio
             *([] if is_marker else [f"{sql.quote(revision.reader)} IS NULL"]),
         ]
         if count := engine.scalar(select(["count(*)"], typed, all_of(where))):
-            reader, effect = ("`deleted_when`", "no delete") if is_marker else (revision.reader, "NULL")
-            yield (
-                f"{counted(count, 'document')} with {old!r} gave {effect}, as {reader} now reads {new!r}. If that is "
-                f"wrong, deliver them again with {new!r}. A column for {old!r} ends this warning."
-            )
+            yield _of_former(counted(count, "document"), revision)
+
+
+def about_former_fields(layout: Layout, work: Work, revisions: Revisions) -> Iterator[str]:
+    """A header in the old style is not refused if the new field may be absent."""
+
+    def has(batch: Batch, field: str) -> bool:
+        return find_field(staged_name(field), batch.fields) is not None
+
+    for revision in revisions.in_force():
+        old, new = revision.old.path[0], revision.new.path[0]
+        late = (batch for batch in work.batches if batch.began >= revision.at and batch.shape == "fields")
+        count = sum(batch.rows for batch in late if has(batch, old) and not has(batch, new))
+        if count and old not in layout.table.fields:
+            yield _of_former(counted(count, "row"), revision)
+
+
+def _of_former(rows: str, revision: Revision) -> str:
+    old, new = revision.old.path[0], revision.new.path[0]
+    reader, effect = ("`deleted_when`", "no delete") if revision.reader == MARKER else (revision.reader, "NULL")
+    return (
+        f"{rows} with {old!r} gave {effect}, as {reader} now reads {new!r}. If that is wrong, deliver them again "
+        f"with {new!r}. A column for {old!r} ends this warning."
+    )
 
 
 def _of_taking_over(revision: Revision, other: str) -> str:
