@@ -256,3 +256,14 @@ def test_a_late_file_with_the_old_name_of_an_optional_field_is_warned_of(project
     project.write("t/3.csv", ["id,ph", "1,a", "3,c"])
     [warning] = project.run().warnings
     assert "2 rows with 'ph' gave NULL, as ph now reads 'phone'" in warning
+
+
+def test_a_rebuild_warns_where_a_former_null_becomes_text(project):
+    project.contract(PRICED.replace("price: int32", "note: text"), source="{type: files, root: data, nulls: [NA]}")
+    project.write("t/1.csv", ["id,note", "1,NA", "2,a"])
+    project.fates()
+    project.edit(", nulls: [NA]", "")
+    project.write("t/2.csv", ["id,note", "3,NA"])
+    assert project.run().warnings == []
+    [warning] = project.call("rebuild", "t").warnings
+    assert "1 row came while `nulls` had 'NA', which is now stored as text" in warning

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 from uuid import UUID
 
-from rowfate.contract.sources import PostgresSource, Source, StagedSource
+from rowfate.contract.sources import FilesSource, PostgresSource, Source, StagedSource
 from rowfate.contract.types import Type
 from rowfate.errors import UsageError
 
@@ -131,6 +131,11 @@ class Table:
         """The top-level source fields that the contract reads."""
         marker = [self.deleted_when.field[0]] if self.deleted_when else []
         return tuple(dict.fromkeys([*(column.field[0] for column in self.columns), *marker]))
+
+    @property
+    def nulls(self) -> tuple[str, ...]:
+        """The texts that are read as NULL."""
+        return self.source.nulls if isinstance(self.source, FilesSource) else ()
 
     @property
     def has_cursor(self) -> bool:

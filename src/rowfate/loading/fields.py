@@ -9,7 +9,6 @@ from json import dumps
 
 from rowfate.contract.model import Table
 from rowfate.contract.names import find_field, fold, staged_name
-from rowfate.contract.sources import FilesSource
 from rowfate.contract.types import Type
 from rowfate.engines.connection import Engine
 from rowfate.engines.dialect import Dialect
@@ -146,9 +145,8 @@ class Fields:
         return self._objects[path]
 
     def _without_nulls(self, text: str) -> str:
-        source = self._table.source
-        if isinstance(source, FilesSource) and source.nulls:
-            return self._steps.scope("field")("not_null", when(f"NOT {self._sql.one_of(text, source.nulls)}", text))
+        if nulls := self._table.nulls:
+            return self._steps.scope("field")("not_null", when(f"NOT {self._sql.one_of(text, nulls)}", text))
         return text
 
 

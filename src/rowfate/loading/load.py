@@ -18,7 +18,7 @@ from rowfate.loading.journal import Journal
 from rowfate.loading.pending import Options, Planner, Work
 from rowfate.loading.publish import Publication
 from rowfate.loading.references import among_live
-from rowfate.loading.rereading import about_former_fields, about_former_keys, about_older_rows
+from rowfate.loading.rereading import about_former_fields, about_former_keys, about_former_nulls, about_older_rows
 from rowfate.loading.schedule import Cue
 from rowfate.loading.statements import LoadStatements
 from rowfate.loading.tally import Counting, Tally
@@ -233,6 +233,7 @@ class Loader:
         revisions, last = self.planner.stg.revisions, self.journal.last
         found = [
             *about_older_rows(self._engine, self._layout, work, typed, revisions),
+            *about_former_nulls(self._engine, self._layout, work, typed, revisions),
             *about_former_keys(self._engine, work, typed, revisions),
             *about_former_fields(self._layout, work, revisions),
         ]

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from rowfate.contract.names import find_field, staged_name
+from rowfate.contract.types import TEXT
 from rowfate.engines.connection import Engine
-from rowfate.engines.sqltext import all_of, select
+from rowfate.engines.sqltext import all_of, any_of, select
 from rowfate.layout import Layout
 from rowfate.loading.pending import Work
 from rowfate.loading.revisions import MARKER, Revision, Revisions
@@ -41,6 +42,22 @@ def about_older_rows(engine: Engine, layout: Layout, work: Work, typed: str, rev
         where = all_of([f"_load_ts < {sql.literal(revision.at)}", "_rf_class IS NULL", "NOT _rf_deleted", affected])
         if count := engine.scalar(select(["count(*)"], typed, where)):
             yield f"{counted(count, 'row')} came before {consequence}"
+
+
+def about_former_nulls(engine: Engine, layout: Layout, work: Work, typed: str, revisions: Revisions) -> Iterator[str]:
+    """Only a text column takes such a marker for a value. Pending and rejected rows are what `nulls` is mended for."""
+    sql, releases = engine.dialect, work.kind == "load" and work.parked > 0
+    texts = sql.names(column.name for column in layout.table.columns if column.type == TEXT)
+    for null, until in revisions.dropped_nulls().items() if texts and (releases or work.kind == "rebuild") else ():
+        where = [
+            f"_load_ts < {sql.literal(until)} AND _rf_class IS NULL",
+            any_of(f"{name} = {sql.literal(null)}" for name in texts),
+        ]
+        if count := engine.scalar(select(["count(*)"], typed, all_of(where))):
+            yield (
+                f"{counted(count, 'row')} came while `nulls` had {null!r}, which is now stored as text. If it means "
+                "NULL there, deliver those rows again without it."
+            )
 
 
 def about_former_keys(engine: Engine, work: Work, typed: str, revisions: Revisions) -> Iterator[str]:

@@ -94,6 +94,13 @@ class Revisions:
         """The texts that marked a delete before a revision of MARKER, and no longer do."""
         return sorted(revision.old.marks - self._current[MARKER].marks)
 
+    def dropped_nulls(self) -> dict[str, datetime]:
+        """The texts that are no longer read as NULL, each with the moment until which it was."""
+        ends = [*(entry.applied_at for entry in self._applied), datetime.now(UTC)][1:]
+        periods = zip(self._applied, ends, strict=True)
+        nulls = {text: end for entry, end in periods for text in entry.definition.get("nulls", ())}
+        return {text: end for text, end in nulls.items() if text not in self._table.nulls}
+
     @cached_property
     def former_names(self) -> dict[str, list[FormerName]]:
         """For each field that is read, the latest first."""

@@ -16,14 +16,14 @@ from rowfate.results import Change
 #: These decide which rows are stored, or where. Stored rows would be wrong under another value.
 _STRUCTURE = ("load", "key", "version", "stg", "is_landed", "distributed_by", "partition_by")
 #: These judge rows from now on, and leave stored ones as they are.
-_RULES = ("strict_fields", "references", "checks", "max_rejects", "allow_empty", "deleted_when")
+_RULES = ("strict_fields", "references", "checks", "max_rejects", "allow_empty", "deleted_when", "nulls")
 
 
 def definition(layout: Layout) -> Json:
     """A table's contract as the ledger stores it: without its source, which may hold secrets."""
     table = _plain(layout.table)
     table["columns"] = [{**_plain(column), "type": str(column.type)} for column in layout.table.columns]
-    table |= {"stg": str(layout.stg.relation), "is_landed": layout.table.is_landed}
+    table |= {"stg": str(layout.stg.relation), "is_landed": layout.table.is_landed, "nulls": layout.table.nulls}
     kept = {key: table[key] for key in (*_STRUCTURE, "columns", *_RULES)}
     stored: Json = json.loads(json.dumps(kept, default=_plain))
     return stored
@@ -45,7 +45,7 @@ class Difference:
     is_rekeyed: bool = False
     #: Its views must be made again, even if its tables stay as they are.
     renews_views: bool = False
-    #: A column or `deleted_when` is new, is gone, or reads another field or spelling.
+    #: A column or `deleted_when` is new, is gone, or reads another field or spelling; or `nulls` has changed.
     reads_otherwise: bool = False
 
     @property
@@ -102,7 +102,7 @@ def compare(layout: Layout, old: Json) -> Difference:
         difference.renews_views = True
     for _, change in _changed(old, new, _RULES):
         note(change, safe=True)
-    difference.reads_otherwise = readings(old) != readings(new)
+    difference.reads_otherwise = readings(old) != readings(new) or old.get("nulls", []) != new["nulls"]
     return difference
 
 
