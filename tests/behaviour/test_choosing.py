@@ -201,3 +201,22 @@ def test_backfill_by_another_column_brings_no_outdated_or_deleted_parent(project
     assert project.table("parent", "id, code") == [(2, "B2"), (3, "C")]
     project.call("rebuild", "parent")
     assert project.table("parent", "id, code") == [(2, "B2"), (3, "C")]
+
+
+def test_a_replay_does_not_strand_a_held_row_whose_parent_was_skipped(project):
+    project.contract("""
+        p: {load: upsert, key: [id], columns: {id: int32}}
+        t:
+          load: upsert
+          key: [id]
+          columns: {id: int32}
+          references: [{columns: [id], table: p, on_missing: hold, backfill: true}]
+    """)
+    project.write("t/1.csv", ["id", "7", "x"])
+    project.fates()
+    for key in ("7", "8"):
+        project.write(f"p/{key}.csv", ["id", key])
+        project.call("land", load_id=key)
+    project.call("load", table="p", skip_before="8")
+    project.call("replay", "t")
+    assert project.fates() == {"read": 1, "inserted": 1}

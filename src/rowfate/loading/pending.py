@@ -69,7 +69,7 @@ class Planner:
         batches, skipped = self._split(self.stg.pending(), options)
         grown = [batch.load_id for batch in batches if batch.has_grown]
         replaces = self._sql.one_of("_load_id", grown) if grown else None
-        inputs, released = self._released(replaces, last) if last and last.waiting else ([], 0)
+        inputs, released = self._released(replaces) if last and last.waiting else ([], 0)
         if not (batches or skipped or released):
             return None
         return Work("load", [*self.stg.inputs(batches), *inputs], batches, skipped, released, replaces)
@@ -151,10 +151,10 @@ class Planner:
         ]
         return [batch for batch in pending if not batch.was_skipped and batch not in skipped], skipped
 
-    def _released(self, replaces: str | None, last: Load) -> tuple[list[Input], int]:
+    def _released(self, replaces: str | None) -> tuple[list[Input], int]:
         """Held rows whose parents have come. Those of a batch that is read again need no release."""
         where = all_of(["_rf_fate = 'held'", *([f"NOT {replaces}"] if replaces else [])])
-        if any(self._has_skipped_since(ref.table, last) for ref in self._layout.table.references if ref.backfill):
+        if any(self._has_skipped_since_last_load(ref.table) for ref in self._layout.table.references if ref.backfill):
             # Only a load of them can fetch their parents.
             return self._parked(self._sql.stored(self._layout.parked), where)
         columns = self._sql.names(self._layout.parked.columns)
@@ -163,11 +163,14 @@ class Planner:
         lookup = look_up(self._sql, self._layout, held, references)
         return self._parked(nested(select(columns, lookup.source, f"NOT {any_of(lookup.missing)}"), "released"), "true")
 
-    def _has_skipped_since(self, parent: str, load: Load) -> bool:
+    def _has_skipped_since_last_load(self, parent: str) -> bool:
+        """A replay or a backfill does not count, as it leaves held rows unread."""
         ledger, own = self._context.ledger, of_ods(self._context.layout(parent).ods())
         skip = ledger.last(TakenBatch, **own, is_skipped=True)
-        skipping = ledger.last(Load, **own, load_no=skip.load_no) if skip else None
-        return skipping is not None and skipping.started_at > load.started_at
+        if not (skipping := skip and ledger.last(Load, **own, load_no=skip.load_no)):
+            return False
+        later = f"kind IN ('load', 'rebuild') AND started_at >= {self._sql.literal(skipping.started_at)}"
+        return not ledger.last(Load, where=later, **of_ods(self._layout.ods()), status="loaded")
 
     def _parked(self, source: str, where: str) -> tuple[list[Input], int]:
         counts = dict(self._engine.query(select(["_rf_shape", "count(*)"], source, where, "GROUP BY _rf_shape")))
