@@ -254,3 +254,12 @@ def test_a_load_id_that_has_landed_does_not_clear_a_refused_landing(project):
     assert project.run().status == "refused"
     project.fates(load_id="first")
     assert project.call("status").tables["t"].state == "refused"
+
+
+def test_a_landed_table_is_rebuilt_to_read_the_same_stg_as_staged(project):
+    project.contract(PLAIN)
+    project.write("t/1.csv", ["id", "1", "2"])
+    project.fates()
+    project.contract(PLAIN, source=STAGED)
+    assert counts(project.call("rebuild", "t").tables["t"]) == {"read": 2, "inserted": 2}
+    assert project.fates() == {}

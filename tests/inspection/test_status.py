@@ -298,6 +298,25 @@ def test_after_pruning_each_wrong_row_count_is_reported_once(project_on):
         assert [project.call("check", full=True).warnings for _ in range(2)] == [[], []]
 
 
+def test_after_another_tool_has_pruned_no_new_difference_passes_for_the_known_one(project_on):
+    project = project_on("postgres")
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}", source="{type: staged}")
+    project.stage("t", "a", 0, [{"id": "1"}, {"id": "2"}])
+    project.run()
+    project.rows("DELETE FROM stg.t; CREATE TABLE saved AS SELECT * FROM ods.t__rows; UPDATE saved SET id = -id")
+
+    def warned_after(change):
+        project.rows(change)
+        first, again = (project.call("check", full=True).warnings for _ in range(2))
+        assert again == []
+        return [warning.partition(":")[0] for warning in first]
+
+    assert warned_after("DELETE FROM ods.t__rows WHERE id = 1") == ["1 row too few"]
+    assert warned_after("INSERT INTO ods.t__rows SELECT * FROM saved WHERE id = -1") == []
+    assert warned_after("DELETE FROM ods.t__rows WHERE id < 0") == ["1 row too few"]
+    assert warned_after("INSERT INTO ods.t__rows SELECT * FROM saved") == ["1 row too many"]
+
+
 def test_the_newest_batch_is_neither_a_skipped_one_nor_one_of_the_future(project):
     project.contract("t: {load: upsert, key: [id], columns: {id: int32}}", source="{type: staged}")
     project.stage("t", "skipped", 0, [{"id": "1"}])

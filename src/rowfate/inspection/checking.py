@@ -122,17 +122,16 @@ class Audit:
         expected = int(min(max(found, least), most))
         if not (off := abs(expected - found)):
             return Finding("row count", "passed")
+        gap = f"{counted(off, 'row')} too {'few' if found < expected else 'many'}"
         way_out = f"Only a rebuild mends this count: {self._context.command('rebuild', self._table.name)}"
         if stg_of(self._context, self._layout).lacks_history():
-            told = ledger.last(CheckRun, where=since, **own, name="row count", status="warned")
-            if told and told.failures == off:
-                return Finding("row count", "passed")
+            last = ledger.last(CheckRun, where=since, **own, name="row count")
+            if last and (last.message or "").startswith(gap):
+                return Finding("row count", "passed", message=f"{gap}, as reported before.")
             way_out = "STG was pruned, so no rebuild can mend this count. Later checks take the difference as known."
         bound = "" if least == most else "at least " if found < expected else "at most "
-        left = f"Its loads left {bound}{counted(expected, 'row')} in {ods}"
-        return Finding(
-            "row count", "warned", off, f"{left}, but it has {found:,}: something else changed it. {way_out}"
-        )
+        left = f"its loads left {bound}{counted(expected, 'row')} in {ods}, but it has {found:,}"
+        return Finding("row count", "warned", off, f"{gap}: {left}, so something else changed it. {way_out}")
 
     def references(self, references: Sequence[Reference]) -> Iterator[Finding]:
         if not references:

@@ -97,9 +97,9 @@ class Planner:
         """Everything that is not skipped, and the skipped rows that `children` refer to."""
         present, is_snapshot = self.stg.batches(), self._layout.table.is_snapshot
         taken = self.stg.last_taken() if is_snapshot else self.stg.taken(is_skipped=False)
-        rows = {(batch.load_id, batch.part): batch.rows for batch in present}
-        lost = [entry.load_id for entry in taken if rows.get((entry.load_id, entry.part), 0) < entry.row_count]
-        if options.stg_batch_id in lost if is_snapshot else lost or self.stg.pruned():
+        lost = self.stg.shrunk(taken, present)
+        is_incomplete = (options.stg_batch_id in lost) if is_snapshot else (lost or self.stg.pruned())
+        if is_incomplete:
             cause = "STG was pruned" if self._layout.table.is_landed else "STG was pruned or rewritten"
             which = f" of the batch {lost[0]!r}" if lost else ""
             raise RefusedError(

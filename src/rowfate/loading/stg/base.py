@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -106,6 +107,14 @@ class Stg(ABC):
             return 0
         gone -= {entry.part for entry in self.taken(is_skipped=True)}
         return sum(part.row_count for part in self._ledger.parts(self.relation) if part.part in gone)
+
+    @staticmethod
+    def shrunk(taken: Sequence[TakenBatch], present: Sequence[Batch]) -> list[str]:
+        """The load ids that have fewer rows than a load read. That may have been before STG changed hands."""
+        rows: Counter[str] = Counter()
+        for batch in present:
+            rows[batch.load_id] += batch.rows
+        return [entry.load_id for entry in taken if rows[entry.load_id] < entry.row_count]
 
     def lacks_history(self) -> bool:
         """Whether rows that the table is made of were pruned. A snapshot needs only its batch, which is kept."""

@@ -86,8 +86,15 @@ class Staged(Stg):
         return [replace(rows, numbers=self.numbers(part.load_ts for part in parts))]
 
     def lacks_history(self) -> bool:
-        """Only another pipeline leaves a record of its pruning."""
-        return bool(not self._layout.table.is_snapshot and self._sealed and self._ledger.pruned_parts(self.relation))
+        """Another pipeline leaves a record of its pruning. Of another tool's, only the counts tell."""
+        if self._layout.table.is_snapshot:
+            return False
+        if self._sealed:
+            return bool(self._ledger.pruned_parts(self.relation))
+        try:
+            return bool((taken := self.taken(is_skipped=False)) and self.shrunk(taken, self.batches()))
+        except RefusedError:  # STG is in no state to tell.
+            return False
 
     def _expected(self) -> tuple[str, list[str]]:
         source = self._source
