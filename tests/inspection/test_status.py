@@ -350,10 +350,16 @@ def test_a_snapshots_failure_stands_until_one_without_rejects_is_checked(project
     assert findings(project) == {}
 
 
-def test_check_audits_the_tables_of_another_pipeline(project_on):
+def test_check_audits_the_tables_of_another_pipeline_and_clears_none_of_its_findings(project_on):
     project = project_on("postgres")
     project.contract(FAMILY)
     project.write("p.csv", ["id,n", "1,1"])
+    project.write("t.csv", ["id,p", "1,1"])
     project.run()
+    project.rows("DELETE FROM ods.p__rows")
+    project.call("check", table="t", full=True)
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, p: int32}}")
     project.edit("name: test", "name: audit")
-    assert {finding.status for finding in project.call("check").tables["p"]} == {"passed"}
+    assert {finding.status for finding in project.call("check", full=True).tables["t"]} == {"passed"}
+    project.contract(FAMILY)
+    assert tables(project)["t"].state == "failed"

@@ -48,9 +48,10 @@ def check_table(context: Context, layout: Layout, *, full: bool, unless_passed: 
         "load_no": last.load_no,
         "is_full": full,
     }
-    context.engine.publish(
-        layout.lock, ledger.recording([CheckRun(**common, **asdict(finding)) for finding in findings])
-    )
+    # Another pipeline may audit the table by other rules, which must not clear what its own have found.
+    if last.pipeline == context.contract.name:
+        runs = [CheckRun(**common, **asdict(finding)) for finding in findings]
+        context.engine.publish(layout.lock, ledger.recording(runs))
     return findings
 
 
