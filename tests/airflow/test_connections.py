@@ -89,7 +89,13 @@ def test_an_extra_that_libpq_does_not_know_is_named(target):
         target(conn_type="postgres", host="db.example", extra={"ssl_mode": "require"}, **LOGIN).warehouse_url()
 
 
-@pytest.mark.parametrize("extra", [{"ssl": True}, {"requiressl": "1"}])
+@pytest.mark.parametrize("extra", [{"ssl": True}, {"requiressl": "1"}, {"requiressl": True}])
 def test_libpqs_other_names_for_sslmode_pass(target, extra):
     url = target(conn_type="postgres", host="db.example", extra=extra, **LOGIN).warehouse_url()
     assert conninfo_to_dict(url)["sslmode"] == "require"
+
+
+@pytest.mark.parametrize("extra", [{"sslmode": "verify-full", "ssl": True}, {"ssl": False}, {"requiressl": "yes"}])
+def test_they_never_weaken_tls(target, extra):
+    with pytest.raises(UsageError, match="Set only `sslmode`"):
+        target(conn_type="postgres", host="db.example", extra=extra, **LOGIN).warehouse_url()

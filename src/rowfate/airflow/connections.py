@@ -16,7 +16,7 @@ from rowfate.contract.sources import FilesSource, KafkaSource, PostgresSource, S
 from rowfate.errors import UsageError
 
 _POSTGRES = ("postgres", "postgresql", "greenplum")
-#: libpq takes these in a URL, but does not list them among its options.
+#: Other names for `sslmode: require`. libpq lets them override a stricter mode, and takes `requiressl=true` for no.
 _SSLMODE_ALIASES = ("ssl", "requiressl")
 #: The connection types that can stand in for each type of source.
 _SOURCE_KINDS = {"postgres": _POSTGRES, "kafka": ("kafka",), "files": ("fs",)}
@@ -109,7 +109,13 @@ def _postgres_url(connection: Connection) -> str:
     from psycopg.pq import Conninfo
 
     options = _extras(connection, "postgres")
-    known = {*_SSLMODE_ALIASES, *(option.keyword.decode() for option in Conninfo.get_defaults())}
+    for alias in _SSLMODE_ALIASES:
+        if options.get(alias) in ("true", "1") and "sslmode" not in options:
+            del options[alias]
+            options["sslmode"] = "require"
+    if aliases := [alias for alias in _SSLMODE_ALIASES if alias in options]:
+        raise UsageError(f"The connection {connection.conn_id!r} has the extra {aliases[0]}. Set only `sslmode`.")
+    known = {option.keyword.decode() for option in Conninfo.get_defaults()}
     if unknown := options.keys() - known:
         raise UsageError(
             f"The connection {connection.conn_id!r} has extras that libpq does not know: {', '.join(sorted(unknown))}. "
