@@ -57,7 +57,7 @@ def _record_refusals(context: Context, landings: dict[str, TableLanding]) -> Non
 def check_tables(
     context: Context, result: CheckResult, only: str | None, *, full: bool, unless_passed: bool = False, jobs: int = 1
 ) -> None:
-    tables = [context.contract.table(only)] if only else list(context.contract.tables.values())
+    tables = _chosen(context, only)
     result.tables |= {table.name: [] for table in tables}
 
     def turn(on: Context, table: Table, _: object) -> None:
@@ -75,6 +75,11 @@ def check_tables(
         f"{name}: {text}" for name, found in result.tables.items() if (text := _failure(context, name, found))
     ]:
         raise RefusedError("\n".join(failures))
+
+
+def _chosen(context: Context, only: str | None) -> list[Table]:
+    """An empty name is a mistake, such as a shell variable that was not set."""
+    return list(context.contract.tables.values()) if only is None else [context.contract.table(only)]
 
 
 def _warnings(findings: list[Finding]) -> list[str]:
@@ -107,7 +112,7 @@ class Run:
 
     def __init__(self, context: Context, result: LoadResult, only: str | None, jobs: int = 1) -> None:
         self._context, self._result, self._jobs = context, result, jobs
-        self._tables = [context.contract.table(only)] if only else list(context.contract.tables.values())
+        self._tables = _chosen(context, only)
         self._refusals: dict[str, str] = {}
         self._warnings: dict[str, list[str]] = {}
         self._guard = threading.Lock()

@@ -177,3 +177,11 @@ def test_rejects_offers_replay_only_for_rows_that_it_could_mend(project_on):
         project.fates()
         shown = project.cli("rejects", project.file, "t").out
         assert ("`quotes: false`" in shown, "rowfate replay" in shown) == (True, offers_replay)
+
+
+@pytest.mark.parametrize("command", [["rebuild"], ["replay"], ["load", "--table"], ["check", "--table"]])
+def test_an_empty_name_is_not_every_table(project_on, command):
+    project = project_on("postgres")
+    first_day(project)
+    done = project.cli(command[0], "pipeline.yml", *command[1:], "")
+    assert done.status == 2 and "has no table ''" in done.err
