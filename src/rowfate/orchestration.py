@@ -36,7 +36,7 @@ def load_table(
     accept_rejects: bool,
 ) -> None:
     """A batch that was only `chosen` may be old by now, so it does not replace a newer one. One `asked_for` does."""
-    create_missing(context)
+    create_missing(context, needs=context.contract.with_parents(table))
     options = Options(asked_for or chosen, go_back=asked_for is not None, accept_rejects=accept_rejects)
     Run(context, result, table).load(options)
 

@@ -103,7 +103,7 @@ class Pipeline:
         context = self._on(warehouse)
         with _outcome(LoadResult(self.name)) as result, nullcontext() if table else context.engine.lock(context.lock):
             run = Run(context, result, table, jobs)
-            create_missing(context)
+            create_missing(context, needs=self._contract.with_parents(table))
             run.load(Options(stg_batch_id, go_back=True, accept_rejects=accept_rejects), skip_before)
         return result
 

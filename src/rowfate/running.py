@@ -68,7 +68,7 @@ def check_tables(
             result.tables[table.name] = check_table(on, layout, full=full, unless_passed=unless_passed)
 
     if stored_format(context.engine):
-        require_tables(context, [context.layout(table) for table in tables])
+        require_tables(context, [context.layout(name) for name in context.contract.with_parents(only)])
         in_order(context, tables, turn, jobs)
     result.warnings += [warning for table in tables for warning in _warnings(result.tables[table.name])]
     if failures := [

@@ -263,3 +263,18 @@ def test_a_landed_table_is_rebuilt_to_read_the_same_stg_as_staged(project):
     project.contract(PLAIN, source=STAGED)
     assert counts(project.call("rebuild", "t").tables["t"]) == {"read": 2, "inserted": 2}
     assert project.fates() == {}
+
+
+def test_every_command_that_needs_a_dropped_or_new_parent_names_the_way_out(project):
+    project.contract(f"{PLAIN.replace('t:', 'p:', 1)}\n{PLAIN[:-1]}, references: [{{columns: [id], table: p}}]}}")
+    for name in "pt":
+        project.write(f"{name}.csv", ["id", "1"])
+    project.fates()
+    project.rows(f"DROP TABLE ods.p__rows {'SYNC' if project.is_clickhouse else 'CASCADE'}")
+    for command, table in (("load", None), ("load", "t"), ("check", "t"), ("rebuild", "t")):
+        with pytest.raises(rowfate.ContractError, match=r"rowfate rebuild \S+ p"):
+            project.call(command, table=table)
+    project.edit("p: {", "q: {")
+    project.edit("table: p", "table: q")
+    with pytest.raises(rowfate.ContractError, match="t refers to q, which is new. First run: rowfate apply"):
+        project.call("check")

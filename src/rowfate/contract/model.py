@@ -175,6 +175,10 @@ class Contract:
     def snapshots(self) -> list[Table]:
         return [table for table in self.tables.values() if table.is_snapshot]
 
+    def with_parents(self, only: str | None) -> list[str]:
+        """The names of one table and of those that it refers to, or of all tables."""
+        return list(self.tables) if only is None else [only, *self.table(only).parents]
+
     def references_to(self, parent: Table) -> list[tuple[Table, Reference]]:
         """Every reference to a table, each with the table that makes it."""
         tables = self.tables.values()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 
 from rowfate.context import Context
@@ -29,9 +29,14 @@ def apply(context: Context) -> list[Change]:
     return _carry_out(context, standings)
 
 
-def create_missing(context: Context) -> None:
-    """Landing and loading make tables that are not there yet and record a new way of reading, but alter no table."""
-    _carry_out(context, [found for found in _opened(context) if found.is_for_any_writer])
+def create_missing(context: Context, *, needs: Collection[str] = ()) -> None:
+    """Landing and loading make tables that are not there yet and record a new way of reading, but alter no table.
+
+    None of the tables that the caller `needs` may have been dropped.
+    """
+    standings = _opened(context)
+    _require_undropped(context, [found for found in standings if found.layout.table.name in needs])
+    _carry_out(context, [found for found in standings if found.is_for_any_writer])
 
 
 def require_applied(context: Context, layout: Layout) -> None:
@@ -56,7 +61,10 @@ def require_tables(context: Context, layouts: Sequence[Layout]) -> None:
     """None of the tables that this pipeline made for these has been dropped."""
     applied = {ods: made for ods, made in context.ledger.contracts().items() if made.pipeline == context.contract.name}
     tables = cache(context.engine.tables)
-    standings = [standing(context, layout, applied, tables) for layout in layouts]
+    _require_undropped(context, [standing(context, layout, applied, tables) for layout in layouts])
+
+
+def _require_undropped(context: Context, standings: Sequence[Surveyed]) -> None:
     if dropped := [found for found in standings if not (found.has_tables or found.is_safe)]:
         raise _needs_rebuild(context, dropped)
 
@@ -65,8 +73,12 @@ def require_parents(context: Context, layout: Layout, applied: dict[Relation, Ap
     """What a load reads of its parents must be stored as the contract has it, and so must all that it may backfill."""
     for reference in layout.table.references:
         parent = context.layout(reference.table)
-        if reference.table == layout.table.name or parent.ods() not in applied:
+        if reference.table == layout.table.name:
             continue
+        if parent.ods() not in applied:
+            raise ContractError(
+                f"{layout.table.name} refers to {reference.table}, which is new. First run: {context.command('apply')}"
+            )
         difference = compare(parent, applied[parent.ods()].definition)
         is_misread = difference.is_rekeyed or not difference.incomparable.isdisjoint(reference.to)
         if is_misread or (reference.backfill and difference.alters_tables):

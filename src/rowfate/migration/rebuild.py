@@ -24,7 +24,7 @@ from rowfate.wording import counted
 
 def rebuild(context: Context, layout: Layout, options: Options, report: Report) -> None:
     """The caller holds the pipeline's lock."""
-    create_missing(context)
+    create_missing(context, needs=layout.table.parents)
     with context.engine.lock(layout.lock):
         applied = context.ledger.contracts()
         found = standing(context, layout, applied)
