@@ -218,11 +218,15 @@ class Run:
             last = on.ledger.last_load(on.layout(table).ods())
             result = TableResult("blocked", waiting=last.waiting if last else 0, error=str(blocked))
             report.results.append((table.name, result))
+        finally:
+            self._add(table, report)
+
+    def _add(self, table: Table, report: Report) -> None:
+        results = self._result.tables
         with self._guard:
             for name, result in report.results:
                 results[name] = results[name].then(result) if name in results else result
-            if refusal := self._refusals.get(table.name):
-                own = results[table.name]
+            if (refusal := self._refusals.get(table.name)) and (own := results.get(table.name)):
                 also = f"\n{own.error}" if own.status == "refused" else ""
                 results[table.name] = replace(own, status="refused", error=refusal + also)
             self._warnings[table.name] = report.warnings

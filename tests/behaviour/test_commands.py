@@ -7,6 +7,7 @@ from contextlib import redirect_stderr, redirect_stdout
 
 import pytest
 
+from rowfate import ServiceError
 from rowfate.cli import execute
 from tests.support.faults import first_day, loaded
 from tests.support.project import Project
@@ -185,3 +186,22 @@ def test_an_empty_name_is_not_every_table(project_on, command):
     first_day(project)
     done = project.cli(command[0], "pipeline.yml", *command[1:], "")
     assert done.status == 2 and "has no table ''" in done.err
+
+
+@pytest.mark.parametrize("failing", ["SELECT reltuples", 'INSERT INTO "rowfate"."checks"'])
+def test_published_rows_are_reported_though_a_later_statement_fails(project_on, failing):
+    project = project_on("postgres")
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
+    project.write("t.csv", ["id", "1", "2"])
+    project.call("land")
+    ask = project.engine.ask
+
+    def fail(sql):
+        if sql.startswith(failing):
+            raise ServiceError("The connection dropped.")
+        return ask(sql)
+
+    project.engine.ask = fail
+    with pytest.raises(ServiceError) as failure:
+        project.run()
+    assert failure.value.result.tables["t"].inserted == 2

@@ -72,7 +72,8 @@ class Loader:
             self._cue.await_parents()
             result = self.journal.refuse(kind, refusal)
         self._cue.await_parents()
-        self._report.results.append((self._table.name, result))
+        if result.status != "loaded":
+            self._report.results.append((self._table.name, result))
         return result
 
     def _warn(self, texts: list[str]) -> None:
@@ -223,6 +224,8 @@ class Loader:
         statements += self.journal.recording(work, tally, result, fields, detail)
         engine.execute(engine.publisher.rehearse(layout.rows, publication.winners()))
         engine.publish(layout.lock, statements)
+        # At once: whatever fails from here on, no later run will report these rows.
+        self._report.results.append((self._table.name, result))
         self._warn(detail["warnings"])
         if not swap:
             engine.refresh_statistics(layout.rows, changed=result.inserted + result.updated + removed)
