@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
 
 import pytest
 
@@ -205,3 +206,21 @@ def test_published_rows_are_reported_though_a_later_statement_fails(project_on, 
     with pytest.raises(ServiceError) as failure:
         project.run()
     assert failure.value.result.tables["t"].inserted == 2
+
+
+@pytest.mark.parametrize(("cell", "status"), [("1", 3), ("x", 1)])
+def test_json_that_cannot_be_written_ends_in_no_traceback(project_on, cell, status):
+    project = project_on("postgres")
+    project.contract("t: {load: upsert, key: [id], max_rejects: 0, columns: {id: int32}}")
+    project.write("t.csv", ["id", cell])
+    command = [sys.executable, "-m", "rowfate", "run", project.file, "--json", "--warehouse", project.url]
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == status and "Traceback" not in done.stderr
+
+
+def test_a_url_in_place_of_a_table_shows_no_password_in_json(project_on):
+    project = project_on("postgres")
+    first_day(project)
+    done = project.cli("trace", "pipeline.yml", "postgresql://u:s3cret@127.0.0.1/db", "1", "--json")
+    assert done.status == 2 and "s3cret" not in done.out + done.err

@@ -8,7 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -60,8 +60,10 @@ def _write(stream: TextIO, text: str) -> None:
     """A reader that has left, such as `head`, neither stops the command nor changes its exit status."""
     try:
         print(text, end="", file=stream, flush=True)
-    except BrokenPipeError:
+    except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
@@ -169,12 +171,17 @@ def exit_status(command: Callable[[], object], arguments: Sequence[str]) -> int:
             return UsageError.exit_status
         context = getattr(error, "ctx", None)
         failure = UsageError(f"{error.format_message()} See: {context.command_path if context else 'rowfate'} --help")
-    verdict = "refused" if isinstance(failure, RefusedError) else "error"
-    message = _without_passwords(str(failure), arguments)
-    note(f"{verdict.capitalize()}: {message}")
-    if "--json" in arguments:
-        emit((failure.result.to_json() if failure.result else {"status": verdict}) | {"error": message})
+    with suppress(OSError):  # The status must tell of the first failure, not of a full disk under its message.
+        _tell(failure, arguments)
     return failure.exit_status
+
+
+def _tell(failure: RowfateError, arguments: Sequence[str]) -> None:
+    verdict = "refused" if isinstance(failure, RefusedError) else "error"
+    note(f"{verdict.capitalize()}: {_without_passwords(str(failure), arguments)}")
+    if "--json" in arguments:
+        document = (failure.result.to_json() if failure.result else {"status": verdict}) | {"error": str(failure)}
+        emit({key: _without_passwords(v, arguments) if isinstance(v, str) else v for key, v in document.items()})
 
 
 def _without_passwords(message: str, arguments: Sequence[str]) -> str:
