@@ -11,3 +11,8 @@ def counted(number: int, noun: str, verb: str = "") -> str:
 def first_few(names: Sequence[str], most: int) -> str:
     """`a, b and 3 more`."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def one_line(text: object) -> str:
+    """Staged text must not pass for a line of rowfate's own."""
+    return str(text).replace("\n", "\\n")

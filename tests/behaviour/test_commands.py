@@ -224,3 +224,12 @@ def test_a_url_in_place_of_a_table_shows_no_password_in_json(project_on):
     first_day(project)
     done = project.cli("trace", "pipeline.yml", "postgresql://u:s3cret@127.0.0.1/db", "1", "--json")
     assert done.status == 2 and "s3cret" not in done.out + done.err
+
+
+def test_a_staged_line_break_starts_no_line_of_output(project_on):
+    project = project_on("postgres")
+    project.contract("t: {load: upsert, key: [id], max_rejects: 0, columns: {id: int32}}")
+    project.write("t.csv", ["id", '"1\nForged"', "2"])
+    for command in (["run"], ["status"], ["run", "--accept-rejects"], ["status"]):
+        done = project.cli(command[0], "pipeline.yml", *command[1:])
+        assert "1\\nForged" in done.out + done.err and "\nForged" not in done.out + done.err

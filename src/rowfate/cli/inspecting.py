@@ -14,7 +14,7 @@ from rowfate.cli import options as o
 from rowfate.cli import terminal
 from rowfate.cli.fates import count_cell, status_cell
 from rowfate.errors import UsageError
-from rowfate.wording import counted
+from rowfate.wording import counted, one_line
 
 if TYPE_CHECKING:
     from rowfate.inspection.answers import RejectsResult, StatusResult, TableStatus, TraceResult
@@ -139,7 +139,7 @@ def _troubles(table: TableStatus) -> list[str]:
         if concern.topic == "check":
             lines.append(f"To check again: {concern.command}")
         elif concern.topic == "warning" and table.last_load:
-            lines += [concern.text, *(f"  {_line(warning)}" for warning in table.last_load.warnings)]
+            lines += [concern.text, *(f"  {one_line(warning)}" for warning in table.last_load.warnings)]
         elif concern.topic != "refusal":
             lines.append(concern.text + (f" Run: {concern.command}" if concern.command else ""))
     return list(dict.fromkeys(lines))
@@ -153,10 +153,10 @@ def _show_rejects(result: RejectsResult) -> None:
         f"{result.table} has {counted(result.rejects, 'reject') if result.rejects else 'no rejects'}{waiting}."
     )
     for reason in result.reasons:
-        where = f" in {_line(reason.field)}" if reason.field else ""
-        terminal.say(f"\n{reason.count:,} × {reason.error_class}{where}: {_line(reason.rule)}")
+        where = f" in {one_line(reason.field)}" if reason.field else ""
+        terminal.say(f"\n{reason.count:,} × {reason.error_class}{where}: {one_line(reason.rule)}")
         for sample in reason.samples:
-            terminal.say(f"    {_line(sample.origin)}: {_line(culprit(sample, reason))}")
+            terminal.say(f"    {one_line(sample.origin)}: {one_line(culprit(sample, reason))}")
     if others := result.rejects - sum(reason.count for reason in result.reasons):
         terminal.say(f"\n{others:,} more have rarer reasons. --json prints every one.")
     if malformed := sum(reason.count for reason in result.reasons if reason.error_class == "malformed_row"):
@@ -176,9 +176,9 @@ def _show_trace(result: TraceResult) -> None:
         terminal.say(f"All have {_values(shared, result.key)}")
     for number, row in enumerate(result.rows, start=1):
         pruned = "" if row.is_staged else ", no longer in STG"
-        terminal.say(f"\n{number}. {row.standing.upper()}  {_line(row.origin or '')}".rstrip())
-        terminal.say(f"   {_line(row.why)}")
-        terminal.say(f"   Batch {_line(row.load_id)}, staged {_when(row.load_ts)}{pruned}")
+        terminal.say(f"\n{number}. {row.standing.upper()}  {one_line(row.origin or '')}".rstrip())
+        terminal.say(f"   {one_line(row.why)}")
+        terminal.say(f"   Batch {one_line(row.load_id)}, staged {_when(row.load_ts)}{pruned}")
         if own := _values(row.values, shared):
             terminal.say(f"   {own}")
     terminal.say("\nIn ODS now:" if result.ods else "\nODS has no row of this key.")
@@ -187,7 +187,7 @@ def _show_trace(result: TraceResult) -> None:
     if result.suspects:
         terminal.say("\nRejects with no readable key that have this one's text in them:")
     for row in result.suspects:
-        terminal.say(f"   {_line(row.origin)}: {_line(row.why)}")
+        terminal.say(f"   {one_line(row.origin)}: {one_line(row.why)}")
 
 
 def _shared_values(result: TraceResult) -> dict[str, object]:
@@ -206,11 +206,6 @@ def _value(value: object) -> str:
     if isinstance(value, str):
         return repr(value[:200]) + ("…" if len(value) > 200 else "")
     return "NULL" if value is None else terminal.spelled(value)
-
-
-def _line(text: object) -> str:
-    """Staged text must not pass for a line of rowfate's own."""
-    return str(text).replace("\n", "\\n")
 
 
 def _when(moment: datetime) -> str:

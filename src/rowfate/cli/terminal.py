@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 import typer
 
 from rowfate.errors import RefusedError, RowfateError, ServiceError, UsageError
+from rowfate.wording import one_line
 
 if TYPE_CHECKING:
     from rowfate.pipeline import Pipeline
@@ -53,7 +54,7 @@ def note(text: object) -> None:
 
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
-        note(f"Warning: {warning}")
+        note(f"Warning: {one_line(warning)}")
 
 
 def _write(stream: TextIO, text: str) -> None:

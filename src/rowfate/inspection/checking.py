@@ -16,7 +16,7 @@ from rowfate.loading.reasons import spelled_out
 from rowfate.loading.references import look_up
 from rowfate.loading.stg import stg_of
 from rowfate.results import Finding
-from rowfate.wording import counted
+from rowfate.wording import counted, one_line
 
 
 def check_table(context: Context, layout: Layout, *, full: bool, unless_passed: bool = False) -> list[Finding]:
@@ -166,4 +166,4 @@ class Audit:
         rows = self._engine.query(
             select([spelled], source, where, f"ORDER BY {', '.join(self._sql.names(names))} LIMIT 3")
         )
-        return "; ".join(text for (text,) in rows)
+        return "; ".join(one_line(text) for (text,) in rows)

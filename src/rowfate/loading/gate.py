@@ -11,7 +11,7 @@ from rowfate.layout import Layout
 from rowfate.loading.pending import Options, Work
 from rowfate.loading.stg import Batch
 from rowfate.loading.tally import Reason, Tally, leading_reasons
-from rowfate.wording import counted, first_few
+from rowfate.wording import counted, first_few, one_line
 
 _MOST_NAMED = 5
 
@@ -22,7 +22,7 @@ class LoadRefusedError(RefusedError):
         for reason in reasons:
             lines.append(f"  {reason.count:,} × {reason.error_class}" + (f" in {reason.field}" if reason.field else ""))
             lines += [f"      {sample.origin}: {sample.reason}" for sample in reason.samples]
-        super().__init__("\n".join([*lines, way_out]))
+        super().__init__("\n".join([*map(one_line, lines), way_out]))
         self.reasons = reasons
 
 
@@ -101,7 +101,7 @@ def _left_behind(context: Context, layout: Layout, older: list[Batch], newest: B
 
     if not (names := sorted(files(*older) - files(newest))):
         return []
-    listing = first_few(names, _MOST_NAMED)
+    listing = one_line(first_few(names, _MOST_NAMED))
     return [f"That also passes over {listing}. To load such a file, first give it a new name, and land it."]
 
 
