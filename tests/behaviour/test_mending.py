@@ -276,5 +276,5 @@ def test_every_command_that_needs_a_dropped_or_new_parent_names_the_way_out(proj
             project.call(command, table=table)
     project.edit("p: {", "q: {")
     project.edit("table: p", "table: q")
-    with pytest.raises(rowfate.ContractError, match="t refers to q, which is new. First run: rowfate apply"):
+    with pytest.raises(rowfate.ContractError, match=r"t refers to q, which is new\. First run: rowfate apply"):
         project.call("check")

@@ -267,3 +267,11 @@ def test_a_rebuild_warns_where_a_former_null_becomes_text(project):
     assert project.run().warnings == []
     [warning] = project.call("rebuild", "t").warnings
     assert "1 row came while `nulls` had 'NA', which is now stored as text" in warning
+
+
+def test_a_file_without_the_markers_field_is_told_a_way_out_that_works(project):
+    project.contract(PRICED.replace("columns:", "deleted_when: {field: op, values: [d]}, columns:"))
+    project.write("t/1.csv", ["id,price", "1,1"])
+    assert "add a text column for it, with `may_be_absent: true`" in project.run().error
+    project.edit("price: int32", "price: int32, op: {type: text, may_be_absent: true}")
+    assert project.fates() == {"read": 1, "inserted": 1}

@@ -30,7 +30,7 @@ def name_fields(found: Sequence[str], table: Table | None, where: str, *, loose:
     names = made_up_fields(found, table) if table else {}
     offered = [*found, *names.values()]
     if table and (missing := [name for name in table.needed_fields if find_field(name, offered) is None]):
-        raise missing_fields(missing, found, where)
+        raise missing_fields(table, missing, found, where)
 
     for field in wanted:
         alike = [at for at, name in enumerate(found) if fold(name) == fold(field)]
@@ -73,11 +73,18 @@ def _completed(found: Sequence[str], names: dict[int, str], wanted: Sequence[str
     return result
 
 
-def missing_fields(missing: Sequence[str], found: Sequence[str], where: str) -> RefusedError:
-    return RefusedError(
-        f"{where} lacks the field{'s' * (len(missing) > 1)} {_listed(missing)}. It has: {_listed(found)}. "
+def missing_fields(table: Table, missing: Sequence[str], found: Sequence[str], where: str) -> RefusedError:
+    way_out = (
         "If a field was renamed, give its new name as the column's `field`; "
         "if it may be left out, set `may_be_absent: true` on the column."
+    )
+    if {column.field[0] for column in table.columns}.isdisjoint(missing):
+        way_out = (
+            "If it was renamed, give its new name as the `field` of `deleted_when`; "
+            "if it may be left out, add a text column for it, with `may_be_absent: true`."
+        )
+    return RefusedError(
+        f"{where} lacks the field{'s' * (len(missing) > 1)} {_listed(missing)}. It has: {_listed(found)}. {way_out}"
     )
 
 

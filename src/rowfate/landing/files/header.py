@@ -123,7 +123,7 @@ def earlier_header(lines: Sequence[str], header: Header) -> int | None:
 def _no_header(file: InputFile, table: Table, line: int, cells: list[str]) -> RefusedError:
     names = {fold(cell) for cell in set(cells)}
     missing = [field for field in table.needed_fields or table.fields if fold(field) not in names]
-    refusal = missing_fields(missing, cells, f"{file.name}:{line}: the header")
+    refusal = missing_fields(table, missing, cells, f"{file.name}:{line}: the header")
     if len(missing) < len(table.needed_fields):
         return refusal
     return RefusedError(
