@@ -101,4 +101,4 @@ def test_the_server_may_share_the_quick_way_among_its_workers(project):
     ]
     assert "json_to_record" in quick
     project.rows("SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET min_parallel_table_scan_size = 0")
-    assert "Gather" in json.dumps(project.rows(f"EXPLAIN {quick}"))
+    assert "Gather" in json.dumps(project.rows(f"EXPLAIN {quick[quick.index('CREATE TEMPORARY') :]}"))
