@@ -140,6 +140,8 @@ def test_a_table_may_refer_to_rows_of_the_same_load(project):
         # One update is rejected and an older row takes its place, so as many rows lose as before.
         ("id", ["1,1,,d", "2,2,,", "2,2,1,", "3,3,1,", "4,4,3,"], [2, 3, 4], [(2, 2)]),
         ("code", ["1,11,,", "2,22,1,", "3,3,22,"], [2, 3], [(1, 11), (2, 2)]),
+        # The change of code 1 is rejected only in a later round, and then that code is a parent after all.
+        ("code", ["1,11,22,", "2,22,99,", "3,3,1,"], [1, 2], [(1, 1), (2, 2), (3, 3)]),
         # A row names the code that it would replace.
         ("code", ["1,11,1,", "3,3,11,"], [1, 3], [(1, 1), (2, 2)]),
     ],

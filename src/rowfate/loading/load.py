@@ -19,6 +19,7 @@ from rowfate.loading.pending import Options, Planner, Work
 from rowfate.loading.publish import Publication
 from rowfate.loading.references import among_live
 from rowfate.loading.rereading import about_former_fields, about_former_keys, about_former_nulls, about_older_rows
+from rowfate.loading.rounds import decide_among_winners
 from rowfate.loading.schedule import Cue
 from rowfate.loading.statements import LoadStatements
 from rowfate.loading.tally import Counting, Tally
@@ -150,24 +151,13 @@ class Loader:
         engine.execute(steps.decide())
         tally = counting.fates()
         if any(reference.table == table.name for reference in table.references):
-            tally = self._decide_among_winners(steps, counting, tally)
+            tally = decide_among_winners(engine, table, steps, counting, tally)
         if tally.read != counting.classified:
             raise RefusedError(
                 f"{counting.classified:,} rows were read, but {tally.read:,} fates were given, so nothing was "
                 f"published. This or a parent table has a key twice; find it with: "
                 f"{self._context.command('check', '--full')}"
             )
-        return tally
-
-    def _decide_among_winners(self, steps: LoadStatements, counting: Counting, tally: Tally) -> Tally:
-        """Only a row that wins is a parent. One that does not may make orphans of its children, and so on."""
-        ends_versions = self._table.load == "versions" and self._table.deleted_when
-        is_settled = tally.fates["inserted"] + tally.fates["unchanged"] == tally.read and not ends_versions
-        while not (is_settled or tally.fails):
-            self._engine.execute(steps.decide_again())
-            before, tally = tally, counting.fates()
-            # A reject stays one, and only a new one can change who wins.
-            is_settled = tally.fates["rejected"] <= before.fates["rejected"]
         return tally
 
     def _backfill(self, typed: str) -> None:
