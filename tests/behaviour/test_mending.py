@@ -278,3 +278,14 @@ def test_every_command_that_needs_a_dropped_or_new_parent_names_the_way_out(proj
     project.edit("table: p", "table: q")
     with pytest.raises(rowfate.ContractError, match=r"t refers to q, which is new\. First run: rowfate apply"):
         project.call("check")
+
+
+def test_a_table_is_not_rebuilt_as_staged_if_one_part_of_a_batch_is_gone(project_on):
+    project = project_on("postgres")
+    project.contract(PLAIN)
+    for key in "12":
+        project.write(f"t/{key}.csv", ["id", key])
+    project.fates()
+    project.rows("DELETE FROM stg.t WHERE id = '1'")
+    project.contract(PLAIN, source=STAGED)
+    assert "no longer has all rows" in project.call("rebuild", "t").error

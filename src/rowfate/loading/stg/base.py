@@ -114,7 +114,11 @@ class Stg(ABC):
         rows: Counter[str] = Counter()
         for batch in present:
             rows[batch.load_id] += batch.rows
-        return [entry.load_id for entry in taken if rows[entry.load_id] < entry.row_count]
+        # A part is read again by a rebuild, and a whole batch each time that it grows.
+        in_parts: Counter[str] = Counter()
+        for entry in {entry.part: entry for entry in taken if entry.part}.values():
+            in_parts[entry.load_id] += entry.row_count
+        return [each.load_id for each in taken if rows[each.load_id] < max(each.row_count, in_parts[each.load_id])]
 
     def lacks_history(self) -> bool:
         """Whether rows that the table is made of were pruned. A snapshot needs only its batch, which is kept."""
