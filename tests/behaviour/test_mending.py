@@ -289,3 +289,16 @@ def test_a_table_is_not_rebuilt_as_staged_if_one_part_of_a_batch_is_gone(project
     project.rows("DELETE FROM stg.t WHERE id = '1'")
     project.contract(PLAIN, source=STAGED)
     assert "no longer has all rows" in project.call("rebuild", "t").error
+
+
+def test_a_contract_that_a_landing_has_recorded_still_waits_for_its_parents(project):
+    project.contract(f"p: {{load: upsert, key: [k], columns: {{k: int32}}}}\n{PLAIN}")
+    project.write("p.csv", ["k", "1"])
+    project.write("t/1.csv", ["id", "1"])
+    project.fates()
+    project.edit("k: int32", "k: int32, code: int32")
+    project.edit("id: int32}", "id: {type: int32, field: n}}, references: [{columns: [id], table: p, to: [code]}]")
+    project.write("t/2.csv", ["n", "1"])
+    project.call("land")
+    with pytest.raises(rowfate.ContractError, match="t refers to p, whose contract has changed too"):
+        project.call("load", table="t")

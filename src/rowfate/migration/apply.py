@@ -53,7 +53,9 @@ def require_applied(context: Context, layout: Layout) -> None:
         raise ContractError(
             f"The contract of {layout.table.name} has changed ({changes}). First run: {context.command('apply')}"
         )
-    if difference.changes:
+    # Any writer may have recorded the contract while its parents' were still to be applied.
+    last = context.ledger.last_load(layout.ods()) if layout.table.parents else None
+    if layout.table.parents and (difference.changes or not last or last.started_at < applied.applied_at):
         require_parents(context, layout, context.ledger.contracts())
 
 
