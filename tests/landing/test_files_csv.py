@@ -250,6 +250,42 @@ def test_rows_under_an_earlier_header_are_not_passed_over_in_silence(tmp_path, a
     assert ["lines 1 to 3 look like a table" in notice for notice in landing.notices] == [True] * is_table
 
 
+@pytest.mark.parametrize(
+    ("first", "again"),
+    [
+        ("id,name,city", "id,name,city"),
+        ("id,name,city", " ID ,Name,city"),
+        ("\ufeffid,name,city", "\ufeffid,name,city"),
+        ('\ufeff"id","name","city"', '\ufeff"id","name","city"'),
+        ("id,name,", "id,name,"),
+        ("id,name,Город", "id,name,ГОРОД"),
+    ],
+)
+@pytest.mark.parametrize("way", [records.split_in_bulk, lambda *_: None], ids=["pyarrow", "csv"])
+def test_the_header_of_a_joined_file_stays_a_row_but_not_in_silence(land, first, again, way):
+    with mock.patch.object(records, "split_in_bulk", way):
+        landing = land(f"{first}\n1,a,x\n{again}\n2,b,y\n{again}\n", {"id": "text", "name": "text"})
+    assert landing.values("_line") == [2, 3, 4, 5]
+    assert [notice.split(",")[0] for notice in landing.notices] == ["items.csv:3 repeats the header"]
+
+
+def test_a_joined_file_with_its_columns_in_another_order_is_refused(land):
+    with pytest.raises(RefusedError, match=r"items.csv:3 is the header again with its fields in another order"):
+        land("id,stock\n1,50\nstock,id\n70,2\n", {"id": "int32", "stock": "int32"})
+
+
+def test_the_names_in_another_order_may_be_a_row_of_texts(land):
+    landing = land("from,to\nto,from\nfrom,to\n", {"from": "text", "to": "text"})
+    assert landing.values("from") == ["to", "from"]
+    assert ["items.csv:2 has the header's names in another order" in notice for notice in landing.notices] == [True]
+
+
+@pytest.mark.parametrize("content", ["id,name\nid,x\nx,name\nid,id\nid,\n", "id\nid\n"])
+def test_a_row_with_only_some_of_the_names_is_no_header(land, content):
+    landing = land(content, {"id": "text"})
+    assert (landing.values("id")[0], landing.notices) == ("id", [])
+
+
 def test_without_quotes_a_cell_is_all_that_stands_between_two_delimiters(land):
     content = 'id\tname\t"note\n1\t"Heroes"\t\n2\t"Weird Al" Yankovic\t""\n3\t"7 inch\t"\n4\t"a\tb"\tc\n'
     assert land(content, quotes=False).values("name", '"note', "_malformed") == [

@@ -16,6 +16,7 @@ from rowfate.landing.files.blocks import codec_name
 from rowfate.landing.files.content import Content, is_new, unchanging
 from rowfate.landing.files.finding import InputFile, find_files
 from rowfate.landing.files.header import earlier_header, find_header, first_lines
+from rowfate.landing.files.joined import noticing_headers
 from rowfate.landing.files.jsonl import read_jsonl
 from rowfate.landing.files.opening import FORMATS, PACKINGS, format_of
 from rowfate.landing.files.parquet import read_parquet
@@ -172,7 +173,7 @@ def _read_file(
                         f"{file.name}: lines {earlier} to {header.line - 1} look like a table, but are passed over, as "
                         "its header lacks a field. To load them, deliver them in a file of their own."
                     )
-                yield from read_csv(file, header, encoding, notes)
+                yield from noticing_headers(read_csv(file, header, encoding, notes), file, lines, header, table)
             elif table.is_snapshot:
                 raise RefusedError(
                     f"{file.name} is empty, and a snapshot's file needs its header. Deliver it again, or remove it."
