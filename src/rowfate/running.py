@@ -22,7 +22,7 @@ from rowfate.loading.load import BlockedError, Loader, Report
 from rowfate.loading.pending import Options, stamp_of
 from rowfate.loading.schedule import Cue, in_order
 from rowfate.loading.stg import stg_of
-from rowfate.migration.apply import require_applied, require_landable, require_tables
+from rowfate.migration.guards import require_applied, require_landable, require_tables
 from rowfate.migration.rebuild import rebuild
 from rowfate.migration.survey import survey
 from rowfate.results import CheckResult, Finding, LandResult, LoadResult, TableLanding, TableResult

@@ -16,7 +16,8 @@ from rowfate.loading import snapshots
 from rowfate.loading.load import Loader, Report
 from rowfate.loading.pending import Options, Work
 from rowfate.loading.publish import Publication
-from rowfate.migration.apply import create_missing, prepare, require_parents
+from rowfate.migration.apply import create_missing, prepare
+from rowfate.migration.guards import require_parents
 from rowfate.migration.survey import standing
 from rowfate.migration.tables import TableMigration
 from rowfate.wording import counted

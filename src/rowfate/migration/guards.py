@@ -1,0 +1,93 @@
+"""What a command needs of the warehouse before it touches a table. Each guard raises, with the way out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+
+from rowfate.context import Context
+from rowfate.engines.tables import Relation
+from rowfate.errors import ContractError
+from rowfate.layout import Layout
+from rowfate.ledger.records import AppliedContract
+from rowfate.migration.changes import compare
+from rowfate.migration.survey import Surveyed, standing
+
+
+def require_applied(context: Context, layout: Layout) -> None:
+    """Under the table's lock. A change of rules alone needs no `apply`, as no table changes with it."""
+    applied = next(reversed(context.ledger.revisions(layout.ods())), None)
+    if not applied:
+        return
+    difference = compare(layout, applied.definition)
+    if difference.alters_tables:
+        found = standing(context, layout, {layout.ods(): applied})
+        if not found.is_safe:
+            raise needs_rebuild(context, [found])
+        changes = "; ".join(change.change for change in found.changes)
+        raise ContractError(
+            f"The contract of {layout.table.name} has changed ({changes}). First run: {context.command('apply')}"
+        )
+    # Any writer may have recorded the contract while its parents' were still to be applied.
+    if layout.table.parents and (difference.changes or not _has_loaded_under(context, layout, applied)):
+        require_parents(context, layout, context.ledger.contracts())
+
+
+def _has_loaded_under(context: Context, layout: Layout, applied: AppliedContract) -> bool:
+    last = context.ledger.last_load(layout.ods())
+    return last is not None and last.started_at >= applied.applied_at
+
+
+def require_tables(context: Context, layouts: Sequence[Layout]) -> None:
+    """None of the tables that this pipeline made for these has been dropped."""
+    applied = {ods: made for ods, made in context.ledger.contracts().items() if made.pipeline == context.contract.name}
+    tables = cache(context.engine.tables)
+    require_undropped(context, [standing(context, layout, applied, tables) for layout in layouts])
+
+
+def require_undropped(context: Context, standings: Sequence[Surveyed]) -> None:
+    if dropped := [found for found in standings if not (found.has_tables or found.is_safe)]:
+        raise needs_rebuild(context, dropped)
+
+
+def require_parents(context: Context, layout: Layout, applied: dict[Relation, AppliedContract]) -> None:
+    """What a load reads of its parents must be stored as the contract has it, and so must all that it may backfill."""
+    for reference in layout.table.references:
+        parent = context.layout(reference.table)
+        if reference.table == layout.table.name:
+            continue
+        if parent.ods() not in applied:
+            raise ContractError(
+                f"{layout.table.name} refers to {reference.table}, which is new. First run: {context.command('apply')}"
+            )
+        difference = compare(parent, applied[parent.ods()].definition)
+        is_misread = difference.is_rekeyed or not difference.incomparable.isdisjoint(reference.to)
+        if is_misread or (reference.backfill and difference.alters_tables):
+            applying = f"{context.command('apply')}\nIf that is refused: " if difference.is_safe else ""
+            raise ContractError(
+                f"{layout.table.name} refers to {reference.table}, whose contract has changed too. "
+                f"First run: {applying}{context.command('rebuild', reference.table)}"
+            )
+        if reference.backfill:
+            require_parents(context, parent, applied)
+
+
+def require_landable(context: Context) -> None:
+    """Landing goes on whatever else has changed, but not into an STG table that was never applied."""
+    applied = context.ledger.contracts()
+    for layout in (context.layout(table) for table in context.contract.tables.values() if table.is_landed):
+        own = applied[layout.ods()]
+        if not own.is_landed or Relation(own.stg_schema, own.stg_table) != layout.stg.relation:
+            require_applied(context, layout)
+
+
+def needs_rebuild(context: Context, unsafe: Sequence[Surveyed]) -> ContractError:
+    changes = [f"  {change.table}: {change.change}" for found in unsafe for change in found.changes if not change.safe]
+    commands = [f"  {context.command('rebuild', found.layout.table.name)}" for found in unsafe]
+    way_out = "Nothing was changed. Undo them, or build again from STG:"
+    if any(found.layout.table.has_cursor and found.difference.added for found in unsafe):
+        commands.append(
+            "If the column is new in the source, STG lacks it for rows behind the cursor. Then first remove `cursor` "
+            f"and `lookback` for one landing: {context.command('land')}"
+        )
+    return ContractError("\n".join(["Stored rows would be wrong after these changes:", *changes, way_out, *commands]))
