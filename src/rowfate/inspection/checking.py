@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
+from itertools import groupby
+from operator import attrgetter
 
 from rowfate.context import Context
 from rowfate.contract.model import Reference
@@ -56,11 +58,11 @@ def check_table(context: Context, layout: Layout, *, full: bool, unless_passed: 
 
 
 def _has_passed(layout: Layout, runs: list[CheckRun]) -> bool:
-    """Once, and since then no audit has found worse than orphans, which a parent's later load may leave."""
-    failed = [run for run in runs if run.status == "failed"]
-    references = set(map(_name_of, layout.table.references))
-    is_spoiled = any(run.checked_at == runs[-1].checked_at and run.name not in references for run in failed)
-    return not is_spoiled and bool({run.checked_at for run in runs} - {run.checked_at for run in failed})
+    """One audit found no fault, and the latest none but orphans, which a parent's later load may leave."""
+    audits = [
+        {run.name for run in audit if run.status == "failed"} for _, audit in groupby(runs, attrgetter("checked_at"))
+    ]
+    return set() in audits and audits[-1] <= set(map(_name_of, layout.table.references))
 
 
 def _name_of(reference: Reference) -> str:

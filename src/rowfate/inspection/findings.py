@@ -15,27 +15,33 @@ _WEIGHTS = {"passed": 0, "warned": 1, "failed": 2}
 
 def standing_findings(context: Context, layout: Layout) -> list[CheckStatus]:
     """For each check the worst that stands, and of those the latest."""
-    ledger, own = context.ledger, of_ods(layout.ods())
-    since = _since_replaced(context, layout)
-
-    def last_audit(**equal: bool | int) -> list[CheckRun]:
-        newest = ledger.find(CheckRun, where=since, newest=_MOST_FINDINGS, **own, **equal)
-        return [run for run in newest if run.checked_at == newest[0].checked_at]
-
-    full = last_audit(is_full=True)
-    runs = [*full, *last_audit(is_full=False)]
-    failures = ledger.find(CheckRun, where=since, newest=_MOST_FINDINGS, **own, is_full=False, status="failed")
-    for load_no in {run.load_no for run in failures if not full or run.checked_at > full[0].checked_at}:
-        runs += last_audit(is_full=False, load_no=load_no)
-    runs = [run for run in runs if not full or run.checked_at >= full[0].checked_at]
     worst: dict[str, CheckRun] = {}
-    for run in sorted(runs, key=lambda run: (run.checked_at, run.name)):
+    for run in sorted(_standing_runs(context, layout), key=lambda run: (run.checked_at, run.name)):
         if _WEIGHTS[run.status] >= _WEIGHTS[worst.get(run.name, run).status]:
             worst[run.name] = run
     return [
         CheckStatus(run.name, run.status, run.failures, run.message, run.checked_at, run.is_full)
         for run in worst.values()
     ]
+
+
+def _standing_runs(context: Context, layout: Layout) -> list[CheckRun]:
+    """The last full audit. After it, the latest audit, and the last of each load that has failed one."""
+    own, since = of_ods(layout.ods()), _since_replaced(context, layout)
+
+    def newest(**equal: bool | int | str) -> list[CheckRun]:
+        return context.ledger.find(CheckRun, where=since, newest=_MOST_FINDINGS, **own, **equal)
+
+    def last_audit(runs: list[CheckRun]) -> list[CheckRun]:
+        return [run for run in runs if run.checked_at == runs[0].checked_at]
+
+    full = last_audit(newest(is_full=True))
+
+    def later(**equal: int | str) -> list[CheckRun]:
+        return [run for run in newest(is_full=False, **equal) if not full or run.checked_at > full[0].checked_at]
+
+    failed_loads = {run.load_no for run in later(status="failed")}
+    return [*full, *last_audit(later()), *(run for number in failed_loads for run in last_audit(later(load_no=number)))]
 
 
 def _since_replaced(context: Context, layout: Layout) -> str:
