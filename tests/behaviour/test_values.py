@@ -138,7 +138,7 @@ def test_moments_that_are_nearly_in_the_usual_spelling(project):
     offsets = ["Z", "+00", "-00:00", "-03", "+0545", "-15:59", "+16", "+03:60", ":00Z", "ZZ", ""]
     texts += [f"{y}-12-31T{clock}{offset}" for y in ("0999", "2026", "9999") for clock in clocks for offset in offsets]
     usual = "2026-10-11 12:13:14+00"
-    texts += [usual[:n] + other + usual[n + 1 :] for n in range(len(usual)) for other in "- :T+.x٣"]
+    texts += [usual[:n] + other + usual[n + 1 :] for n in range(len(usual)) for other in "- :T+./x6٣３"]
     shape = r"\d{4}-\d\d-\d\d[ T]([01]\d|2[0-3]):\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-](0\d|1[0-5])(:?[0-5]\d)?)"
 
     def instant(text):

@@ -883,10 +883,10 @@ FROM (
       _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
       _rf_cell1, _rf_cell2, _rf_cell3, _rf_column2_value,
       CASE
-        WHEN _rf_column4_number / 10000000000 BETWEEN 1000 AND 9000
-        AND _rf_column4_number / 100000000 % 100 BETWEEN 1 AND 12 AND _rf_column4_number / 1000000 % 100 BETWEEN 1 AND 31
-        AND _rf_column4_number / 1000000 % 10000 NOT IN (229, 230, 231, 431, 631, 931, 1131)
-        AND _rf_column4_number % 1000000 < 240000 AND _rf_column4_number % 10000 < 6000 AND _rf_column4_number % 100 < 60
+        WHEN btrim(_rf_column4_digits, '0123456789') = '' AND _rf_column4_digits BETWEEN '1' AND '9'
+        AND substr(_rf_column4_digits, 6, 2) BETWEEN '01' AND '12' AND substr(_rf_column4_digits, 9, 2) BETWEEN '01' AND '31'
+        AND (substr(_rf_column4_digits, 9, 2) < '29' OR substr(_rf_column4_digits, 6, 5) NOT IN ('02029', '02030', '02031', '04031', '06031', '09031', '11031'))
+        AND substr(_rf_column4_digits, 12) < '24' AND substr(_rf_column4_digits, 15) < '6' AND substr(_rf_column4_digits, 18) < '6'
         AND (substr(_rf_cell3, 20) IN ('Z', '+00', '+00:00') OR substr(_rf_cell3, 20) ~ '^(?:(?:\.[0-9]{1,6})?(?:Z|[+-]0[0-9](?::[0-5][0-9])?))$') THEN _rf_cell3::timestamptz
         WHEN octet_length(_rf_cell3) <= 1000 AND _rf_cell3 ~ '^[ \t\r\n]*(?:(?:(?!0000)[0-9]{4}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)|(?:[0-9]{2}(?:0[48]|[2468][048]|[13579][26])|(?:0[48]|[2468][048]|[13579][26])00)-02-29)[ T](?:[01][0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:\.[0-9]{1,6}0{0,6})?)?(?:Z|[+-](?:0[0-9]|1[0-5])(?::?[0-5][0-9])?))[ \t\r\n]*$' THEN CASE
           WHEN btrim(_rf_cell3, E' \t\r\n')::timestamptz BETWEEN '0001-01-01Z' AND '9999-12-31 23:59:59.999999Z' THEN btrim(_rf_cell3, E' \t\r\n')::timestamptz
@@ -896,42 +896,33 @@ FROM (
     FROM (
       SELECT
         _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
-        _rf_cell1, _rf_cell2, _rf_cell3, _rf_column2_value,
+        _rf_cell1, _rf_cell2, _rf_cell3,
         CASE
-          WHEN octet_length(_rf_column4_digits) = 14 AND btrim(textsend(_rf_column4_digits), '0123456789') = '' THEN _rf_column4_digits::bigint
-        END AS _rf_column4_number,
+          WHEN octet_length(_rf_cell1) BETWEEN 1 AND 9 AND btrim(textsend(_rf_cell1), '0123456789') = '' THEN _rf_cell1::integer
+          WHEN octet_length(_rf_cell1) <= 1000 AND _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]+(?:\.0*)?)[ \t\r\n]*$' THEN CASE WHEN _rf_cell1::numeric BETWEEN -2147483648 AND 2147483647 THEN _rf_cell1::numeric::integer END
+        END AS _rf_column2_value,
+        CASE
+          WHEN _rf_cell3 LIKE '____-__-__ __:__:__%' OR _rf_cell3 LIKE '____-__-__T__:__:__%' THEN set_byte(set_byte(set_byte(set_byte(set_byte(substr(textsend(_rf_cell3), 1, 19), 4, 48), 7, 48), 10, 48), 13, 48), 16, 48)
+        END AS _rf_column4_digits,
         clock_timestamp() AS _rf_fence
       FROM (
         SELECT
-          _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
-          _rf_cell1, _rf_cell2, _rf_cell3,
-          CASE
-            WHEN octet_length(_rf_cell1) BETWEEN 1 AND 9 AND btrim(textsend(_rf_cell1), '0123456789') = '' THEN _rf_cell1::integer
-            WHEN octet_length(_rf_cell1) <= 1000 AND _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]+(?:\.0*)?)[ \t\r\n]*$' THEN CASE WHEN _rf_cell1::numeric BETWEEN -2147483648 AND 2147483647 THEN _rf_cell1::numeric::integer END
-          END AS _rf_column2_value,
-          CASE
-            WHEN _rf_cell3 LIKE '____-__-__ __:__:__%' OR _rf_cell3 LIKE '____-__-__T__:__:__%' THEN translate(left(_rf_cell3, 19), '-: T', '')
-          END AS _rf_column4_digits,
-          clock_timestamp() AS _rf_fence
-        FROM (
-          SELECT
-            _load_id AS _rf_in_load_id,
-            _load_ts AS _rf_in_load_ts,
-            _row AS _rf_in_row,
-            "_escaped" AS _rf_in_escaped,
-            COALESCE("_source" || ':' || "_line"::text) AS _rf_in_origin,
-            "_malformed" AS _rf_malformed,
-            "ticket" AS _rf_cell0,
-            "flight" AS _rf_cell1,
-            "plane" AS _rf_cell2,
-            "at" AS _rf_cell3
-          FROM "stg"."legs"
-          WHERE _batch_part IN (…)
-        ) AS step0
-      ) AS step1
-    ) AS step2
-  ) AS step3
-) AS step4
+          _load_id AS _rf_in_load_id,
+          _load_ts AS _rf_in_load_ts,
+          _row AS _rf_in_row,
+          "_escaped" AS _rf_in_escaped,
+          COALESCE("_source" || ':' || "_line"::text) AS _rf_in_origin,
+          "_malformed" AS _rf_malformed,
+          "ticket" AS _rf_cell0,
+          "flight" AS _rf_cell1,
+          "plane" AS _rf_cell2,
+          "at" AS _rf_cell3
+        FROM "stg"."legs"
+        WHERE _batch_part IN (…)
+      ) AS step0
+    ) AS step1
+  ) AS step2
+) AS step3
 DISTRIBUTED BY ("ticket");
 
 INSERT INTO pg_temp."typed_7e4e15a2" (
@@ -1034,13 +1025,27 @@ FROM (
       FROM (
         SELECT
           _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
-          _rf_cell1, _rf_cell2, _rf_cell3, _rf_column1_rule, _rf_column2_value, _rf_column2_rule,
+          _rf_cell1, _rf_cell2, _rf_cell3, _rf_column1_rule, _rf_column2_value,
+          CASE
+            WHEN (strpos(_rf_in_escaped, E'\x0aflight\x0a') > 0) THEN 'holds a NUL or bytes that are not UTF-8; raw spells them \xNN, and a backslash \\'
+            WHEN _rf_column2_value IS NULL AND btrim(_rf_cell1, E' \t\r\n') <> '' THEN CASE
+              WHEN octet_length(_rf_cell1) > 1000 THEN 'is over the limit of 1,000 bytes for a int32'
+              WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:NA|N/A|n/a|NULL|null|None|NaN|-|\\N|#N/A)[ \t\r\n]*$' THEN 'is not a valid int32; if it means NULL, list it under the source''s `nulls`'
+              WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]*\.[0-9]{0}[0-9]*[1-9][0-9]*)[ \t\r\n]*$' THEN 'has more fraction digits than int32 holds; use a type with more, or set `drop_extra_digits`'
+              WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]+(?:\.0*)?)[ \t\r\n]*$' THEN 'is outside the range of int32 (-2147483648 to 2147483647); use a wider type'
+              WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9.]+[eE][+-]?[0-9]+)[ \t\r\n]*$' THEN 'has an exponent; use float64, or have it written out'
+              WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]+,[0-9]+)[ \t\r\n]*$' THEN 'is not a valid int32; set `decimal_mark: ","` or `thousands: ","`, whichever its comma is'
+              WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]{1,3}(?:[^0-9][0-9]{3})+(?:[.,][0-9]+)?)[ \t\r\n]*$' THEN 'is not a valid int32; set `thousands` (and `decimal_mark`) to its separators'
+              ELSE 'is not a valid int32'
+            END
+            WHEN _rf_column2_value IS NULL THEN 'is missing, and the column is part of the key'
+          END AS _rf_column2_rule,
           _rf_column3_rule,
           CASE
-            WHEN _rf_column4_number / 10000000000 BETWEEN 1000 AND 9000
-            AND _rf_column4_number / 100000000 % 100 BETWEEN 1 AND 12 AND _rf_column4_number / 1000000 % 100 BETWEEN 1 AND 31
-            AND _rf_column4_number / 1000000 % 10000 NOT IN (229, 230, 231, 431, 631, 931, 1131)
-            AND _rf_column4_number % 1000000 < 240000 AND _rf_column4_number % 10000 < 6000 AND _rf_column4_number % 100 < 60
+            WHEN btrim(_rf_column4_digits, '0123456789') = '' AND _rf_column4_digits BETWEEN '1' AND '9'
+            AND substr(_rf_column4_digits, 6, 2) BETWEEN '01' AND '12' AND substr(_rf_column4_digits, 9, 2) BETWEEN '01' AND '31'
+            AND (substr(_rf_column4_digits, 9, 2) < '29' OR substr(_rf_column4_digits, 6, 5) NOT IN ('02029', '02030', '02031', '04031', '06031', '09031', '11031'))
+            AND substr(_rf_column4_digits, 12) < '24' AND substr(_rf_column4_digits, 15) < '6' AND substr(_rf_column4_digits, 18) < '6'
             AND (substr(_rf_cell3, 20) IN ('Z', '+00', '+00:00') OR substr(_rf_cell3, 20) ~ '^(?:(?:\.[0-9]{1,6})?(?:Z|[+-]0[0-9](?::[0-5][0-9])?))$') THEN _rf_cell3::timestamptz
             WHEN octet_length(_rf_cell3) <= 1000 AND _rf_cell3 ~ '^[ \t\r\n]*(?:(?:(?!0000)[0-9]{4}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)|(?:[0-9]{2}(?:0[48]|[2468][048]|[13579][26])|(?:0[48]|[2468][048]|[13579][26])00)-02-29)[ T](?:[01][0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:\.[0-9]{1,6}0{0,6})?)?(?:Z|[+-](?:0[0-9]|1[0-5])(?::?[0-5][0-9])?))[ \t\r\n]*$' THEN CASE
               WHEN btrim(_rf_cell3, E' \t\r\n')::timestamptz BETWEEN '0001-01-01Z' AND '9999-12-31 23:59:59.999999Z' THEN btrim(_rf_cell3, E' \t\r\n')::timestamptz
@@ -1050,69 +1055,45 @@ FROM (
         FROM (
           SELECT
             _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
-            _rf_cell1, _rf_cell2, _rf_cell3, _rf_column1_rule, _rf_column2_value,
+            _rf_cell1, _rf_cell2, _rf_cell3,
             CASE
-              WHEN (strpos(_rf_in_escaped, E'\x0aflight\x0a') > 0) THEN 'holds a NUL or bytes that are not UTF-8; raw spells them \xNN, and a backslash \\'
-              WHEN _rf_column2_value IS NULL AND btrim(_rf_cell1, E' \t\r\n') <> '' THEN CASE
-                WHEN octet_length(_rf_cell1) > 1000 THEN 'is over the limit of 1,000 bytes for a int32'
-                WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:NA|N/A|n/a|NULL|null|None|NaN|-|\\N|#N/A)[ \t\r\n]*$' THEN 'is not a valid int32; if it means NULL, list it under the source''s `nulls`'
-                WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]*\.[0-9]{0}[0-9]*[1-9][0-9]*)[ \t\r\n]*$' THEN 'has more fraction digits than int32 holds; use a type with more, or set `drop_extra_digits`'
-                WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]+(?:\.0*)?)[ \t\r\n]*$' THEN 'is outside the range of int32 (-2147483648 to 2147483647); use a wider type'
-                WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9.]+[eE][+-]?[0-9]+)[ \t\r\n]*$' THEN 'has an exponent; use float64, or have it written out'
-                WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]+,[0-9]+)[ \t\r\n]*$' THEN 'is not a valid int32; set `decimal_mark: ","` or `thousands: ","`, whichever its comma is'
-                WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]{1,3}(?:[^0-9][0-9]{3})+(?:[.,][0-9]+)?)[ \t\r\n]*$' THEN 'is not a valid int32; set `thousands` (and `decimal_mark`) to its separators'
-                ELSE 'is not a valid int32'
-              END
-              WHEN _rf_column2_value IS NULL THEN 'is missing, and the column is part of the key'
-            END AS _rf_column2_rule,
-            _rf_column3_rule,
+              WHEN (strpos(_rf_in_escaped, E'\x0aticket\x0a') > 0) THEN 'holds a NUL or bytes that are not UTF-8; raw spells them \xNN, and a backslash \\'
+              WHEN octet_length(_rf_cell0) > 16777216 THEN 'is over the limit of 16 MiB'
+              WHEN _rf_cell0 IS NULL THEN 'is missing, and the column is part of the key'
+              WHEN octet_length(_rf_cell0) > 2000 THEN 'is over the limit of 2000 bytes for this part of the key'
+            END AS _rf_column1_rule,
             CASE
-              WHEN octet_length(_rf_column4_digits) = 14 AND btrim(textsend(_rf_column4_digits), '0123456789') = '' THEN _rf_column4_digits::bigint
-            END AS _rf_column4_number,
+              WHEN octet_length(_rf_cell1) BETWEEN 1 AND 9 AND btrim(textsend(_rf_cell1), '0123456789') = '' THEN _rf_cell1::integer
+              WHEN octet_length(_rf_cell1) <= 1000 AND _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]+(?:\.0*)?)[ \t\r\n]*$' THEN CASE WHEN _rf_cell1::numeric BETWEEN -2147483648 AND 2147483647 THEN _rf_cell1::numeric::integer END
+            END AS _rf_column2_value,
+            CASE
+              WHEN (strpos(_rf_in_escaped, E'\x0aplane\x0a') > 0) THEN 'holds a NUL or bytes that are not UTF-8; raw spells them \xNN, and a backslash \\'
+              WHEN octet_length(_rf_cell2) > 16777216 THEN 'is over the limit of 16 MiB'
+            END AS _rf_column3_rule,
+            CASE
+              WHEN _rf_cell3 LIKE '____-__-__ __:__:__%' OR _rf_cell3 LIKE '____-__-__T__:__:__%' THEN set_byte(set_byte(set_byte(set_byte(set_byte(substr(textsend(_rf_cell3), 1, 19), 4, 48), 7, 48), 10, 48), 13, 48), 16, 48)
+            END AS _rf_column4_digits,
             clock_timestamp() AS _rf_fence
           FROM (
             SELECT
-              _rf_in_load_id, _rf_in_load_ts, _rf_in_row, _rf_in_escaped, _rf_in_origin, _rf_malformed, _rf_cell0,
-              _rf_cell1, _rf_cell2, _rf_cell3,
-              CASE
-                WHEN (strpos(_rf_in_escaped, E'\x0aticket\x0a') > 0) THEN 'holds a NUL or bytes that are not UTF-8; raw spells them \xNN, and a backslash \\'
-                WHEN octet_length(_rf_cell0) > 16777216 THEN 'is over the limit of 16 MiB'
-                WHEN _rf_cell0 IS NULL THEN 'is missing, and the column is part of the key'
-                WHEN octet_length(_rf_cell0) > 2000 THEN 'is over the limit of 2000 bytes for this part of the key'
-              END AS _rf_column1_rule,
-              CASE
-                WHEN octet_length(_rf_cell1) BETWEEN 1 AND 9 AND btrim(textsend(_rf_cell1), '0123456789') = '' THEN _rf_cell1::integer
-                WHEN octet_length(_rf_cell1) <= 1000 AND _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]+(?:\.0*)?)[ \t\r\n]*$' THEN CASE WHEN _rf_cell1::numeric BETWEEN -2147483648 AND 2147483647 THEN _rf_cell1::numeric::integer END
-              END AS _rf_column2_value,
-              CASE
-                WHEN (strpos(_rf_in_escaped, E'\x0aplane\x0a') > 0) THEN 'holds a NUL or bytes that are not UTF-8; raw spells them \xNN, and a backslash \\'
-                WHEN octet_length(_rf_cell2) > 16777216 THEN 'is over the limit of 16 MiB'
-              END AS _rf_column3_rule,
-              CASE
-                WHEN _rf_cell3 LIKE '____-__-__ __:__:__%' OR _rf_cell3 LIKE '____-__-__T__:__:__%' THEN translate(left(_rf_cell3, 19), '-: T', '')
-              END AS _rf_column4_digits,
-              clock_timestamp() AS _rf_fence
-            FROM (
-              SELECT
-                _load_id AS _rf_in_load_id,
-                _load_ts AS _rf_in_load_ts,
-                _row AS _rf_in_row,
-                "_escaped" AS _rf_in_escaped,
-                _rf_origin AS _rf_in_origin,
-                _rf_aside_malformed AS _rf_malformed,
-                _rf_aside_0 AS _rf_cell0,
-                _rf_aside_1 AS _rf_cell1,
-                _rf_aside_2 AS _rf_cell2,
-                _rf_aside_3 AS _rf_cell3
-              FROM pg_temp."typed_7e4e15a2"
-              WHERE _rf_aside
-            ) AS step0
-          ) AS step1
-        ) AS step2
-      ) AS step3
-    ) AS step4
-  ) AS step5
-) AS step6;
+              _load_id AS _rf_in_load_id,
+              _load_ts AS _rf_in_load_ts,
+              _row AS _rf_in_row,
+              "_escaped" AS _rf_in_escaped,
+              _rf_origin AS _rf_in_origin,
+              _rf_aside_malformed AS _rf_malformed,
+              _rf_aside_0 AS _rf_cell0,
+              _rf_aside_1 AS _rf_cell1,
+              _rf_aside_2 AS _rf_cell2,
+              _rf_aside_3 AS _rf_cell3
+            FROM pg_temp."typed_7e4e15a2"
+            WHERE _rf_aside
+          ) AS step0
+        ) AS step1
+      ) AS step2
+    ) AS step3
+  ) AS step4
+) AS step5;
 
 SET LOCAL synchronous_commit = off;
 SET LOCAL default_statistics_target = 10;

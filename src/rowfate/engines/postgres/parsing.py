@@ -149,18 +149,21 @@ class PostgresParser(Parser):
     def _is_usual(self, let: Let, text: str, endings: list[str], ending: str) -> str:
         """Whether the text is a real `YYYY-MM-DD HH:MM:SS`, then one of the `endings` or what matches `ending`.
 
-        A regex for all of it would take three times as long, and be most of what a row costs.
+        A regex for all of it would take twice as long, and be most of what a row costs. Bytes are cut and compared
+        quicker than characters or numbers, so the tests are on `YYYY0MM0DD0HH0MM0SS`, with zeros as separators.
         """
         is_laid_out = f"{text} LIKE '____-__-__ __:__:__%' OR {text} LIKE '____-__-__T__:__:__%'"
-        digits = let("digits", when(is_laid_out, f"translate(left({text}, 19), '-: T', '')"))
-        is_number = f"octet_length({digits}) = 14 AND {_between_digits(digits)} = ''"
-        number, rest = let("number", when(is_number, f"{digits}::bigint")), f"substr({text}, 20)"
+        zeroed = f"substr(textsend({text}), 1, 19)"
+        for separator in (4, 7, 10, 13, 16):
+            zeroed = f"set_byte({zeroed}, {separator}, {ord('0')})"
+        digits, rest = let("digits", when(is_laid_out, zeroed)), f"substr({text}, 20)"
+        month, day, both = (f"substr({digits}, {place})" for place in ("6, 2", "9, 2", "6, 5"))
         return "\nAND ".join(
             [
-                f"{number} / 10000000000 BETWEEN 1000 AND 9000",
-                f"{number} / 100000000 % 100 BETWEEN 1 AND 12 AND {number} / 1000000 % 100 BETWEEN 1 AND 31",
-                f"{number} / 1000000 % 10000 NOT IN (229, 230, 231, 431, 631, 931, 1131)",
-                f"{number} % 1000000 < 240000 AND {number} % 10000 < 6000 AND {number} % 100 < 60",
+                f"btrim({digits}, '0123456789') = '' AND {digits} BETWEEN '1' AND '9'",
+                f"{month} BETWEEN '01' AND '12' AND {day} BETWEEN '01' AND '31'",
+                f"({day} < '29' OR {both} NOT IN ('02029', '02030', '02031', '04031', '06031', '09031', '11031'))",
+                f"substr({digits}, 12) < '24' AND substr({digits}, 15) < '6' AND substr({digits}, 18) < '6'",
                 f"({self._sql.one_of(rest, endings)} OR {self._sql.matches(rest, shapes.whole(ending))})",
             ]
         )
