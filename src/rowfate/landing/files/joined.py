@@ -1,24 +1,23 @@
 """Find a header among the rows, as in CSV files that were joined end to end.
 
-Such a line stays a row, with a fate like any other: where all columns are text, it may be one.
+Such a line stays a row, with a fate like any other: among texts it may be one.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rowfate import scalars
 from rowfate.contract.model import Table
+from rowfate.contract.names import fold
 from rowfate.errors import RefusedError
 from rowfate.landing.files.finding import InputFile
 from rowfate.landing.files.header import Header, split_at
 from rowfate.landing.source import Chunk, Notice
-
-#: A later file brings its byte order mark along, behind which a quote is only text.
-_ROUND_A_NAME = ' \t\ufeff"'
 
 
 def noticing_headers(
@@ -27,24 +26,26 @@ def noticing_headers(
     """The chunks, then what is to be said of them. `lines` are the file's first."""
     cells = split_at(lines, header.line, header.delimiter, header.quotes)[0]
     named = {field: cell for field, cell in zip(header.fields, cells, strict=False) if field not in header.unnamed}
-    if len(named) < 2:
+    read = {field: cell for field, cell in named.items() if field in table.fields}
+    # One name alone may well be a value.
+    telling = read if len(read) > 1 else named
+    if len(telling) < 2:
         yield from chunks
         return
-    names = _plain(pa.concat_arrays([pa.repeat(scalars.text(cell), 1) for cell in named.values()]))
-    in_order = tuple(names.to_pylist())
-    may_be_a_row = all(column.type.kind == "text" for column in table.columns if column.field[0] in named)
+    typed = {column.field[0] for column in table.columns if column.type.kind != "text"} & named.keys()
+    names = set(map(_plain, named.values()))
     repeated = reordered = None
     for chunk in chunks:
-        for line, row in _rows_of_names(chunk, list(named), names):
-            if row == in_order:
+        for line, row in _rows_holding(chunk, telling.values()):
+            if all(row[field] == _plain(cell) for field, cell in telling.items()):
                 repeated = repeated or line
-            elif sorted(row) == sorted(in_order):
+            elif any(row[field] in names for field in typed):
+                raise RefusedError(
+                    f"{file.name}:{line} is the header again with its fields in another order, so the values below "
+                    "it would go to the wrong columns. Deliver each part as a file of its own."
+                )
+            else:
                 reordered = reordered or line
-        if reordered and not may_be_a_row:
-            raise RefusedError(
-                f"{file.name}:{reordered} is the header again with its fields in another order, so the values "
-                "below it would go to the wrong columns. Deliver each part as a file of its own."
-            )
         yield chunk
     if reordered:
         yield Notice(
@@ -58,17 +59,28 @@ def noticing_headers(
         )
 
 
-def _rows_of_names(chunk: Chunk, fields: list[str], names: pa.Array) -> Iterator[tuple[int, tuple[str, ...]]]:
-    """The rows that have one of `names` in each of `fields`, with their lines. As a rule the first field tells."""
-    lines, columns = chunk.places["_line"], [chunk.fields[field] for field in fields]
-    for at in range(len(columns)):
-        is_name = pc.is_in(_plain(columns[at]), names)
-        if not pc.any(is_name).as_py():
-            return
-        lines, *columns = (values.filter(is_name) for values in (lines, *columns))
-    rows = zip(*(_plain(values).to_pylist() for values in columns), strict=True)
-    yield from zip(lines.to_pylist(), rows, strict=True)
+def _rows_holding(chunk: Chunk, names: Collection[str]) -> Iterator[tuple[int, dict[str, str]]]:
+    """The rows that have all these names in some order, each with its line."""
+    spellings = {spelling for name in names for spelling in (name, name.lower(), name.upper())}
+    sought = _roughly(pa.concat_arrays([pa.repeat(scalars.text(spelling), 1) for spelling in spellings]))
+    # The columns that are left out are too few to hold all the names.
+    searched = [*chunk.fields.values()][len(names) - 1 :]
+    is_likely = reduce(pc.or_, (pc.is_in(_roughly(values), sought) for values in searched))
+    lines, *columns = (values.filter(is_likely) for values in (chunk.places["_line"], *chunk.fields.values()))
+    # A column may have one name as its usual value, so the rows are narrowed again before Python sees them.
+    # The first cell may be disguised by a byte order mark.
+    counts = (pc.is_in(_roughly(values), sought).cast(pa.int64()) for values in columns)
+    wanted = set(map(_plain, names))
+    for at in pc.indices_nonzero(pc.greater_equal(reduce(pc.add, counts), scalars.integer(len(names) - 1))).to_pylist():
+        row = {field: _plain(values[at].as_py() or "") for field, values in zip(chunk.fields, columns, strict=True)}
+        if wanted.issubset(row.values()):
+            yield lines[at].as_py(), row
 
 
-def _plain(cells: pa.Array) -> pa.Array:
-    return pc.utf8_lower(pc.utf8_trim(cells, _ROUND_A_NAME))
+def _roughly(cells: pa.Array) -> pa.Array:
+    return pc.ascii_lower(pc.ascii_trim_whitespace(cells))
+
+
+def _plain(cell: str) -> str:
+    """A later file brings its byte order mark along, behind which a quote is only text."""
+    return fold(cell.strip('\ufeff"'))
