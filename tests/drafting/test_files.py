@@ -207,12 +207,11 @@ def test_a_first_line_with_values_is_doubted_as_the_header(draft):
     assert any("The header has '1', which looks like a value" in doubt for doubt in doubts)
 
 
-def test_a_footers_label_that_is_also_a_value_is_no_null(draft):
-    drafted = draft("sku,plan,amt\nA,Basic,5\nB,Total,7\nC,Plus,1\nTotal,,13\n")
-    assert drafted.table.source.nulls == ()
-    assert drafted.table.column("plan").required
-    drafted = draft("sku,plan,amt\nA,Basic,5\nB,Total,7\nC,,1\nTotal,,13\n")
-    assert drafted.table.source.nulls == ()
+def test_a_footers_label_that_is_also_a_value_is_not_checked_for(draft):
+    drafted = draft("sku,plan,amt\nA,Basic,5\nTotal,Plus,7\nC,Plus,1\nTotal,,13\n")
+    assert (drafted.table.checks, drafted.table.column("plan").required) == ((), True)
+    drafted = draft("sku,plan,amt\nA,Basic,5\nTotal,Plus,7\nC,,1\nTotal,,13\n")
+    assert drafted.table.checks == ()
     assert any("loads as a row after all" in doubt for doubt in drafted.doubts)
 
 

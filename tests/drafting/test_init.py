@@ -57,6 +57,24 @@ def test_a_messy_spreadsheet_export_becomes_a_clean_table(project):
     ]
 
 
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        ("Total,,30", "Total,,50"),
+        ("Total for March,,30", "Total for April,,50"),
+        ("Total (2 rows),,30", "Total (3 rows),,50"),
+        ("Printed: ${DAY},,", "Printed: 2 May,,"),
+        ("O'Hara's 100% \\ list at 9:05,,", "O'Hara's 100% \\ list at 10:05,,"),
+    ],
+)
+def test_a_later_files_footer_is_rejected_and_its_values_are_kept(project, first, later):
+    project.write("t/1.csv", ["code,supplier,amt", "A1,Shell,10", "A2,BP,20", first])
+    init(project, "data")
+    project.write("t/2.csv", ["code,supplier,amt", "TotalE,Total,25", "A3,Total for March,25", later])
+    assert project.fates() == {"read": 6, "inserted": 4, "rejected": 2}
+    assert project.table("t", "code, supplier")[2:] == [("A3", "Total for March"), ("TotalE", "Total")]
+
+
 def test_every_drafted_spelling_is_one_that_the_engine_reads(project):
     values = {
         "a": ("1.234,5", Decimal("1234.5")),

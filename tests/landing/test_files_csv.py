@@ -269,7 +269,9 @@ def test_the_header_of_a_joined_file_stays_a_row_but_not_in_silence(land, first,
     assert [notice.split(",")[0] for notice in landing.notices] == ["items.csv:3 repeats the header"]
 
 
-@pytest.mark.parametrize("again", ["stock,note,id,", "\ufeffSTOCK,id,remark,", "remark,size,id,stock", "id,stock,note,"])
+@pytest.mark.parametrize(
+    "again", ["stock,note,id,", "\ufeffSTOCK,id,remark,", "remark,size,id,stock", "id,stock,note,"]
+)
 def test_a_joined_file_with_its_columns_in_another_order_is_refused(land, again):
     with pytest.raises(RefusedError, match=r"items.csv:3 is the header again with its fields in another order"):
         land(f"id,note,stock,\n1,a,50,\n{again}\n70,2,3,4\n", {"id": "int32", "stock": "int32"})

@@ -36,6 +36,7 @@ class DraftTable:
     #: Further keys of the table, such as `source`.
     options: dict[str, Any] = field(default_factory=dict)
     references: list[dict[str, Any]] = field(default_factory=list)
+    checks: list[dict[str, Any]] = field(default_factory=list)
     notes: Notes = field(default_factory=Notes)
     key_notes: Notes = field(default_factory=Notes)
 

@@ -12,14 +12,14 @@ from typing import Any
 import pyarrow.compute as pc
 
 from rowfate.contract.names import fold
-from rowfate.contract.types import TEXT
-from rowfate.drafting.draft import Draft, DraftTable
+from rowfate.drafting.draft import Draft
+from rowfate.drafting.footers import reject_footers, take_footers
 from rowfate.drafting.grouping import Group, alone, group_files, out_of_order
 from rowfate.drafting.inputs import Input, open_input, sample_inputs
+from rowfate.drafting.nulls import take_nulls
 from rowfate.drafting.quoting import with_likelier_quoting
 from rowfate.drafting.readings import Convention
 from rowfate.drafting.sample import Sample
-from rowfate.drafting.spreadsheets import take_footers, take_nulls
 from rowfate.drafting.tables import draft_table
 from rowfate.errors import RefusedError, UsageError
 from rowfate.landing.files import Header, InputFile, find_files, format_of
@@ -112,7 +112,7 @@ def _add_table(draft: Draft, group: Group, inputs: Sequence[Input]) -> None:
     # Exports with decimal commas avoid the comma as their delimiter.
     usual: Convention | None = None if delimiters - {","} else "a decimal point"
     table = draft_table(sample, group.path, "upsert" if "*" in group.path else "snapshot", usual)
-    nulls += _reject_footers(table, sample, footers)
+    reject_footers(table, sample, footers)
 
     draft.add(group.name, table)
     source: dict[str, Any] = {"path": group.path}
@@ -124,7 +124,7 @@ def _add_table(draft: Draft, group: Group, inputs: Sequence[Input]) -> None:
     if headers and not headers[0].quotes:
         source["quotes"] = False
     if nulls:
-        source["nulls"] = list(dict.fromkeys(nulls))
+        source["nulls"] = nulls
     if table.load == "snapshot" and (footers or malformed):
         table.options["max_rejects"] = len(footers) + malformed
 
@@ -146,26 +146,3 @@ def _note_header(sample: Sample, first: Input, header: Header) -> None:
             "Quotes are kept as text, as this looks like TSV from a database. If they do enclose cells, "
             "mend any stray ones and remove `quotes: false`."
         )
-
-
-def _reject_footers(table: DraftTable, sample: Sample, footers: list[dict[str, str]]) -> list[str]:
-    """See that each footer breaks a rule. Returns the labels that must be NULL texts for that: none is a value."""
-    labels = []
-    key = [table.columns[name].field_name for name in table.key]
-    always_filled = {field.name for field in sample.fields if not field.values.null_count}
-    for cells in footers:
-        field, label = next(iter(cells.items()))
-        name = table.name_of(field)
-        if not (name and table.columns[name].type == TEXT and all(part in cells for part in key)):
-            continue
-        if not any(pc.equal(each.values, label).true_count for each in sample.fields):
-            labels.append(label)
-            if field not in key and field in always_filled:
-                table.columns[name].options["required"] = True
-        elif empty := [column for column in table.columns.values() if column.field_name in always_filled - {*cells}]:
-            empty[0].options["required"] = True
-        else:
-            sample.notes.doubts.append(
-                f"{label[:40]!r} is also a value, so its footer loads as a row after all. Reject it with a check."
-            )
-    return labels

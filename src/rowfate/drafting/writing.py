@@ -46,9 +46,10 @@ def _table(table: DraftTable) -> Iterator[str]:
     yield "    columns:"
     for name, column in table.columns.items():
         yield from _annotated(f"{inline(name)}: {_column(name, column)}", column.notes, "      ")
-    if table.references:
-        yield "    references:"
-        yield from (f"      - {inline(reference)}" for reference in table.references)
+    for key, items in (("references", table.references), ("checks", table.checks)):
+        if items:
+            yield f"    {key}:"
+            yield from (f"      - {inline(item)}" for item in items)
 
 
 def _column(name: str, column: DraftColumn) -> str:

@@ -1,4 +1,4 @@
-"""What CSV exports hold beside their data: texts that stand for NULL, and totals under the last row."""
+"""The texts that stand for NULL in a CSV export."""
 
 from __future__ import annotations
 
@@ -9,13 +9,10 @@ import pyarrow.compute as pc
 
 from rowfate.drafting.columns import distinct_texts
 from rowfate.drafting.readings import matching, readings_of
-from rowfate.drafting.sample import Field, Sample
-from rowfate.wording import counted
+from rowfate.drafting.sample import Sample
 
 _SURE_NULLS = r"NULL|\\N|#N/A|#Н/Д"
 _LIKELY_NULLS = r"(?i) *(?:null|\\N|#?n/?a|n\.a\.|nan|nat|none|nil|#?н/д|нет данных|[-–—?.]|--|0000-00-00[ 0:]*) *"
-_TOTALS = r"(?i)(?:grand |sub)?totals?\b|sum(?:me)?\b|gesamt|итого?\b|всего\b|общий итог"
-_FOOTER_ROWS = 5
 
 
 def take_nulls(sample: Sample) -> list[str]:
@@ -59,33 +56,3 @@ def _explain_nulls(sample: Sample, nulls: set[str], in_text: dict[str, list[str]
         sample.notes.remarks.append(
             f"{marker!r} in {', '.join(in_text[marker])} stays text. If it means NULL, add it to the source's nulls."
         )
-
-
-def take_footers(sample: Sample) -> list[dict[str, str]]:
-    """Take totals and signatures off the end of each file, and return their filled cells by field."""
-    footers: dict[int, dict[str, str]] = {}
-    start = 0
-    for end in pc.run_end_encode(sample.batches).run_ends.to_pylist():
-        for row in range(end - 1, max(start, end - 1 - _FOOTER_ROWS), -1):
-            cells = {f.name: text for f in sample.fields if (text := f.values[row].as_py())}
-            if not _is_footer(cells, sample.fields, first_row=start):
-                break
-            footers[row] = cells
-        start = end
-    if footers:
-        sample.keep(pc.invert(pc.is_in(pa.arange(0, len(sample.batches)), pa.array(list(footers)))))
-        label = next(iter(footers[min(footers)].values()))
-        sample.notes.doubts.append(
-            f"{counted(len(footers), 'row')} at the end, from {label[:40]!r}, will be rejected as a footer."
-        )
-    return list(footers.values())
-
-
-def _is_footer(cells: dict[str, str], fields: list[Field], first_row: int) -> bool:
-    usual = sum(field.values[first_row].is_valid for field in fields)
-    label = next(iter(cells.values()), "").strip()
-    if "${" in label:  # Among the source's nulls, it would name a variable.
-        return False
-    if found := re.match(_TOTALS, label):
-        return len(cells) < usual or not label[found.end() :].strip(": ")
-    return len(cells) == 1 and usual > 2 and bool(re.search(r"[^\W\d].*:", label))

@@ -1,0 +1,76 @@
+"""Totals and signatures under the last row of a CSV export: left out of the sample, and rejected by the draft."""
+
+from __future__ import annotations
+
+import re
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rowfate.contract.types import TEXT
+from rowfate.drafting.draft import DraftTable
+from rowfate.drafting.sample import Field, Sample
+from rowfate.wording import counted
+
+_TOTALS = r"(?:grand |sub)?totals?\b|sum(?:me)?\b|gesamt|итого?\b|всего\b|общий итог"
+_FOOTER_ROWS = 5
+
+
+def take_footers(sample: Sample) -> list[dict[str, str]]:
+    """Take totals and signatures off the end of each file, and return their filled cells by field."""
+    footers: dict[int, dict[str, str]] = {}
+    start = 0
+    for end in pc.run_end_encode(sample.batches).run_ends.to_pylist():
+        for row in range(end - 1, max(start, end - 1 - _FOOTER_ROWS), -1):
+            cells = {f.name: text for f in sample.fields if (text := f.values[row].as_py())}
+            if not _is_footer(cells, sample.fields, first_row=start):
+                break
+            footers[row] = cells
+        start = end
+    if footers:
+        sample.keep(pc.invert(pc.is_in(pa.arange(0, len(sample.batches)), pa.array(list(footers)))))
+        label = next(iter(footers[min(footers)].values()))
+        sample.notes.doubts.append(
+            f"{counted(len(footers), 'row')} at the end, from {label[:40]!r}, will be rejected as a footer."
+        )
+    return list(footers.values())
+
+
+def _is_footer(cells: dict[str, str], fields: list[Field], first_row: int) -> bool:
+    usual = sum(field.values[first_row].is_valid for field in fields)
+    label = next(iter(cells.values()), "").strip()
+    if found := re.match(_TOTALS, label, re.IGNORECASE):
+        return len(cells) < usual or not label[found.end() :].strip(": ")
+    return len(cells) == 1 and usual > 2 and bool(re.search(r"[^\W\d].*:", label))
+
+
+def reject_footers(table: DraftTable, sample: Sample, footers: list[dict[str, str]]) -> None:
+    """See that each footer breaks a rule, and that no row of the sample does."""
+    key = [table.columns[name].field_name for name in table.key]
+    values = {field.name: field.values for field in sample.fields}
+    always_filled = {name for name, cells in values.items() if not cells.null_count}
+    conditions = []
+    for cells in footers:
+        field, label = next(iter(cells.items()))
+        name = table.name_of(field)
+        if not (name and table.columns[name].type == TEXT and all(part in cells for part in key)):
+            continue
+        like = _like(label)
+        # The engines differ on a backslash in a name.
+        if "\\" not in name and not pc.match_like(values[field], like).true_count:
+            conditions.append("\"{}\" NOT LIKE '{}'".format(name.replace('"', '""'), like))
+        elif empty := [column for column in table.columns.values() if column.field_name in always_filled - {*cells}]:
+            empty[0].options["required"] = True
+        else:
+            sample.notes.doubts.append(
+                f"{label[:40]!r} is like a value, so its footer loads as a row after all. Reject it with a check."
+            )
+    if conditions:
+        table.checks.append({"name": "not a footer", "row": " AND ".join(dict.fromkeys(conditions))})
+
+
+def _like(label: str) -> str:
+    """A LIKE pattern for the label in later files too, where `Total for March` or `Printed: 1 May` ends otherwise."""
+    start = re.match(rf"\s*(?:(?i:{_TOTALS}).?|[^\d:]*:?)", label)
+    assert start
+    return re.sub(r"[\\%'\r\n]", "_", start[0]) + "%" * (start[0] != label)
