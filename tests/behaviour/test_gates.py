@@ -144,6 +144,10 @@ def test_a_table_may_refer_to_rows_of_the_same_load(project):
         ("code", ["1,11,22,", "2,22,99,", "3,3,1,"], [1, 2], [(1, 1), (2, 2), (3, 3)]),
         # A row names the code that it would replace.
         ("code", ["1,11,1,", "3,3,11,"], [1, 3], [(1, 1), (2, 2)]),
+        # Such a change is rejected, so a new key may name the code that stays.
+        ("code", ["1,11,2,", "2,22,1,", "3,3,1,"], [1, 2], [(1, 1), (2, 2), (3, 3)]),
+        ("code", ["4,14,1,", "1,11,14,"], [1], [(1, 1), (2, 2), (4, 14)]),
+        ("code", ["3,11,1,", "3,11,3,", "1,3,1,"], [1, 3], [(1, 1), (2, 2), (3, 11)]),
     ],
 )
 def test_no_row_is_published_whose_parent_in_the_same_table_lost(project, to, rows, rejected, stored):

@@ -145,7 +145,9 @@ class Decider:
         return [f"_rf_orphan{n}" for n, reference in references if reference.on_missing in kinds or not kinds]
 
     def _rule(self, reference: Reference) -> str:
-        return f"is not in {reference.table} ({', '.join(reference.to)}){_WAYS_OUT[reference.on_missing]}"
+        is_own = reference.table == self._table.name
+        way_out = "; load it first, or set `on_missing: warn`" if is_own else _WAYS_OUT[reference.on_missing]
+        return f"is not in {reference.table} ({', '.join(reference.to)}){way_out}"
 
     def _ranked(self, last: Round | None) -> str:
         """`_rf_rank` counts the rows of the key that pass and are as new as this one, or newer."""

@@ -13,8 +13,8 @@ def decide_among_winners(
 ) -> Tally:
     """`tally` is of the first round, in which any row that parsed was a parent."""
 
-    def again(*, forgives: bool = False) -> Tally:
-        engine.execute(steps.decide_again(forgives=forgives))
+    def again(forgiven: str = "false") -> Tally:
+        engine.execute(steps.decide_again(forgiven))
         return counting.fates()
 
     def settled(tally: Tally) -> Tally:
@@ -29,11 +29,14 @@ def decide_among_winners(
     if tally.fates["inserted"] + tally.fates["unchanged"] == tally.read and not ends_versions:
         return tally
     # A rejected change leaves the older value in place, so rows that name it get another try while that helps.
-    tally, fewest = settled(tally), tally.read + 1
-    while not tally.fails and 0 < _rejects(tally) < fewest:
-        fewest, tally = _rejects(tally), again(forgives=True)
-        if _rejects(tally) != fewest:
-            tally = settled(tally)
+    # Tried again too, the change may take that value away once more. So the last tries are for new keys alone.
+    tally = settled(tally)
+    for forgiven in ("true", "NOT _rf_stored"):
+        fewest = tally.read + 1
+        while not tally.fails and 0 < _rejects(tally) < fewest:
+            fewest, tally = _rejects(tally), again(forgiven)
+            if _rejects(tally) != fewest:
+                tally = settled(tally)
     return tally
 
 

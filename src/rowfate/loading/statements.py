@@ -91,15 +91,15 @@ class LoadStatements:
         statistics = self._ddl.analyze_work_table(self._tables["decided"], filtered_on)
         return [*self._create("decided", *self.decider.select(last)), *statistics]
 
-    def decide_again(self, *, forgives: bool) -> list[str]:
+    def decide_again(self, forgiven: str) -> list[str]:
         """With only the last round's winners as parents for a reference to the table itself.
 
-        Unless it `forgives`, the last round's orphans stay orphans.
+        The last round's orphans stay orphans, but for those of which the condition `forgiven` holds.
         """
         self._used = list(self._tables)
         columns = [*self._sql.names(self._layout.types), "_rf_deleted"]
         winners = f"{select(columns, self.rows.decided, WINNING)}\nUNION ALL\n{select(columns, self.rows.plain)}"
-        stays = "false" if forgives else "_rf_fate = 'rejected'"
+        stays = f"_rf_fate = 'rejected' AND NOT ({forgiven})"
         rejects = select([*columns, "_rf_field", "_rf_rule"], self.rows.decided, stays)
         last = Round(*(self._sql.relation(self._tables[step]) for step in ("peers", "rejects")))
         return [*self._create("peers", winners), *self._create("rejects", rejects), *self.decide(last)]
