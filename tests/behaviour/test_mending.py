@@ -302,3 +302,14 @@ def test_a_contract_that_a_landing_has_recorded_still_waits_for_its_parents(proj
     project.call("land")
     with pytest.raises(rowfate.ContractError, match="t refers to p, whose contract has changed too"):
         project.call("load", table="t")
+
+
+def test_a_rebuilt_table_is_checked_like_a_loaded_one_while_its_parents_change_waits(project):
+    project.contract(f"p: {{load: upsert, key: [k], columns: {{k: int32}}}}\n{PLAIN}")
+    project.edit("id: int32}", "id: int32}, references: [{columns: [id], table: p, backfill: true}]")
+    project.write("p.csv", ["k", "1"])
+    project.write("t/1.csv", ["id", "1"])
+    project.fates()
+    project.call("rebuild", "t")
+    project.edit("k: int32", "k: int32, code: int32")
+    assert project.call("check", table="t").status == "ok"
