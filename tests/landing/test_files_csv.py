@@ -277,6 +277,19 @@ def test_a_joined_file_with_its_columns_in_another_order_is_refused(land, again)
         land(f"id,note,stock,\n1,a,50,\n{again}\n70,2,3,4\n", {"id": "int32", "stock": "int32"})
 
 
+@pytest.mark.parametrize("joint", ["1,50\nStock,id,\n", "1,50\n2,60stock,id\n"])
+def test_a_later_header_that_does_not_split_like_a_row_is_noticed(land, joint):
+    landing = land(f"id,stock\n{joint}70,2\n", {"id": "int32", "stock": "int32"})
+    assert ["items.csv:3 has the header's names in other places" in notice for notice in landing.notices] == [True]
+
+
+@pytest.mark.parametrize(("first", "second", "type_"), [("0", "1", "int32"), ("y", "n", "bool"), ("NA", "1", "int32")])
+def test_names_that_are_also_values_make_no_header(land, first, second, type_):
+    content = f"{first},{second}\n{second},{first}\n{first},{second}\n"
+    landing = land(content, {first: type_, second: type_}, nulls=["NA"])
+    assert (landing.values(first), landing.notices) == ([second, first], [])
+
+
 def test_a_row_with_sound_numbers_is_no_header_whatever_its_texts(land):
     landing = land("id,name,a,b\n1,name,id,x\n", {"id": "int32", "name": "text"})
     assert landing.values("id") == ["1"]
@@ -285,7 +298,7 @@ def test_a_row_with_sound_numbers_is_no_header_whatever_its_texts(land):
 def test_the_names_in_another_order_may_be_a_row_of_texts(land):
     landing = land("from,to\nto,from\nfrom,to\n", {"from": "text", "to": "text"})
     assert landing.values("from") == ["to", "from"]
-    assert ["items.csv:2 has the header's names in another order" in notice for notice in landing.notices] == [True]
+    assert ["items.csv:2 has the header's names in other places" in notice for notice in landing.notices] == [True]
 
 
 @pytest.mark.parametrize("content", ["id,name\nid,x\nx,name\nid,id\nid,\n", "id\nid\n"])

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from rowfate import scalars
 from rowfate.contract.model import Table
 from rowfate.contract.names import fold
+from rowfate.contract.types import FALSE_WORDS, TRUE_WORDS
 from rowfate.errors import RefusedError
 from rowfate.landing.files.finding import InputFile
 from rowfate.landing.files.header import Header, split_at
@@ -27,30 +28,31 @@ def noticing_headers(
     cells = split_at(lines, header.line, header.delimiter, header.quotes)[0]
     named = {field: cell for field, cell in zip(header.fields, cells, strict=False) if field not in header.unnamed}
     read = {field: cell for field, cell in named.items() if field in table.fields}
-    # One name alone may well be a value.
+    # One name alone may well be a value, and so may names like 0 and 1.
     telling = read if len(read) > 1 else named
-    if len(telling) < 2:
+    words = {name for name in map(_plain, named.values()) if _is_word(name, table)}
+    if len(telling) < 2 or words.isdisjoint(map(_plain, telling.values())):
         yield from chunks
         return
     typed = {column.field[0] for column in table.columns if column.type.kind != "text"} & named.keys()
-    names = set(map(_plain, named.values()))
-    repeated = reordered = None
+    repeated = reordered = malformed = None
     for chunk in chunks:
         for line, row in _rows_holding(chunk, telling.values()):
             if all(row[field] == _plain(cell) for field, cell in telling.items()):
                 repeated = repeated or line
-            elif any(row[field] in names for field in typed):
+            elif any(row[field] in words for field in typed):
                 raise RefusedError(
                     f"{file.name}:{line} is the header again with its fields in another order, so the values below "
                     "it would go to the wrong columns. Deliver each part as a file of its own."
                 )
             else:
                 reordered = reordered or line
+        malformed = malformed or _malformed_holding(chunk, telling.values())
         yield chunk
-    if reordered:
+    if doubtful := reordered or malformed:
         yield Notice(
-            f"{file.name}:{reordered} has the header's names in another order, and is read as a row. If it is a "
-            "header, the values below it go to the wrong columns: deliver each part as a file of its own."
+            f"{file.name}:{doubtful} has the header's names in other places, and is read as a row. If it is a "
+            "header, the values below it may go to the wrong columns: deliver each part as a file of its own."
         )
     elif repeated:
         yield Notice(
@@ -75,6 +77,20 @@ def _rows_holding(chunk: Chunk, names: Collection[str]) -> Iterator[tuple[int, d
         row = {field: _plain(values[at].as_py() or "") for field, values in zip(chunk.fields, columns, strict=True)}
         if wanted.issubset(row.values()):
             yield lines[at].as_py(), row
+
+
+def _malformed_holding(chunk: Chunk, names: Collection[str]) -> int | None:
+    """The first such line with all the names: a header of another width, or one joined to a row with no line end."""
+    texts, lines = chunk.places["_malformed"], chunk.places["_line"]
+    if texts.null_count == len(texts):
+        return None
+    found = lines.filter(reduce(pc.and_, (pc.match_substring(texts, name.strip(), ignore_case=True) for name in names)))
+    return found[0].as_py() if len(found) else None
+
+
+def _is_word(name: str, table: Table) -> bool:
+    """Whether only a text column would take it for a value."""
+    return name[:1].isalpha() and name not in (*TRUE_WORDS, *FALSE_WORDS, "null", *map(fold, table.nulls))
 
 
 def _roughly(cells: pa.Array) -> pa.Array:
