@@ -1,6 +1,7 @@
 import gzip
 import json
 import random
+import shutil
 import struct
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -13,6 +14,7 @@ import pytest
 from rowfate import limits
 from rowfate.errors import RefusedError
 from tests.landing.reading import files
+from tests.support.project import REPOSITORY
 
 
 @pytest.mark.parametrize("name", ["items.jsonl", "items.ndjson", "items.json"])
@@ -196,3 +198,10 @@ def test_an_index_that_pandas_only_notes_is_a_field(tmp_path, note, ids):
     metadata = {"pandas": json.dumps({"index_columns": [{"kind": "range", **note}]})}
     pq.write_table(pa.table({"name": list("abcde")}, metadata=metadata), tmp_path / "items.parquet", row_group_size=2)
     assert files(tmp_path, {"name": "text"}).land().values("id", "name") == list(zip(ids, "abcde", strict=True))
+
+
+def test_an_interval_as_duckdb_writes_it_is_spelled(tmp_path):
+    """The file is from DuckDB's COPY, since pyarrow cannot write the type."""
+    shutil.copy(REPOSITORY / "tests/cases/interval.parquet", tmp_path / "items.parquet")
+    landing = files(tmp_path, {"id": "int32", "d": "interval"}).land()
+    assert landing.values("d") == ["36:00:00", "1 months 2 days 00:00:00.5", None]

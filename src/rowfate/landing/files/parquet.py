@@ -22,7 +22,7 @@ from rowfate.landing.fields import name_fields
 from rowfate.landing.files.chunks import chunks_of
 from rowfate.landing.files.finding import InputFile
 from rowfate.landing.files.opening import check_unpacked_size, is_packed, open_bytes
-from rowfate.landing.files.spelling import spell
+from rowfate.landing.files.spelling import spell, spell_intervals
 from rowfate.landing.source import Chunk
 
 _BATCH_BYTES = 16 * 2**20
@@ -60,6 +60,7 @@ def _read(file: InputFile, stream: IO[bytes], table: Table | None) -> Iterator[C
     numbers = [name for name, kind in zip(names, schema.types, strict=True) if _is_fractional(kind)]
     groups = [parquet.metadata.row_group(at) for at in range(parquet.num_row_groups)]
     check_unpacked_size(file, sum(group.total_byte_size for group in groups))
+    spellers = {leaf.path: spell_intervals for leaf in parquet.schema if leaf.converted_type == "INTERVAL"}
     row, unpacked = 1, 0
     for batch, nanoseconds in _batches(stream, parquet, groups):
         sizes = _row_sizes(batch)
@@ -69,7 +70,9 @@ def _read(file: InputFile, stream: IO[bytes], table: Table | None) -> Iterator[C
             lines = pa.arange(row, row + rows.stop - rows.start)
             columns = [pa.array(map(str, index[row - 1 : row - 1 + len(lines)]), pa.string()) for index in indexes]
             columns += [
-                _spell_int96(values[rows], nanoseconds[name][rows]) if name in nanoseconds else spell(values[rows])
+                _spell_int96(values[rows], nanoseconds[name][rows])
+                if name in nanoseconds
+                else spellers.get(name, spell)(values[rows])
                 for name, values in zip(batch.schema.names, batch.columns, strict=True)
             ]
             _check_value_sizes(file, names, columns, row)

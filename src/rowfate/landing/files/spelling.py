@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import struct
 from collections.abc import Callable
 from decimal import Decimal
 from itertools import islice
@@ -54,6 +55,16 @@ def spell(values: pa.Array) -> pa.Array:
     except pa.ArrowInvalid:  # Nothing makes a Parquet writer keep its strings to UTF-8.
         return texts.cast(pa.binary())
     return texts
+
+
+def spell_intervals(values: pa.Array) -> pa.Array:
+    """Parquet's INTERVAL, which Arrow reads as bare bytes. One with months has no length, so only text takes it."""
+
+    def text_of(value: bytes) -> str:
+        months, days, milliseconds = struct.unpack("<3I", value)
+        return f"{months} months " * bool(months) + f"{days} days " * bool(days) + _duration(milliseconds, 3)
+
+    return _each(values, text_of)
 
 
 def _each(values: pa.Array, text_of: Callable[[Any], str]) -> pa.Array:
