@@ -1,5 +1,7 @@
 """Which row of a key wins."""
 
+import gzip
+
 import pytest
 
 from tests.support.project import counts
@@ -205,7 +207,7 @@ def test_every_ordered_type_serves_as_key_and_as_version(project):
     assert [project.table(f"v{n}_current", "_load_id") for n in range(len(samples))] == [[("newer",)]] * len(samples)
 
 
-def test_a_mended_file_that_undoes_a_later_one_is_reported(project):
+def test_a_mended_or_packed_file_that_undoes_a_later_one_is_reported(project):
     project.contract("t: {load: upsert, key: [id], columns: {id: int32, v: int32}}")
     project.write("t/1.csv", ["id,v", "1,1"])
     project.write("t/2.csv", ["id,v", "1,5"])
@@ -214,6 +216,10 @@ def test_a_mended_file_that_undoes_a_later_one_is_reported(project):
     assert project.run().warnings == []
     project.write("t/1.csv", ["id,v", "1,1", "2,2"])
     assert "replace those of later files such as t/2.csv" in project.run().warnings[0]
+    project.write("t/1.csv.gz", gzip.compress(b"id,v\n1,1\n2,2\n"))
+    assert "t/1.csv.gz has changed or was packed" in project.run().warnings[0]
+    project.write("t/2.csv.gz", gzip.compress(b"id,v\n1,50\n"))
+    assert project.run().warnings == []
 
 
 def test_a_key_of_more_columns_than_an_index_takes(project):

@@ -44,9 +44,14 @@ def is_packed(file: InputFile) -> bool:
     return _extension(file.name) in PACKINGS
 
 
+def unpacked_name(name: str) -> str:
+    """`a.csv` for `a.csv.gz`."""
+    return name.rpartition(".")[0] if _extension(name) in PACKINGS else name
+
+
 def extension_of(file: InputFile) -> str:
     """The extension of the content: `.csv` for `a.csv.gz`, and for `a.zip` with a CSV file in it."""
-    extension = _extension(PurePosixPath(file.name).stem if is_packed(file) else file.name)
+    extension = _extension(unpacked_name(file.name))
     if extension not in FORMATS and _extension(file.name) == ".zip":
         with _refusing_damage(file), zipfile.ZipFile(file.path) as archive:
             return _extension(_only_member(file, archive).filename)

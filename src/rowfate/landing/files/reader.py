@@ -18,7 +18,7 @@ from rowfate.landing.files.finding import InputFile, find_files
 from rowfate.landing.files.header import earlier_header, find_header, first_lines
 from rowfate.landing.files.joined import noticing_headers
 from rowfate.landing.files.jsonl import read_jsonl
-from rowfate.landing.files.opening import FORMATS, PACKINGS, format_of
+from rowfate.landing.files.opening import FORMATS, PACKINGS, format_of, unpacked_name
 from rowfate.landing.files.parquet import read_parquet
 from rowfate.landing.files.records import read_csv
 from rowfate.landing.source import Chunk, History, Notice, Reader, Seal
@@ -122,7 +122,9 @@ def _read_new_files(table: Table, listing: _Listing, landed: dict[str, Content])
             f"{first_few(_names(stale), 1)} landed under another `encoding` or `quotes`; what was read then stays, "
             f"rejects too. If a file was read rightly, move it away. To have it read again, rename it{later_too}."
         )
-    newest = max(landed, default="")
+    newest = max(map(unpacked_name, landed), default="")
+    # An archiving job packs old files in place, which makes them new input.
+    earlier = {name for name in map(unpacked_name, landed) if name < newest}
     for done, file in enumerate(files, 1):
         notes: Counter[str] = Counter()
         later = len(files) - done
@@ -136,9 +138,9 @@ def _read_new_files(table: Table, listing: _Listing, landed: dict[str, Content])
             raise RefusedError(
                 f"{refusal} Files land in name order, so {waiting} until this one is mended or moved away."
             ) from None
-        if file.name in landed and not table.version and file.name < newest:
+        if not table.version and unpacked_name(file.name) in earlier:
             yield Notice(
-                f"{file.name} has changed and lands again, so its rows replace those of later files such as {newest}. "
+                f"{file.name} has changed or was packed, and lands again, so its rows replace those of later files such as {newest}. "
                 "If theirs should stand, deliver those again under new names."
             )
         yield Seal(shape, {"files": {file.name: content}}, more=later > 0, notes=+notes)
