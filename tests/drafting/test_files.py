@@ -281,3 +281,9 @@ def test_a_draft_is_printed_as_utf8_whatever_the_locale(tmp_path, encoding):
 )
 def test_a_title_as_wide_as_the_header_is_doubted(draft, content, is_doubted):
     assert any("Line 1 of t.csv is passed over" in doubt for doubt in draft(content).doubts) == is_doubted
+
+
+def test_a_series_whose_older_files_are_packed_is_one_table(draft):
+    packed = {f"o_2026-03-0{day}.csv.gz": gzip.compress(b"id,n\n1,5\n2,5\n") for day in (1, 2)}
+    table = draft({**packed, "o_2026-03-03.csv": "id,n\n1,6\n2,6\n"}).table
+    assert (table.name, table.load, table.source.path) == ("o", "upsert", "o_[0-9]*.csv*")

@@ -10,7 +10,7 @@ from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
 from rowfate.landing.files import InputFile, find_files
-from rowfate.landing.files.opening import FORMATS, PACKINGS
+from rowfate.landing.files.opening import FORMATS, PACKINGS, unpacked_name
 
 #: A number, a date or a time in a file's name.
 _SERIAL = r"[0-9](?:[0-9_.T:-]*[0-9])?"
@@ -82,11 +82,20 @@ def _candidates(root: Path, file: InputFile, names: list[str]) -> Iterator[tuple
     }
     for folder in by_size.values():
         yield folder.name, f"{_escape(str(folder))}/**/*", 1 if name != stem else 2
-    pieces = re.split(_GENERATED, file.name)
+    is_mixed = _is_partly_packed(file.name, names)
+    pieces = re.split(_GENERATED, unpacked_name(file.name) if is_mixed else file.name)
     path = "*".join("[0-9]*".join(map(_escape, re.split(_SERIAL, piece))) for piece in pieces)
+    path = path.removesuffix("*") + "*" if is_mixed else path
     yield name or _named_by_folder(root, file), path, 1 if len(pieces) > 1 else 2
     if parent := file.name.rpartition("/")[0]:
         yield PurePosixPath(parent).name, f"{_escape(parent)}/**/*", 2
+
+
+def _is_partly_packed(name: str, names: list[str]) -> bool:
+    """Whether the files of its series differ in their packing, as when the older ones are archived."""
+    series = re.split(_SERIAL, unpacked_name(name))
+    members = (other for other in names if re.split(_SERIAL, unpacked_name(other)) == series)
+    return len(series) > 1 and len({other.removeprefix(unpacked_name(other)) for other in members}) > 1
 
 
 def _named_by_folder(root: Path, file: InputFile) -> str:
