@@ -139,6 +139,7 @@ SOURCE_SCHEMA = """
     CREATE TABLE log_all PARTITION OF log DEFAULT;
     CREATE TABLE staff_history (n int, tag text NOT NULL, team int);
     CREATE UNIQUE INDEX ON staff_history (tag) INCLUDE (n);
+    CREATE TABLE temps (until date) INHERITS (staff);
     CREATE VIEW everyone AS SELECT * FROM staff;
     INSERT INTO teams VALUES (1, 'abc', NULL);
     INSERT INTO staff VALUES (1, 1, 'abc', 9.5, 1 / 3.0, 2, 'good', '{1}', 'empty', '{}', now());
@@ -169,6 +170,7 @@ def test_a_postgres_schema_gives_its_types_and_keys_but_not_its_password(project
         Reference(("team",), "teams", ("code",)),
     )
     assert "it would close a cycle" in done.out
+    assert [doubt.split(":")[1] for doubt in done.err.splitlines() if "inheritance" in doubt] == [" staff"]
     assert [doubt.split(":")[1] for doubt in done.err.splitlines() if "primary key" in doubt] == [" log"]
 
     monkeypatch.setenv("SOURCE_URL", url)

@@ -18,6 +18,7 @@ from rowfate.drafting.readings import digits_of, matching
 from rowfate.drafting.sample import SLOW_ROWS, Field, Sample, as_strings
 from rowfate.errors import UsageError
 from rowfate.landing.postgres.session import Session
+from rowfate.wording import first_few
 
 URL_VARIABLE = "SOURCE_URL"
 
@@ -38,6 +39,10 @@ _TABLES = SQL("""
     WHERE nspname = {schema} AND relkind IN ('r', 'p', 'v', 'm', 'f')
         AND c.oid NOT IN (SELECT inhrelid FROM pg_catalog.pg_inherits)
     ORDER BY relname
+""")
+_HEIRS = SQL("""
+    SELECT inhrelid::regclass::text FROM pg_catalog.pg_inherits JOIN pg_catalog.pg_class AS c ON c.oid = inhparent
+    WHERE inhparent = {table} AND relkind = 'r' ORDER BY 1
 """)
 #: Each column with the type under its domains, if any.
 _COLUMNS = SQL("""
@@ -111,6 +116,11 @@ class _Table:
                 self._names[number] = self.draft.name_of(field)
         if self.draft.columns:
             self._choose_key(oid)
+        if heirs := [heir for (heir,) in session.query(_HEIRS.format(table=oid))]:
+            self.draft.key_notes.doubts.append(
+                f"the rows of {first_few(heirs, 3)} are read too, by inheritance, without their own columns. No index "
+                "keeps a key unique across tables, and rows that share one replace each other."
+            )
 
     def comparable(self, numbers: list[int]) -> list[str]:
         """The draft's names for these columns, or nothing unless a key can hold them all."""
