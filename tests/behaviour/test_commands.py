@@ -116,6 +116,8 @@ def test_a_command_that_only_reads_creates_no_warehouse(bare, arguments):
         (["run", "pipeline.yml", "--warehouse", "mysql://u:s3cret@127.0.0.1/db"], 2),
         (["run", "pipeline.yml", "--warehouse", "postgresql://u:s3cret"], 2),
         (["run", "pipeline.yml", "--warehouse", "postgresql:/u:s3cret@127.0.0.1/db"], 2),
+        (["run", "pipeline.yml", "--warehouse", "Server=127.0.0.1;Password=s3cret"], 2),
+        (["run", "pipeline.yml", "--warehouse", "Server=127.0.0.1;PWD=s3cret"], 2),
         (["sql", "SELECT '\udcff'"], 2),
         (["run", "pipeline.yml", "--warehouse", "postgresql://u:x@s3cret@127.0.0.1/db"], 2),
         (["run", "pipeline.yml", "--warehouse", "postgresql://u:s3cret%zz@127.0.0.1/db"], 2),

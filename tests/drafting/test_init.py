@@ -183,6 +183,8 @@ def test_a_postgres_schema_gives_its_types_and_keys_but_not_its_password(project
     [
         (["nowhere"], "no file or folder 'nowhere'"),
         (["mysql://u:hunter2@127.0.0.1/d"], "only a postgresql:// URL"),
+        (["postgresql:/u:hunter2@127.0.0.1/d"], "only a postgresql:// URL"),
+        (["Server=127.0.0.1;Password=hunter2"], "only a postgresql:// URL"),
         (["data", "--schema", "s"], "--schema goes with"),
         (["data", "--encoding", "klingon"], "'klingon'"),
         (["data/book.xlsx"], "Save its sheet as CSV"),

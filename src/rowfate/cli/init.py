@@ -10,6 +10,7 @@ import typer
 
 from rowfate.cli import options as o
 from rowfate.cli import terminal
+from rowfate.engines import is_address
 from rowfate.errors import UsageError
 
 if TYPE_CHECKING:
@@ -49,8 +50,8 @@ def init(
 
 
 def _draft(source: str, encoding: str | None, schema: str | None, staged: bool, url: str | None) -> Draft:
-    is_url = "://" in source or "password=" in source
-    is_path = not (is_url or staged) and os.access(source, os.F_OK)
+    is_path = not staged and os.access(source, os.F_OK)
+    is_url = not is_path and is_address(source)
     if is_url and not source.startswith(("postgresql://", "postgres://")):
         # The text may hold a password, so it is not repeated.
         raise UsageError("SOURCE can be only a postgresql:// URL. For STG, name its schema, with --warehouse.")

@@ -15,13 +15,18 @@ if TYPE_CHECKING:
     from rowfate.engines.connection import Engine
 
 
+def is_address(text: str) -> bool:
+    """Whether it was meant for a server, however it is misspelled. Such a text may hold a password."""
+    return bool(re.search("://|(?i:password=|pwd=)|:.*@|^(?:postgres|postgresql|clickhouse):", text))
+
+
 def open_engine(url: str, *, create: bool, wait: float) -> Engine:
     """Connect to a warehouse, importing only its own driver.
 
     `create` lets an embedded folder be made, and `wait` is how many seconds to wait for a lock.
     """
-    scheme, is_url, _ = url.partition("://")
-    if not is_url and not re.search("password=|:.*@|^(?:postgres|postgresql|clickhouse):", url):
+    scheme = url.partition("://")[0]
+    if not is_address(url):
         from rowfate.engines.clickhouse.embedded import Embedded
 
         return Embedded(url, create=create, wait=wait)
