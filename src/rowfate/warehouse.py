@@ -25,7 +25,7 @@ class Warehouse:
 
     def sql(self, query: str) -> list[dict[str, Any]]:
         """Run one statement in the engine's own dialect, and return its rows."""
-        return self._engine.ask(query).records()
+        return self._engine.ask_for_user(query).records()
 
     def close(self) -> None:
         self._engine.close()

@@ -99,3 +99,16 @@ def test_bytes_that_are_no_text_are_rejected_from_any_staged_type(project, nativ
     project.rows(f"INSERT INTO stg.t (id, v) SELECT 1, {good} UNION ALL SELECT 2, {bad}")
     assert project.fates() == {"read": 2, "inserted": 1, "rejected": 1}
     assert project.table("t", "id, v") == [(1, "é")]
+
+
+@pytest.mark.parametrize("text", ["SELECT 1 a; SELECT 2 b, 3 c", "select ';' a; -- it's\n(select 'y' a)"])
+def test_the_answers_of_two_queries_are_not_run_together(project, text):
+    done = project.cli("sql", text, "--json")
+    assert (done.status, "more than one query" in done.json["error"]) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "text", ["SET max_threads = 1; SELECT '; SELECT' AS a;", "SELECT '; SELECT' AS a /* ; SELECT */ -- ; SELECT"]
+)
+def test_one_query_is_answered_whatever_stands_round_it(project, text):
+    assert project.cli("sql", text, "--json").json == [{"a": "; SELECT"}]

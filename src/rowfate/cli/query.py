@@ -19,7 +19,7 @@ _WRITES = re.compile(r"(?:\s|--.*|/\*(?s:.*?)\*/)*+(?:CREATE|INSERT|ATTACH|RESTO
 def sql(query: Query, warehouse: o.WarehouseUrl = None, as_json: o.Json = False) -> None:
     """Run a query."""
     with terminal.connected(warehouse, create=bool(_WRITES.match(query))) as on:
-        answer = on._engine.ask(query)
+        answer = on._engine.ask_for_user(query)
     if as_json:
         terminal.emit([{name: _finite(value) for name, value in record.items()} for record in answer.records()])
     elif answer.columns:

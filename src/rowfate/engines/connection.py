@@ -56,6 +56,10 @@ class Engine(ABC):
     def ask(self, sql: str) -> Answer:
         """Run any one statement."""
 
+    def ask_for_user(self, sql: str) -> Answer:
+        """Run a user's text, which may hold anything."""
+        return self.ask(sql)
+
     def ask_again(self, table: Relation, sql: str) -> Answer:
         """Run a query about one of the ledger's tables, or reuse its answer if that cannot have changed."""
         return self.ask(sql)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+import re
 import threading
 import time
 from collections import defaultdict
@@ -57,6 +58,8 @@ _MERGE_TREE = {
 }
 _OPTIONS = "&".join(f"merge_tree.{name}={value}" for name, value in _MERGE_TREE.items())
 _SWEEP_SECONDS = 30
+_QUOTE_OR_COMMENT = re.compile(r"""(['"`])(?:\\.|(?!\1).)*+\1|(?:--|# )[^\n]*|/\*.*?\*/""", re.DOTALL)
+_QUERY = re.compile(r"(?:^|;)[\s(]*+(?:SELECT|WITH|FROM|SHOW|DESC|DESCRIBE|EXPLAIN|EXISTS|CHECK)\b", re.IGNORECASE)
 
 
 @dataclass
@@ -117,6 +120,12 @@ class Embedded(ClickHouse):
         with file:
             self._wait_for(str(path), try_lock)
             yield
+
+    def ask_for_user(self, sql: str) -> Answer:
+        """The engine runs several statements, and their answers come with nothing to tell them apart."""
+        if len(_QUERY.findall(_QUOTE_OR_COMMENT.sub(" ", sql))) > 1:
+            raise UsageError("The text holds more than one query, and nothing was run. Give one at a time.")
+        return self.ask(sql)
 
     def ask_again(self, table: Relation, sql: str) -> Answer:
         # A write meanwhile discards `known`, and with it an answer that may be from before that write.
