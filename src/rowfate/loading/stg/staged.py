@@ -107,8 +107,8 @@ class Staged(Stg):
         rows = self._engine.scalar(select(["count(*)"], self._sql.relation(self.relation), where))
         return RefusedError(
             f"{self.relation} has {counted(rows, 'row')} without a {self._source.load_id_column} or a readable "
-            f"{self._source.load_ts_column}, such as 2026-01-31 23:59:00+03. Such rows belong to no batch: "
-            "stamp or delete them, and run again."
+            f"{self._source.load_ts_column}. Such rows belong to no batch: delete them or stamp them, in the form "
+            "2026-01-31 23:59:00+03, and run again."
         )
 
     def _of_tool(self, where: str, texts: dict[str, str]) -> Input:
