@@ -60,7 +60,7 @@ def _read(file: InputFile, stream: IO[bytes], table: Table | None) -> Iterator[C
     numbers = [name for name, kind in zip(names, schema.types, strict=True) if _is_fractional(kind)]
     groups = [parquet.metadata.row_group(at) for at in range(parquet.num_row_groups)]
     check_unpacked_size(file, sum(group.total_byte_size for group in groups))
-    spellers = {leaf.path: spell_intervals for leaf in parquet.schema if leaf.converted_type == "INTERVAL"}
+    intervals = {leaf.path for leaf in parquet.schema if leaf.converted_type == "INTERVAL"}
     row, unpacked = 1, 0
     for batch, nanoseconds in _batches(stream, parquet, groups):
         sizes = _row_sizes(batch)
@@ -69,12 +69,11 @@ def _read(file: InputFile, stream: IO[bytes], table: Table | None) -> Iterator[C
         for rows in _slices(sizes):
             lines = pa.arange(row, row + rows.stop - rows.start)
             columns = [pa.array(map(str, index[row - 1 : row - 1 + len(lines)]), pa.string()) for index in indexes]
-            columns += [
-                _spell_int96(values[rows], nanoseconds[name][rows])
-                if name in nanoseconds
-                else spellers.get(name, spell)(values[rows])
-                for name, values in zip(batch.schema.names, batch.columns, strict=True)
-            ]
+            for name, values in zip(batch.schema.names, batch.columns, strict=True):
+                if name in nanoseconds:
+                    columns.append(_spell_int96(values[rows], nanoseconds[name][rows]))
+                else:
+                    columns.append(spell_intervals(values[rows]) if name in intervals else spell(values[rows]))
             _check_value_sizes(file, names, columns, row)
             for chunk in chunks_of(file, dict(zip(names, columns, strict=True)), lines):
                 yield replace(chunk, numbers=numbers)

@@ -122,9 +122,9 @@ def _read_new_files(table: Table, listing: _Listing, landed: dict[str, Content])
             f"{first_few(_names(stale), 1)} landed under another `encoding` or `quotes`; what was read then stays, "
             f"rejects too. If a file was read rightly, move it away. To have it read again, rename it{later_too}."
         )
-    newest = max(map(unpacked_name, landed), default="")
+    newest = max(landed, default="")
     # An archiving job packs old files in place, which makes them new input.
-    earlier = {name for name in map(unpacked_name, landed) if name < newest}
+    earlier = {name for name in map(unpacked_name, landed) if name < unpacked_name(newest)}
     for done, file in enumerate(files, 1):
         notes: Counter[str] = Counter()
         later = len(files) - done
@@ -140,8 +140,8 @@ def _read_new_files(table: Table, listing: _Listing, landed: dict[str, Content])
             ) from None
         if not table.version and unpacked_name(file.name) in earlier:
             yield Notice(
-                f"{file.name} has changed or was packed, and lands again, so its rows replace those of later files such as {newest}. "
-                "If theirs should stand, deliver those again under new names."
+                f"{file.name} has changed or was packed, and lands again, so its rows replace those of later files "
+                f"such as {newest}. If theirs should stand, deliver those again under new names."
             )
         yield Seal(shape, {"files": {file.name: content}}, more=later > 0, notes=+notes)
 
