@@ -126,6 +126,7 @@ def test_a_command_that_only_reads_creates_no_warehouse(bare, arguments):
         (["postgresql://u:x@s3cret@127.0.0.1/db"], 2),
         (["run", "postgresql://u:s3cret@127.0.0.1/db"], 2),
         (["run", "postgresql://127.0.0.1/db?password=s3cret"], 2),
+        (["run", "Server=127.0.0.1;Password=s3cret"], 2),
         (["run", "pipeline.yml", "--warehouse", "postgresql://u:s3cret@/db?host=/nonexistent"], 3),
     ],
 )

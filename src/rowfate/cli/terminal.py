@@ -190,7 +190,7 @@ def _without_passwords(message: str, arguments: Sequence[str]) -> str:
     for argument in arguments:
         if login := re.search(r"://([^/:]*):.*@", argument):
             message = re.sub(rf"(/{re.escape(login[1])}:).*?@(?!\S*@)", r"\1…@", message)
-        for option in re.findall(r"password=[^&\s]+", argument):
+        for option in re.findall(r"(?i)(?:password|pwd)=[^&\s]+", argument):
             message = message.replace(option, "password=…")
     return message
 
