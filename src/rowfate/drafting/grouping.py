@@ -34,11 +34,12 @@ def group_files(root: Path, fields: Mapping[InputFile, Set[object]], unread: set
     """
     waiting, names = dict(fields), [file.name for file in fields]
     matches: dict[str, list[InputFile]] = {}
+    mixed = _partly_packed(names)
     for file in fields:
         if file not in waiting:
             continue
         group = alone(file)
-        for name, path, least in _candidates(root, file, names):
+        for name, path, least in _candidates(root, file, names, is_mixed=file.name in mixed):
             if path not in matches:
                 matches[path] = [each for each in find_files(root, [path]) if each in fields or each in unread]
             members = [each for each in matches[path] if each not in unread]
@@ -70,7 +71,7 @@ def out_of_order(names: Sequence[str]) -> tuple[str, str] | None:
     return next(((after, before) for before, after in alike if numbers(after) < numbers(before)), None)
 
 
-def _candidates(root: Path, file: InputFile, names: list[str]) -> Iterator[tuple[str, str, int]]:
+def _candidates(root: Path, file: InputFile, names: list[str], *, is_mixed: bool) -> Iterator[tuple[str, str, int]]:
     """Table names and globs, likeliest first, each with how many files it must match to be believed."""
     stem = _stem(file.name)
     name = re.sub(rf"^part-[0-9].*|[ _.-]*(?:{_GENERATED}|{_SERIAL})", "", stem).strip(" _.-")
@@ -82,7 +83,6 @@ def _candidates(root: Path, file: InputFile, names: list[str]) -> Iterator[tuple
     }
     for folder in by_size.values():
         yield folder.name, f"{_escape(str(folder))}/**/*", 1 if name != stem else 2
-    is_mixed = _is_partly_packed(file.name, names)
     pieces = re.split(_GENERATED, unpacked_name(file.name) if is_mixed else file.name)
     path = "*".join("[0-9]*".join(map(_escape, re.split(_SERIAL, piece))) for piece in pieces)
     path = path.removesuffix("*") + "*" if is_mixed else path
@@ -91,11 +91,14 @@ def _candidates(root: Path, file: InputFile, names: list[str]) -> Iterator[tuple
         yield PurePosixPath(parent).name, f"{_escape(parent)}/**/*", 2
 
 
-def _is_partly_packed(name: str, names: list[str]) -> bool:
-    """Whether the files of its series differ in their packing, as when the older ones are archived."""
-    series = re.split(_SERIAL, unpacked_name(name))
-    members = (other for other in names if re.split(_SERIAL, unpacked_name(other)) == series)
-    return len(series) > 1 and len({other.removeprefix(unpacked_name(other)) for other in members}) > 1
+def _partly_packed(names: list[str]) -> set[str]:
+    """The names of each series whose files differ in their packing, as when the older ones are archived."""
+    packings: dict[tuple[str, ...], dict[str, str]] = {}
+    for name in names:
+        plain = unpacked_name(name)
+        packings.setdefault(tuple(re.split(_SERIAL, plain)), {})[name] = name.removeprefix(plain)
+    mixed = (files for series, files in packings.items() if len(series) > 1 and len(set(files.values())) > 1)
+    return {name for files in mixed for name in files}
 
 
 def _named_by_folder(root: Path, file: InputFile) -> str:
