@@ -124,7 +124,7 @@ def _read_new_files(table: Table, listing: _Listing, landed: dict[str, Content])
         )
     newest = max(landed, default="")
     # An archiving job packs old files in place, which makes them new input.
-    earlier = {name for name in map(unpacked_name, landed) if name < unpacked_name(newest)}
+    seen = set(map(unpacked_name, landed)) if files and not table.version else set()
     for done, file in enumerate(files, 1):
         notes: Counter[str] = Counter()
         later = len(files) - done
@@ -138,7 +138,7 @@ def _read_new_files(table: Table, listing: _Listing, landed: dict[str, Content])
             raise RefusedError(
                 f"{refusal} Files land in name order, so {waiting} until this one is mended or moved away."
             ) from None
-        if not table.version and unpacked_name(file.name) in earlier:
+        if (name := unpacked_name(file.name)) in seen and name < unpacked_name(newest):
             yield Notice(
                 f"{file.name} has changed or was packed, and lands again, so its rows replace those of later files "
                 f"such as {newest}. If theirs should stand, deliver those again under new names."
