@@ -48,7 +48,9 @@ def about_former_nulls(engine: Engine, layout: Layout, work: Work, typed: str, r
     """Only a text column takes such a marker for a value. Pending and rejected rows are what `nulls` is mended for."""
     sql, releases = engine.dialect, work.kind == "load" and work.parked > 0
     texts = sql.names(column.name for column in layout.table.columns if column.type == TEXT)
-    for null, until in revisions.dropped_nulls().items() if texts and (releases or work.kind == "rebuild") else ():
+    if not (texts and (releases or work.kind == "rebuild")):
+        return
+    for null, until in revisions.dropped_nulls().items():
         where = [
             f"_load_ts < {sql.literal(until)} AND _rf_class IS NULL",
             any_of(f"{name} = {sql.literal(null)}" for name in texts),
