@@ -34,7 +34,21 @@ VALUES = [
         '"\t"',
         "[" * 501 + "]" * 501,
     ),
-    *('{"b":1}', '{"id":5,"a":{"я":2}}', '["]",{"x":"}"}]', '1,"b":2', '1,"new":2', r'1,"\u0062":2', "1}", "[1}"),
+    *(
+        '{"b":"1"}',
+        '{"b":"2"}',
+        '" 7 "',
+        '"1" ',
+        '"1","b":"2"',
+        '{"b":1}',
+        '{"id":5,"a":{"я":2}}',
+        '["]",{"x":"}"}]',
+        '1,"b":2',
+        '1,"new":2',
+        r'1,"\u0062":2',
+        "1}",
+        "[1}",
+    ),
     *(r'["\\",1],"b":["\\"]', r'{"\"b":3}', '"[","new":"]"', '"{","new":"}"', '["["],"new":["]"]'),
 ]
 
@@ -63,6 +77,8 @@ def outcome(project):
     [
         ("true", Outline(("id", "a", "b", "я", "n", "x"), frozenset(), ",", ":", has_escapes=False)),
         ("true", Outline(("id", "a", "", "b", "я", "n", "x"), frozenset({"", "я"}), ",", ":", has_escapes=True)),
+        ("true", Outline(("id", "a", "b", "я", "n", "x"), frozenset(), ",", ":", False, frozenset({"a", "b", "n"}))),
+        ("false", Outline(("id", "x", "new", "b"), frozenset({"x"}), ", ", ":", False, frozenset({"new", "b"}))),
         ("false", Outline(("id", "new", "x", "a", "b"), frozenset({"x", "a"}), ", ", ": ", has_escapes=True)),
         ("false", Outline(("id", "new", "x", "a", "b"), frozenset({"new", "a"}), ", ", ":", has_escapes=False)),
         ("true", Outline(("id", "a", "B", "b", "я", "n", "x"), frozenset({"B", "я"}), ",", ": ", has_escapes=False)),
@@ -75,7 +91,7 @@ def test_an_outline_gives_what_the_careful_way_does(project, monkeypatch, strict
     rng, lines = random.Random(5), []
     for number in range(3000):
         keys = [key for key in outline.keys[1:] if rng.random() > (0.4 if key in outline.optional else 0.02)]
-        usual = {"x": '{"a":1.50}'}
+        usual = {"x": '{"a":1.50}', **dict.fromkeys(outline.strings, '"1"')}
         values = [rng.choice(VALUES) if rng.random() < 0.2 else usual.get(key, "1") for key in keys]
         pairs = zip(["id", *keys], [str(number), *values], strict=True)
         lines.append("{" + outline.comma.join(f'"{key}"{outline.colon}{value}' for key, value in pairs) + "}")
@@ -126,5 +142,5 @@ def test_documents_that_would_gain_nothing_have_no_outline(texts):
 
 
 def test_a_few_odd_documents_do_not_change_the_outline():
-    texts = ['{"a":1,"b":2}'] * 98 + ['{"a":1,"b":2,"c":3}', "broken"]
-    assert outline_of(texts) == Outline(("a", "b"), frozenset(), ",", ":", has_escapes=False)
+    texts = ['{"a":"1","b":"2"}'] * 97 + ['{"a":"1","b":null}', '{"a":1,"b":2,"c":3}', "broken"]
+    assert outline_of(texts) == Outline(("a", "b"), frozenset(), ",", ":", has_escapes=False, strings=frozenset("a"))

@@ -447,8 +447,8 @@ FROM (
               WHEN (CASE
                 WHEN octet_length(_rf_cell1) > 16777216 THEN 'is over the limit of 16 MiB'
                 WHEN strpos(_rf_cell1, '\u') > 0 AND _rf_cell1 ~ '\\u0000|\\u[dD][89a-fA-F]' AND regexp_replace(_rf_cell1, '\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}', '_', 'g') ~ '\\u0000|\\u[dD][89a-fA-F]' THEN 'holds \u0000 or half a surrogate pair, which no text can store'
-                WHEN octet_length(_rf_cell1) > 500 AND octet_length(_rf_cell1) - octet_length(replace(replace(_rf_cell1, '[', ''), '{', '')) > 500 AND ((octet_length(_rf_cell1) > 200000 AND rowfate.json_depth(left(_rf_cell1, 20000) || ' "') > 500) OR rowfate.json_depth(_rf_cell1) > 500) THEN 'nests deeper than the limit of 500 levels'
-              END) IS NULL AND (ascii(_rf_cell1) IN (ascii('{')) OR _rf_cell1 ~ '^[ \t\r\n]+[{]') THEN rowfate.try_json(_rf_cell1)
+                WHEN octet_length(_rf_cell1) > 1000 AND octet_length(_rf_cell1) - octet_length(replace(replace(_rf_cell1, '[', ''), '{', '')) > 500 AND ((octet_length(_rf_cell1) > 200000 AND rowfate.json_depth(left(_rf_cell1, 20000) || ' "') > 500) OR rowfate.json_depth(_rf_cell1) > 500) THEN 'nests deeper than the limit of 500 levels'
+              END) IS NULL AND (ascii(_rf_cell1) IN (ascii('{')) OR ascii(btrim(_rf_cell1, E' \t\r\n')) IN (ascii('{'))) THEN rowfate.try_json(_rf_cell1)
             END AS _rf_object3_checked,
             clock_timestamp() AS _rf_fence
           FROM (
@@ -601,8 +601,8 @@ FROM (
                     WHEN (CASE
                       WHEN octet_length(_rf_cell1) > 16777216 THEN 'is over the limit of 16 MiB'
                       WHEN strpos(_rf_cell1, '\u') > 0 AND _rf_cell1 ~ '\\u0000|\\u[dD][89a-fA-F]' AND regexp_replace(_rf_cell1, '\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}', '_', 'g') ~ '\\u0000|\\u[dD][89a-fA-F]' THEN 'holds \u0000 or half a surrogate pair, which no text can store'
-                      WHEN octet_length(_rf_cell1) > 500 AND octet_length(_rf_cell1) - octet_length(replace(replace(_rf_cell1, '[', ''), '{', '')) > 500 AND ((octet_length(_rf_cell1) > 200000 AND rowfate.json_depth(left(_rf_cell1, 20000) || ' "') > 500) OR rowfate.json_depth(_rf_cell1) > 500) THEN 'nests deeper than the limit of 500 levels'
-                    END) IS NULL AND (ascii(_rf_cell1) IN (ascii('{')) OR _rf_cell1 ~ '^[ \t\r\n]+[{]') THEN rowfate.try_json(_rf_cell1)
+                      WHEN octet_length(_rf_cell1) > 1000 AND octet_length(_rf_cell1) - octet_length(replace(replace(_rf_cell1, '[', ''), '{', '')) > 500 AND ((octet_length(_rf_cell1) > 200000 AND rowfate.json_depth(left(_rf_cell1, 20000) || ' "') > 500) OR rowfate.json_depth(_rf_cell1) > 500) THEN 'nests deeper than the limit of 500 levels'
+                    END) IS NULL AND (ascii(_rf_cell1) IN (ascii('{')) OR ascii(btrim(_rf_cell1, E' \t\r\n')) IN (ascii('{'))) THEN rowfate.try_json(_rf_cell1)
                   END AS _rf_object3_checked,
                   clock_timestamp() AS _rf_fence
                 FROM (
@@ -790,7 +790,7 @@ FROM (
     FROM (
       SELECT "code"
       FROM pg_temp."decided_b92072c8"
-      WHERE _rf_class IS NULL OR _rf_class = 'orphan'
+      WHERE (_rf_class IS NULL OR _rf_class = 'orphan')
     ) AS other
     WHERE other."code" = passing."code"
   )
@@ -1290,7 +1290,7 @@ FROM (
     FROM (
       SELECT "ticket", "flight"
       FROM pg_temp."decided_7e4e15a2"
-      WHERE _rf_class IS NULL OR _rf_class = 'orphan'
+      WHERE (_rf_class IS NULL OR _rf_class = 'orphan')
     ) AS other
     WHERE other."ticket" = passing."ticket" AND other."flight" = passing."flight"
   )

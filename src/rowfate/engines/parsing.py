@@ -7,8 +7,8 @@ spellings (`format`, `decimal_mark`) are first rewritten to these by `loading/sp
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rowfate.contract.types import Type
@@ -31,6 +31,8 @@ class Members:
     others: str
     #: Whether no value holds an escape.
     is_plain: bool = False
+    #: The text of those values that are sure to be there, and to be strings.
+    strings: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class Outline:
     comma: str
     colon: str
     has_escapes: bool
+    #: Those that every object has, with a string.
+    strings: frozenset[str] = frozenset()
 
 
 #: `JsonParser.opened`, or one of the quicker ways beside it.

@@ -30,6 +30,8 @@ def read_column(
         value = text
         faults.append((f"octet_length({text}) > {limits.ROW_BYTES}", documents.TOO_LARGE))
     elif kind == "json" and json:
+        if not table.nulls and column.pattern is None:  # Only these need the text, a copy of what may be long.
+            text = let("unless_null", f"NULLIF({json}, 'null')")
         value = let("value", when(f"{text} IS NOT NULL", sql.cast(json, column.type)))
     elif kind == "json":
         json = let("trimmed", sql.trim(text))
@@ -39,7 +41,7 @@ def read_column(
     else:
         standard = spelling.standard(sql, let, column, text, field.is_number)
         value = let("value", _parsed(engine, let, column, standard))
-    if json:
+    if json and not (field.is_string and column.json in (None, "string")):
         faults += _wrong_json(sql, column, json, text)
     branches = [(condition, sql.literal(rule)) for condition, rule in faults]
     if kind != "text":
@@ -96,7 +98,7 @@ def _limits(sql: Dialect, table: Table, column: Column, text: str, value: str) -
     ordered = sql.ordered(value, column.type)
     if column.pattern is not None:
         matches = sql.matches(text, shapes.whole(portable(column.pattern)))
-        yield f"{value} IS NOT NULL AND NOT {matches}", f"does not match the `pattern` {column.pattern}"
+        yield f"NOT {matches} AND {value} IS NOT NULL", f"does not match the `pattern` {column.pattern}"
     if column.values is not None:
         listing = ", ".join(map(str, column.values[:10])) + (", …" if len(column.values) > 10 else "")
         yield (

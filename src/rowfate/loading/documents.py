@@ -5,7 +5,6 @@ from __future__ import annotations
 from rowfate import limits
 from rowfate.engines.connection import Engine
 from rowfate.engines.dialect import Dialect
-from rowfate.engines.shapes import SPACE
 from rowfate.engines.sqltext import case
 
 _HEX = "[0-9a-fA-F]"
@@ -31,7 +30,8 @@ def flaws(engine: Engine, text: str) -> list[tuple[str, str]]:
     # The start of a long text may settle it, and spare seconds. The quote ends a string that the cut fell in.
     start = engine.json.depth(f"""{engine.dialect.excerpt(text, _START)} || ' "'""")
     is_deep = f"(octet_length({text}) > {10 * _START} AND {start} > {deep}) OR {engine.json.depth(text)} > {deep}"
-    too_deep = f"octet_length({text}) > {deep} AND {brackets} > {deep} AND ({is_deep})"
+    # A shorter text cannot close so many brackets, so the parser refuses it.
+    too_deep = f"octet_length({text}) > {2 * deep} AND {brackets} > {deep} AND ({is_deep})"
     return [
         (f"octet_length({text}) > {limits.ROW_BYTES}", TOO_LARGE),
         (has_bad_escape(engine.dialect, text), r"holds \u0000 or half a surrogate pair, which no text can store"),
@@ -40,7 +40,7 @@ def flaws(engine: Engine, text: str) -> list[tuple[str, str]]:
 
 
 def opens_object(sql: Dialect, text: str) -> str:
-    return f"({sql.starts_with(text, '{')} OR {sql.matches(text, f'^{SPACE}+[{{]')})"
+    return f"({sql.starts_with(text, '{')} OR {sql.starts_with(sql.trim(text), '{')})"
 
 
 def first_broken(sql: Dialect, rules: list[tuple[str, str]]) -> str:

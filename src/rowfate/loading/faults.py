@@ -112,10 +112,14 @@ class ParsedRow:
 
     def _keyset_faults(self, document: Members) -> Iterator[Fault]:
         sql, applies = self._sql, f"NOT {self.deleted} AND " if self.deleted else ""
-        absent = [(f"{document.values[name]} IS NULL", sql.literal(name)) for name in self._table.needed_fields]
+        unsure = {name: value for name, value in document.values.items() if name not in document.strings}
+        absent = [
+            (f"{unsure[name]} IS NULL", sql.literal(name)) for name in self._table.needed_fields if name in unsure
+        ]
         lacking = self.steps.let("lacking", case(absent, sql.null()))
         other = self.steps.let("other", sql.substitute(document.others, r"\n.*", ""))
-        present = " + ".join(sql.cast(f"{value} IS NOT NULL", INT32) for value in document.values.values())
+        sure = len(document.values) - len(unsure)
+        present = " + ".join([str(sure), *(sql.cast(f"{value} IS NOT NULL", INT32) for value in unsure.values())])
         for condition, field, rule in (
             (f"{document.others} IS NOT NULL", other, "is not in the contract; add a column for it"),
             (any_of(condition for condition, _ in absent), lacking, "is absent; set `may_be_absent`"),

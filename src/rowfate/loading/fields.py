@@ -33,6 +33,8 @@ class Field:
     shown: str | None = None
     #: Whether it came as a number rather than as text, if it may have.
     is_number: str | None = None
+    #: Whether it is sure to be a JSON string.
+    is_string: bool = False
 
 
 class Fields:
@@ -131,6 +133,8 @@ class Fields:
             shown = f"COALESCE({', '.join(filter(None, [parent.shown, when(is_broken, parent.text)]))})"
         members, parser = self._objects[outer][1], self._engine.json
         json = members.values[path[-1]]
+        if string := members.strings.get(path[-1]):
+            return Field(self._without_nulls(string), json, faults, shown, is_string=True)
         text = parser.plain_text_of(json) if members.is_plain else parser.text_of(json)
         is_number = "NOT " + sql.starts_with(json, '"')
         return Field(self._without_nulls(self._steps.scope("field")("text", text)), json, faults, shown, is_number)

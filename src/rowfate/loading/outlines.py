@@ -25,6 +25,7 @@ class _Document(NamedTuple):
     comma: str
     colon: str
     has_escapes: bool
+    strings: frozenset[str]
 
 
 def sampled_outline(engine: Engine, source: Input, fields: int) -> Outline | None:
@@ -44,7 +45,8 @@ def outline_of(texts: Sequence[str], most_keys: int = _MOST_KEYS) -> Outline | N
         if len(fitting) >= _SHARE * len(texts):
             optional = frozenset(key for key in fullest.keys if any(key not in each.keys for each in fitting))
             has_escapes = any(each.has_escapes for each in fitting)
-            return Outline(fullest.keys, optional, fullest.comma, fullest.colon, has_escapes)
+            strings = frozenset.intersection(*(each.strings for each in fitting))
+            return Outline(fullest.keys, optional, fullest.comma, fullest.colon, has_escapes, strings)
     return None
 
 
@@ -67,5 +69,6 @@ def _taken_apart(text: str, most_keys: int) -> _Document | None:
         return None
     for comma, colon in product((",", ", "), (":", ": ")) if values else ():
         if text == "{" + comma.join(f'"{key}"{colon}{value}' for key, value in values.items()) + "}":
-            return _Document(keys, comma, colon, "\\" in text)
+            strings = frozenset(key for key, value in values.items() if value.startswith('"'))
+            return _Document(keys, comma, colon, "\\" in text, strings)
     return None

@@ -64,35 +64,40 @@ class ClickHouseJson(JsonParser):
     def _outlined(
         self, outline: Outline, let: Let, document: str, is_object: str, keys: Sequence[str]
     ) -> tuple[str, Members]:
-        values, is_sure = self._cut(let, let("text", f"assumeNotNull({document})"), outline)
+        values, strings, is_sure = self._cut(let, let("text", f"assumeNotNull({document})"), outline)
         wanted = {key: values.get(key) or let(f"absent{n}", self._sql.null()) for n, key in enumerate(keys)}
-        count = " + ".join(f"({value} IS NOT NULL)" for value in values.values())
+        is_there = {key: f"({values[key]} IS NOT NULL)" for key in values if key in outline.optional}
+        count = " + ".join([str(len(values) - len(is_there)), *is_there.values()])
         others = self._sql.null()
-        if unwanted := [
-            when(f"{values[key]} IS NOT NULL", self._sql.literal(key)) for key in values if key not in keys
-        ]:
+        if unwanted := [when(is_there.get(key, "true"), self._sql.literal(key)) for key in values if key not in keys]:
             names = let("other_keys", f"arrayFilter(key -> key IS NOT NULL, [{', '.join(unwanted)}])")
             others = when(f"notEmpty({names})", rf"arrayStringConcat({names}, '\n')")
-        members = Members(wanted, count, let("others", others), is_plain=not outline.has_escapes)
+        members = Members(wanted, count, let("others", others), not outline.has_escapes, strings)
         return let("skimmed", when(f"{is_sure} AND {is_object}", "true")), members
 
-    def _cut(self, let: Let, text: str, outline: Outline) -> tuple[dict[str, str], str]:
-        """The JSON of each key of the outline, and whether those can be trusted.
+    def _cut(self, let: Let, text: str, outline: Outline) -> tuple[dict[str, str], dict[str, str], str]:
+        """The JSON of each key of the outline, the text of its strings, and whether those can be trusted.
 
         A search that is not misled stops where one value ends. So if what the searches find adds up to a valid
         document again, each has found its own key, and the document has no other.
         """
-        sql, pieces, values = self._sql, [], {}
+        sql, pieces, values, strings = self._sql, [], {}, {}
         for number, key in enumerate(outline.keys):
+            lead = f'{outline.comma if number else "{"}"{key}":'
+            if key in outline.strings and outline.colon == ":" and not outline.has_escapes:
+                strings[key] = let(f"string{number}", f"simpleJSONExtractString({text}, {sql.literal(key)})")
+                pieces += [sql.literal(f'{lead}"'), strings[key], """'"'"""]
+                values[key] = let(f"json{number}", f"""'"' || {strings[key]} || '"'""")
+                continue
             found = let(f"found{number}", f"simpleJSONExtractRaw({text}, {sql.literal(key)})")
-            lead, value = sql.literal(f'{outline.comma if number else "{"}"{key}":'), sql.trim(found)
+            lead, value = sql.literal(lead), sql.trim(found)
             if key in outline.optional:
                 lead, value = f"if(empty({found}), '', {lead})", f"nullIf({value}, '')"
             pieces += [lead, found]
             values[key] = let(f"json{number}", value)
         adds_up = f"{text} = concat{bracketed(listed([*pieces, sql.literal('}')]))}"
         searchable = self._searchable(text) if outline.has_escapes else "NOT " + sql.contains(text, "\\")
-        return values, let("is_sure", f"{adds_up}\nAND isValidJSON({text}) AND ({searchable})")
+        return values, strings, let("is_sure", f"{adds_up}\nAND isValidJSON({text}) AND ({searchable})")
 
     def _searchable(self, text: str) -> str:
         return rf"position({text}, '\\') = 0 OR NOT {self._sql.matches(text, _MISLEADS_SEARCH)}"

@@ -12,7 +12,7 @@ from rowfate.engines import shapes
 from rowfate.engines.clickhouse.dialect import ClickHouseDialect
 from rowfate.engines.parsing import Let, Parser
 from rowfate.engines.shapes import DAY_MICROS
-from rowfate.engines.sqltext import case, when
+from rowfate.engines.sqltext import any_of, case, when
 
 _LOCAL = f"{shapes.DATE}(?:[ T]{shapes.TIME})?"
 _WITH_OFFSET = f"{shapes.DATE}[ T]{shapes.TIME}{shapes.OFFSET}"
@@ -29,8 +29,10 @@ class ClickHouseParser(Parser):
 
     def integer(self, let: Let, text: str, type_: Type) -> str:
         low, high = INTEGER_RANGES[type_.kind]
-        digits = self._accepted(let, text, r"[+-]?0*[0-9]{1,20}(?:\.0*)?", "-?[0-9]{1,20}")
-        number = let("number", f"toInt128OrNull(substringIndex({digits}, '.', 1))")
+        # The conversion would wrap round, so it is to a type that holds any number of so many digits.
+        most, wide = len(str(high)), "Int64" if high < 2**32 else "Int128"
+        digits = self._accepted(let, text, rf"[+-]?0*[0-9]{{1,{most}}}(?:\.0*)?")
+        number = let("number", f"to{wide}OrNull(substringIndex({digits}, '.', 1))")
         return self._sql.cast(when(f"{number} BETWEEN {low} AND {high}", number), type_)
 
     def decimal(self, let: Let, text: str, type_: Type) -> str:
@@ -48,7 +50,7 @@ class ClickHouseParser(Parser):
         return case([(self._sql.one_of(word, TRUE_WORDS), "true"), (self._sql.one_of(word, FALSE_WORDS), "false")])
 
     def date(self, let: Let, text: str) -> str:
-        return _date(self._day(let, self._accepted(let, text, shapes.DATE, shapes.DATE)))
+        return _date(self._day(let, self._accepted(let, text, shapes.DATE)))
 
     def time(self, let: Let, text: str) -> str:
         clock = self._accepted(let, text, shapes.TIME)
@@ -115,11 +117,11 @@ class ClickHouseParser(Parser):
     def _accepted(self, let: Let, text: str, shape: str, *usual: str) -> str:
         """The trimmed text if it has the shape, else NULL.
 
-        The `usual` parts of the shape are simple enough for the engine to compile, and then three times as quick.
+        The engine compiles a regex that has no `|`, which is then three times as quick. The `usual` parts have none.
         """
-        fits = f"length({text}) <= {limits.SCALAR_BYTES} AND {self._sql.matches(text, shapes.padded(shape))}"
-        ways = [*(self._sql.matches(text, shapes.whole(part)) for part in usual), f"({fits})"]
-        return let("accepted", when(" OR ".join(ways), self._sql.trim(text)))
+        bare = let("bare", self._sql.trim(text))
+        has_shape = any_of(self._sql.matches(bare, shapes.whole(part)) for part in (*usual, shape))
+        return let("accepted", when(f"{has_shape} AND length({text}) <= {limits.SCALAR_BYTES}", bare))
 
     def _day(self, let: Let, stamp: str) -> str:
         # The one date function that refuses a day which the calendar does not have.
@@ -152,7 +154,6 @@ def _plain_number(whole: int, fraction: int) -> str:
 
 
 def _usual_moments(ending: str) -> list[str]:
-    """The engine compiles no regex with a `|`."""
     rest = rf":[0-5][0-9]:[0-5][0-9](?:\.[0-9]{{1,6}})?{ending}"
     return [f"{shapes.DATE}[ T]{hour}{rest}" for hour in ("[01][0-9]", "2[0-3]")]
 
