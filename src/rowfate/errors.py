@@ -40,3 +40,7 @@ class ServiceError(RowfateError):
     """A service failed or was busy. A retry may work."""
 
     exit_status = 3
+
+
+class OutOfMemoryError(ServiceError):
+    """A statement needed more memory than the engine would give it."""

@@ -4,7 +4,9 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from unittest import mock
 
+from rowfate.loading import statements
 from rowfate.results import COUNTS
 
 CONTRACT = """
@@ -54,6 +56,17 @@ def landed(project):
     project.call("land", load_id="day-2")
 
 
+def landed_for_t(project):
+    loaded(project)
+    project.write("t/2.csv", ["id,v,parent_id", "1,10,1", "7,7,3", "8,8,1", "9,y,1"])
+    project.call("land", load_id="day-2")
+
+
+def load_as_if_large(project):
+    with mock.patch.object(statements, "LARGE", 1):
+        return project.call("load", table="t")
+
+
 def widened(project):
     edited("v: int16", "v: int32")(project)
     project.call("apply")
@@ -71,6 +84,7 @@ SCENARIOS = {
     "create": Scenario(half_applied, lambda project: project.call("apply")),
     "land": Scenario(second_day, lambda project: project.call("land", load_id="day-2")),
     "load": Scenario(landed, lambda project: project.call("load", jobs=1)),
+    "large load": Scenario(landed_for_t, load_as_if_large),
     "apply": Scenario(edited("v: int16", "v: int32, w: text"), lambda project: project.call("apply")),
     "replay": Scenario(widened, lambda project: project.call("replay", "t"), True),
     "rebuild": Scenario(edited("v: int16", "v: text"), lambda project: project.call("rebuild", "t"), True),

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from rowfate.engines.ddl import Ddl
 from rowfate.engines.dialect import Dialect
+from rowfate.engines.memory import Memory
 from rowfate.engines.parsing import JsonParser, Parser
 from rowfate.engines.publishing import Publisher
 from rowfate.engines.tables import Relation, TableSpec
@@ -124,6 +125,10 @@ class Engine(ABC):
     @abstractmethod
     def reclaim(self, table: Relation) -> None:
         """Give the space of deleted rows back to the disk."""
+
+    def memory_for(self, stg: Relation, ods: TableSpec, rows: int) -> Memory | None:
+        """A way to keep so many rows in memory between these tables, if the engine has one and they should fit."""
+        return None
 
     def after_first_load(self, spec: TableSpec) -> list[str]:
         """What `create_table` leaves until a table of winners has its first rows."""

@@ -21,6 +21,8 @@ from rowfate.loading.references import Peers, look_up
 
 WINNING = "_rf_fate IN ('inserted', 'updated', 'unchanged', 'deleted')"
 PARKED = "_rf_fate IN ('held', 'rejected')"
+#: Of a decided row: whether classifying found no fault in it.
+HAS_PASSED = "(_rf_class IS NULL OR _rf_class = 'orphan')"
 _PASSING = "_rf_class IS NULL AND NOT _rf_deleted"
 _SEVERITY = ("fail", "reject", "hold")
 _WAYS_OUT = {
@@ -45,7 +47,7 @@ class WorkTables:
         typed = nested(select(["*"], sifted, f"NOT {SET_ASIDE}"), "typed")
         # A key's passing rows are all decided, or none is. If none at all is, the search costs nothing.
         identity = layout.table.identity
-        passed = bracketed(select(sql.names(identity), decided, "_rf_class IS NULL OR _rf_class = 'orphan'"))
+        passed = bracketed(select(sql.names(identity), decided, HAS_PASSED))
         is_alone = sql.absent(sql.names(identity, "passing"), passed, sql.names(identity))
         passing = nested(select(["*"], typed, "_rf_class IS NULL"), "passing")
         return WorkTables(sifted, typed, decided, nested(select(["*"], passing, is_alone), "plain"))

@@ -11,7 +11,7 @@ from typing import Any
 
 from rowfate.context import Context
 from rowfate.engines.sqltext import all_of, select
-from rowfate.errors import RefusedError, ServiceError, StatementError
+from rowfate.errors import OutOfMemoryError, RefusedError, ServiceError, StatementError
 from rowfate.layout import Layout
 from rowfate.loading import gate, warnings
 from rowfate.loading.journal import Journal
@@ -120,7 +120,7 @@ class Loader:
                 share = counting.set_aside / (counting.set_aside + counting.classified or 1)
                 if share <= _MOST_SET_ASIDE or not (steps.bold_skim and steps.bold_skim.is_picky):
                     return
-            except StatementError as error:
+            except (StatementError, OutOfMemoryError) as error:
                 log.debug("%s", error)
             log.info("%s: parsing again, the careful way", self._table.name)
         self._engine.execute(steps.sift())
@@ -213,6 +213,7 @@ class Loader:
         statements = swap(publication) if swap else steps.publish(tally, removes=removed > 0)
         statements += self.journal.recording(work, tally, result, fields, detail)
         engine.execute(engine.publisher.rehearse(layout.rows, publication.winners()))
+        engine.execute(steps.save(tally))
         engine.publish(layout.lock, statements)
         # At once: whatever fails from here on, no later run will report these rows.
         self._report.results.append((self._table.name, result))

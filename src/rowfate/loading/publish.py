@@ -21,20 +21,23 @@ class Publication:
         self._work, self._load_no = work, load_no
         self._typed, self._decided, self._plain = rows.typed, rows.decided, rows.plain
 
-    def statements(self, tally: Tally | None, *, removes: bool = True) -> list[str]:
-        """Those that the tally shows to have no rows are left out. Without a tally, none is."""
+    def statements(self, tally: Tally | None, *, removes: bool, add_plain: str | None) -> list[str]:
+        """Those that the tally shows to have no rows are left out. Without a tally, none is.
+
+        `add_plain` stands in for the insert of the plain rows.
+        """
         parked = self._layout.parked
         statements = []
         if stale := self.stale_parked():
             statements.append(self._publisher.remove_parked(parked, stale))
         if tally is None or tally.fates["held"] or tally.fates["rejected"]:
             statements.append(self._publisher.add(parked, self.parked_rows()))
-        return [*self._ods(tally, removes), *self._publisher.in_bulk(statements)]
+        return [*self._ods(tally, removes, add_plain), *self._publisher.in_bulk(statements)]
 
     def winners(self) -> str:
-        return f"{self._plain_rows()}\nUNION ALL\n{self._decided_rows(WINNING)}"
+        return f"{self.plain_rows()}\nUNION ALL\n{self._decided_rows(WINNING)}"
 
-    def _plain_rows(self) -> str:
+    def plain_rows(self) -> str:
         unseen = {name: self._sql.null(self._layout.rows.columns[name]) for name in ("_rf_seen_id", "_rf_seen_ts")}
         return self._as_stored(unseen, self._plain, None)
 
@@ -108,7 +111,7 @@ class Publication:
         has_earlier_loads = self._load_no > 1
         return f"_rf_load < {self._load_no} AND {any_of(conditions)}" if conditions and has_earlier_loads else None
 
-    def _ods(self, tally: Tally | None, removes: bool) -> list[str]:
+    def _ods(self, tally: Tally | None, removes: bool, add_plain: str | None) -> list[str]:
         sql, rows, is_snapshot = self._sql, self._layout.rows, self._work.snapshot_id is not None
         # An unchanged row is written to remember its arrival. A snapshot needs that only for replaying rejects.
         remembers = not is_snapshot or tally is None or tally.fates["rejected"] > 0
@@ -120,7 +123,7 @@ class Publication:
         if tally is None or sum(tally.fates[fate] - tally.stored[fate] for fate in fates) > tally.plain:
             changes.append(self._publisher.add(rows, self._decided_rows(f"NOT _rf_stored AND {WINNING}")))
         if tally is None or tally.plain:
-            changes += self._publisher.in_bulk([self._publisher.add(rows, self._plain_rows())])
+            changes += self._publisher.in_bulk([add_plain or self._publisher.add(rows, self.plain_rows())])
         if not is_snapshot:
             return changes
         key = self._layout.table.key

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from rowfate.contract.types import Type
 from rowfate.engines.connection import Engine
+from rowfate.engines.memory import Memory
 from rowfate.engines.parsing import Skim
 from rowfate.engines.sqltext import insert, select
 from rowfate.engines.tables import WorkSpec
@@ -30,24 +31,28 @@ class LoadStatements:
         self._engine, self._layout, self._inputs, self._accept_rejects = engine, layout, work.inputs, accept_rejects
         self._ddl, self._table = engine.ddl, layout.table
         self._sql = sql = engine.dialect
-        steps = ("typed", "decided", "peers", "rejects")
-        self._tables = {step: self._ddl.work_table(layout.lock, step) for step in steps}
+        self._is_large = work.rows >= LARGE
+        self._memory = self._memory_for(work)
+        names = {step: step for step in ("typed", "decided", "peers", "rejects")}
+        if self._memory:
+            # What a crash leaves on disk has the name that every later load drops.
+            names |= {"typed": "memory_typed", "plain": "typed"}
+        self._tables = {step: self._ddl.work_table(layout.lock, name) for step, name in names.items()}
         self._sifted = sql.relation(self._tables["typed"])
         self.rows = WorkTables.of(sql, layout, self._sifted, sql.relation(self._tables["decided"]))
         self._stamps = stamps = stamps_of(work.inputs)
         self._sifting = self._sift(Skim(engine.json.skimmed, engine.json.skimmed))
-        self._is_large = work.rows >= LARGE
         is_whole = work.snapshot_id is not None or work.kind == "rebuild"
         self.decider = Decider(
             sql, layout, self.rows.typed, stamps, accept_rejects=accept_rejects, is_whole=is_whole, is_first=is_first
         )
         self.publication = Publication(engine, layout, work, self.rows, load_no)
-        self._is_first, self._used = is_first, ["typed", "decided"]
+        self._is_first, self._unused = is_first, {"peers", "rejects"}
 
     def all(self) -> list[str]:
         """A load leaves out those that would find no rows, and `sift` if `sift_boldly` succeeds."""
         sifting = [*self.sift_boldly(), *self.sift(), *self.classify(has_set_aside=True), *self.analyze()]
-        return [*sifting, *self.decide(), *self.publish(None), *self.clean_up()]
+        return [*sifting, *self.decide(), *self.save(None), *self.publish(None), *self.clean_up()]
 
     def sift(self) -> list[str]:
         """Make the work table, from the first input. That is STG, but for a load that reads only parked rows."""
@@ -68,17 +73,20 @@ class LoadStatements:
 
     def sift_boldly(self) -> list[str]:
         """What a large load tries before `sift`, if the engine has a faster way that may fail."""
-        bold = self._sift(self.bold_skim) if self.bold_skim else None
-        if not bold or bold == self._sifting:
+        bold = self._sift(self.bold_skim) if self.bold_skim else self._sifting
+        if not bold or (bold == self._sifting and not self._memory):
             return []
         note = "-- The quick way. The next such statement runs only if this one raises, or does not suit the rows."
-        return self._create_sifted(replace(bold, rows=f"{note}\n{bold.rows}"))
+        return self._create_sifted(replace(bold, rows=f"{note}\n{bold.rows}"), self._memory)
 
     def classify(self, *, has_set_aside: bool) -> list[str]:
         """Add the rows that `sift` set aside, and those of the other inputs."""
         if not self._sifting or not (has_set_aside or self._inputs[1:]):
             return []
-        classified = self._classified([self._sifting.set_aside, *self._inputs[1:]])
+        aside = self._sifting.set_aside
+        if self._memory:
+            aside = replace(aside, source=self._memory.few_of(self._sifted, SET_ASIDE))
+        classified = self._classified([aside, *self._inputs[1:]])
         return [insert(self._sifted, classified.columns, classified.rows)]
 
     def analyze(self) -> list[str]:
@@ -96,7 +104,7 @@ class LoadStatements:
 
         The last round's orphans stay orphans, but for those of which the condition `forgiven` holds.
         """
-        self._used = list(self._tables)
+        self._unused = set()
         columns = [*self._sql.names(self._layout.types), "_rf_deleted"]
         winners = f"{select(columns, self.rows.decided, WINNING)}\nUNION ALL\n{select(columns, self.rows.plain)}"
         stays = f"_rf_fate = 'rejected' AND NOT ({forgiven})"
@@ -104,12 +112,27 @@ class LoadStatements:
         last = Round(*(self._sql.relation(self._tables[step]) for step in ("peers", "rejects")))
         return [*self._create("peers", winners), *self._create("rejects", rejects), *self.decide(last)]
 
+    def save(self, tally: Tally | None) -> list[str]:
+        """The last that reads a work table in memory. Once that is dropped, publishing cannot come to depend on it."""
+        if not self._memory:
+            return []
+        saving = self._memory.save(self._layout.rows, self._tables["plain"], self.publication.plain_rows())
+        return [*(saving if tally is None or tally.plain else []), *self._ddl.drop_work_tables([self._tables["typed"]])]
+
     def publish(self, tally: Tally | None, *, removes: bool = True) -> list[str]:
         finishing = self._engine.after_first_load(self._layout.rows) if self._is_first else []
-        return [*self.publication.statements(tally, removes=removes), *finishing]
+        add_plain = self._memory.add_saved(self._layout.rows, self._tables["plain"]) if self._memory else None
+        return [*self.publication.statements(tally, removes=removes, add_plain=add_plain), *finishing]
 
     def clean_up(self) -> list[str]:
-        return self._ddl.drop_work_tables([self._tables[step] for step in self._used])
+        return self._ddl.drop_work_tables([table for step, table in self._tables.items() if step not in self._unused])
+
+    def _memory_for(self, work: Work) -> Memory | None:
+        """Other work reads its rows again while it publishes: to swap a table, or to find parked rows that go."""
+        only_adds = work.kind == "load" and work.snapshot_id is None and not work.parked
+        if not (self._is_large and only_adds and self._inputs[0].is_worth_sifting):
+            return None
+        return self._engine.memory_for(self._layout.stg.relation, self._layout.rows, work.rows)
 
     def _sift(self, skim: Skim) -> Sifted | None:
         if not (self._inputs and self._inputs[0].is_worth_sifting):
@@ -124,6 +147,6 @@ class LoadStatements:
         spec = WorkSpec(self._tables[step], self._table.distributed_by, types=types or {})
         return self._ddl.create_work_table(spec, rows)
 
-    def _create_sifted(self, sifted: Sifted) -> list[str]:
+    def _create_sifted(self, sifted: Sifted, memory: Memory | None = None) -> list[str]:
         spec = WorkSpec(self._tables["typed"], self._table.distributed_by, SET_ASIDE, sifted.types)
-        return self._ddl.create_work_table(spec, sifted.rows)
+        return (memory or self._ddl).create_work_table(spec, sifted.rows)

@@ -11,7 +11,7 @@ from typing import Any
 from rowfate.engines.connection import Engine
 from rowfate.engines.sqltext import all_of, case, select
 from rowfate.loading.classify import SET_ASIDE
-from rowfate.loading.decide import WorkTables
+from rowfate.loading.decide import HAS_PASSED, WorkTables
 
 _REASONS, _SAMPLES = 5, 3
 
@@ -57,25 +57,26 @@ class Counting:
     def __init__(self, engine: Engine, rows: WorkTables, flags: Sequence[str], *, reads_parked: bool) -> None:
         self._engine, self._rows, self._flags = engine, rows, flags
         self._batch = ["_load_id", "_rf_id IS NULL" if reads_parked else "1 = 1", "count(*)", "max(_load_ts)"]
-        self._all: list[tuple[Any, ...]] = []
+        self._passing: list[tuple[Any, ...]] = []
         self.classified = self.set_aside = 0
 
     def take_stock(self) -> None:
         """Set `classified` and `set_aside` from the first work table as it is now."""
-        groups = self._engine.query(select([SET_ASIDE, *self._batch], self._rows.sifted, None, "GROUP BY 1, 2, 3"))
-        self._all = [tuple(batch) for is_aside, *batch in groups if not is_aside]
-        self.classified = sum(number for _, _, number, _ in self._all)
-        self.set_aside = sum(number for is_aside, _, _, number, _ in groups if is_aside)
+        items = [SET_ASIDE, "_rf_class IS NULL", *self._batch]
+        groups = self._engine.query(select(items, self._rows.sifted, None, "GROUP BY 1, 2, 3, 4"))
+        self._passing = [tuple(batch) for is_aside, passes, *batch in groups if passes and not is_aside]
+        self.classified = sum(number for is_aside, *_, number, _ in groups if not is_aside)
+        self.set_aside = sum(number for is_aside, *_, number, _ in groups if is_aside)
 
     def fates(self) -> Tally:
         flags, rows = self._flags, self._rows
         sums = [f"sum({case([(flag, '1')], '0')})" for flag in flags]
-        items = ["_rf_fate", "_rf_stored", "_rf_fails", *self._batch, *sums]
-        groups = self._engine.query(select(items, rows.decided, None, "GROUP BY 1, 2, 3, 4, 5"))
-        plain = self._by_batch(rows.plain) if groups else self._all
-        groups += [("inserted", False, False, *group, *[0] * len(flags)) for group in plain]
+        items = [HAS_PASSED, "_rf_fate", "_rf_stored", "_rf_fails", *self._batch, *sums]
+        groups = self._engine.query(select(items, rows.decided, None, "GROUP BY 1, 2, 3, 4, 5, 6"))
+        plain = self._by_batch(rows.plain) if any(has_passed for has_passed, *_ in groups) else self._passing
+        groups += [(True, "inserted", False, False, *group, *[0] * len(flags)) for group in plain]
         tally = Tally(plain=sum(number for _, _, number, _ in plain))
-        for fate, is_stored, fails, load_id, is_staged, number, stamp, *flagged in groups:
+        for _, fate, is_stored, fails, load_id, is_staged, number, stamp, *flagged in groups:
             tally.fates[fate] += number
             tally.stored[fate] += number if is_stored else 0
             tally.fails += number if fails else 0

@@ -12,7 +12,7 @@ from uuid import UUID
 
 from rowfate.engines.clickhouse.dialect import ZONELESS
 from rowfate.engines.connection import Answer
-from rowfate.errors import RowfateError, ServiceError, StatementError
+from rowfate.errors import OutOfMemoryError, RowfateError, ServiceError, StatementError
 
 FORMAT = "JSONCompactEachRowWithNamesAndTypes"
 
@@ -54,7 +54,8 @@ def read_error(label: str, message: str) -> RowfateError:
     # What follows these is the whole statement.
     cause = " ".join(re.split(r"\. In scope |: In scope | in scope |: while executing ", cause)[0].split())[:600]
     if names and _PASSING_FAULTS.search(names[-1]):
-        return ServiceError(f"{label} failed: {cause.rstrip('.')}. Nothing is lost; run again when that is mended.")
+        kind = OutOfMemoryError if names[-1] == "MEMORY_LIMIT_EXCEEDED" else ServiceError
+        return kind(f"{label} failed: {cause.rstrip('.')}. Nothing is lost; run again when that is mended.")
     return StatementError(f"{label} refused a statement: {cause.rstrip('.')}.")
 
 

@@ -62,6 +62,8 @@ SETTINGS = {
 
 
 class ClickHouse(Engine):
+    ddl: ClickHouseDdl
+
     def __init__(self, name: str, address: str, wait: float) -> None:
         self.name, self.address, self.wait = name, address, wait
         self.dialect = sql = ClickHouseDialect()

@@ -15,6 +15,7 @@ from rowfate.engines.tables import Relation, TableSpec, WorkSpec
 INTENTS = Relation(LEDGER_SCHEMA, "intents")
 #: MergeTree does not sync by default, and the ledger must not outlive rows that it vouches for.
 DURABLE = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1"
+NO_MERGES = "max_bytes_to_merge_at_max_space_in_pool = 0"
 _ENGINES = {
     "stg": "MergeTree",
     "ledger": "MergeTree",
@@ -69,15 +70,17 @@ class ClickHouseDdl(Ddl):
         return Relation(LEDGER_SCHEMA, f"work_{step}_{digest(owner)}")
 
     def create_work_table(self, spec: WorkSpec, rows: str) -> list[str]:
-        # Without a sort order there is nothing for merges to gain.
-        settings = f"{DURABLE}, max_bytes_to_merge_at_max_space_in_pool = 0"
         # A few rows read from among many come in as many small blocks, and each block has a large fixed cost.
         split = f" PARTITION BY ifNull({spec.split_by}, false)" if spec.split_by else ""
-        engine = f"ENGINE = MergeTree{split} ORDER BY tuple() SETTINGS {settings}"
+        return self.create_work_table_as(
+            spec, f"MergeTree{split} ORDER BY tuple() SETTINGS {DURABLE}, {NO_MERGES}", rows
+        )
+
+    def create_work_table_as(self, spec: WorkSpec, engine: str, rows: str) -> list[str]:
         # To find the types itself the engine analyses the SELECT twice, which is a third of a small load's parsing.
         columns = listed(f"{name} {self._sql.type_name(type_)}" for name, type_ in spec.types.items())
         head = self._sql.relation(spec.relation) + (f" {bracketed(columns)}" if columns else "")
-        return [self.drop_work_table(spec.relation), f"CREATE TABLE {head}\n{engine}\nAS {rows}"]
+        return [self.drop_work_table(spec.relation), f"CREATE TABLE {head}\nENGINE = {engine}\nAS {rows}"]
 
     def drop_work_tables(self, tables: Sequence[Relation]) -> list[str]:
         return [self.drop_work_table(table) for table in tables]

@@ -18,8 +18,10 @@ import chdb
 from rowfate.engines.clickhouse.answers import FORMAT, read_error
 from rowfate.engines.clickhouse.connection import SETTINGS, ClickHouse
 from rowfate.engines.clickhouse.ddl import INTENTS
+from rowfate.engines.clickhouse.memory import memory_for
 from rowfate.engines.connection import Answer
-from rowfate.engines.tables import Relation
+from rowfate.engines.memory import Memory
+from rowfate.engines.tables import Relation, TableSpec
 from rowfate.errors import UsageError
 
 _LOCK_FILE = "rowfate.lock"
@@ -46,6 +48,8 @@ _TUNING = {
     "optimize_extract_common_expressions": "0",
     "optimize_and_compare_chain": "0",
     "optimize_redundant_comparisons": "0",
+    # A tenth more. No step of rowfate's selects a column that the next does not use.
+    "query_plan_remove_unused_columns": "0",
 }
 _MERGE_TREE = {
     # By default merged-away parts are first swept after 30 s, which a command or a round of `--follow` seldom
@@ -169,6 +173,9 @@ class Embedded(ClickHouse):
             with self._folder.locks[str(INTENTS)]:
                 self._folder.may_have_intents = True
             raise
+
+    def memory_for(self, stg: Relation, ods: TableSpec, rows: int) -> Memory | None:
+        return memory_for(self, self.ddl, stg, ods, rows)
 
     def reclaim(self, table: Relation) -> None:
         """Replaced parts go in the background, which ends with this process. So wait for that, a while."""

@@ -1,0 +1,50 @@
+"""The embedded engine keeps a large load's parsed rows in memory where they fit, with the same result."""
+
+import pytest
+
+from rowfate.engines.clickhouse import memory
+from rowfate.loading import statements
+from tests.conftest import ENGINES
+from tests.support.sifting import sifts
+
+pytestmark = pytest.mark.skipif("embedded" not in ENGINES, reason="ROWFATE_TEST_ENGINES leaves it out")
+
+IN_MEMORY = "ENGINE = Memory"
+
+
+@pytest.fixture
+def project(project_on, monkeypatch):
+    monkeypatch.setattr(statements, "LARGE", 1)
+    project = project_on("embedded")
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, v: text}}")
+    project.write("t/1.csv", ["id,v", "1,a", "2,b", "2,c", "x,d"])
+    return project
+
+
+def test_rows_from_memory_join_those_of_a_partitioned_table_that_has_gained_a_column(project):
+    project.edit("key: [id]", "key: [id], clickhouse: {partition_by: id % 2}")
+    assert sifts(project, IN_MEMORY) == [True]
+    project.edit("id: int32", "id: int32, w: {type: int32, may_be_absent: true}")
+    project.write("t/2.csv", ["id,v,w", "1,e,5", "3,f,6", "4,g,7"])
+    assert sifts(project, IN_MEMORY) == [True]
+    project.close()
+    assert project.table("t", "id, v, w") == [(1, "e", 5), (2, "c", None), (3, "f", 6), (4, "g", 7)]
+    assert project.table("t_errors", "origin") == [("t/1.csv:5",)]
+    assert [name for name in project.engine.tables("rowfate") if name.startswith("work_")] == []
+
+
+@pytest.mark.parametrize(("room", "tries"), [(10, [False]), (10_000, [True, False])])
+def test_rows_that_do_not_fit_go_to_disk_whether_or_not_that_was_foreseen(project, monkeypatch, room, tries):
+    monkeypatch.setattr(memory, "_MOST_BYTES", room)
+    project.write("t/1.csv", ["id,v", f"1,{'a' * 3000}", "x,d"])
+    project.call("land")
+    project.rows("SET max_untracked_memory = 0")
+    assert sifts(project, IN_MEMORY) == tries
+    assert (project.table("t", "id"), project.table("t_errors", "origin")) == ([(1,)], [("t/1.csv:3",)])
+
+
+def test_a_users_materialized_view_is_given_every_row(project):
+    project.call("apply")
+    project.rows("CREATE MATERIALIZED VIEW ods.seen ORDER BY id AS SELECT id FROM ods.t__rows")
+    project.fates()
+    assert project.table("seen", "id") == [(1,), (2,)]
