@@ -19,7 +19,9 @@ def staged(project):
     return project.rows("SELECT count(*) FROM stg.t")[0][0]
 
 
-@pytest.mark.parametrize(("name", "text"), [("t.csv", 'id,name\n1,"a\nb"\n,\n'), ("t.jsonl", '{"id": 1}\n\n')])
+@pytest.mark.parametrize(
+    ("name", "text"), [("t.csv", 'id,name\n1,"a\nb"\n,\n'), ("t.csv", "id,name\n1,\n"), ("t.jsonl", '{"id": 1}\n\n')]
+)
 def test_a_program_that_lands_a_sound_file_does_not_wait_for_pandas(project, name, text):
     project.contract(NAMES)
     project.write(name, text)

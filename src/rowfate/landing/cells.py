@@ -35,6 +35,8 @@ def _as_text(column: pa.Array) -> pa.Array | None:
         text = column.cast(pa.string())
     except pa.ArrowInvalid:
         return None
+    if text.null_count == len(text):  # Its bytes may be one run of zeros.
+        return text
     chunks = text.chunks if isinstance(text, pa.ChunkedArray) else [text]
     buffers = (chunk.buffers()[2] for chunk in chunks)
     return None if any(buffer is not None and b"\0" in buffer.to_pybytes() for buffer in buffers) else text
