@@ -63,7 +63,11 @@ def noticing_headers(
 
 def _rows_holding(chunk: Chunk, names: Collection[str]) -> Iterator[tuple[int, dict[str, str]]]:
     """The rows that have all these names in some order, each with its line."""
-    spellings = {spelling for name in names for spelling in (name, name.lower(), name.upper())}
+    # One name may be disguised, as below. A search of the bytes is far quicker than a look at each cell.
+    longest = _spellings(sorted(names, key=len)[-2:])
+    if not any(_has_any(values, longest) for values in chunk.fields.values()):
+        return
+    spellings = _spellings(names)
     sought = _roughly(pa.concat_arrays([pa.repeat(scalars.text(spelling), 1) for spelling in spellings]))
     # The columns that are left out are too few to hold all the names.
     searched = [*chunk.fields.values()][len(names) - 1 :]
@@ -77,6 +81,16 @@ def _rows_holding(chunk: Chunk, names: Collection[str]) -> Iterator[tuple[int, d
         row = {field: _plain(values[at].as_py() or "") for field, values in zip(chunk.fields, columns, strict=True)}
         if wanted.issubset(row.values()):
             yield lines[at].as_py(), row
+
+
+def _spellings(names: Iterable[str]) -> set[str]:
+    return {spelling for name in names for spelling in (name, name.lower(), name.upper())}
+
+
+def _has_any(cells: pa.Array, texts: Iterable[str]) -> bool:
+    """False only if no cell is `_roughly` one of the texts."""
+    data = (cells.buffers()[2] or pa.py_buffer(b"")).to_pybytes().lower()
+    return any(text in data for text in {text.encode().strip().lower() for text in texts})
 
 
 def _malformed_holding(chunk: Chunk, names: Collection[str]) -> int | None:
