@@ -112,3 +112,13 @@ def test_the_answers_of_two_queries_are_not_run_together(project, text):
 )
 def test_one_query_is_answered_whatever_stands_round_it(project, text):
     assert project.cli("sql", text, "--json").json == [{"a": "; SELECT"}]
+
+
+def test_twins_are_searched_for_in_a_table_that_was_made_anew_so_that_it_can_hold_them(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, v: int32}}")
+    project.write("t.csv", ["id,v", "1,1"])
+    project.fates()
+    project.rows("CREATE TABLE ods.other AS ods.t__rows ENGINE = ReplacingMergeTree ORDER BY (id, assumeNotNull(v))")
+    project.rows("INSERT INTO ods.other SELECT * REPLACE (arrayJoin([1, 2]) AS v) FROM ods.t__rows")
+    project.rows("EXCHANGE TABLES ods.other AND ods.t__rows")
+    assert "1 key stands more than once" in project.call("check").error

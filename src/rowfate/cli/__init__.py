@@ -73,4 +73,6 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # The locale's encoding may lack a user's letters, and a draft must be UTF-8 to be read back.
         sys.stdout.reconfigure(encoding="utf-8")
-    sys.exit(execute(sys.argv[1:]))
+    status = execute(sys.argv[1:])
+    gc.freeze()  # Or the collector looks over every object several times more before the process ends.
+    sys.exit(status)

@@ -17,7 +17,7 @@ from rowfate.engines.clickhouse.documents import ClickHouseJson
 from rowfate.engines.clickhouse.parsing import ClickHouseParser
 from rowfate.engines.clickhouse.publishing import ClickHousePublisher
 from rowfate.engines.connection import Answer, Engine
-from rowfate.engines.tables import Relation
+from rowfate.engines.tables import Relation, TableSpec
 from rowfate.errors import StatementError
 
 if TYPE_CHECKING:
@@ -107,6 +107,13 @@ class ClickHouse(Engine):
         where = f"database = {text(table.schema)} AND table = {text(table.name)}"
         listing = f"SELECT name, type FROM system.columns WHERE {where} ORDER BY position"
         return dict((self.ask_again(table, listing) if table.schema == LEDGER_SCHEMA else self.ask(listing)).rows)
+
+    def enforces_key(self, spec: TableSpec) -> bool:
+        """Every read is under FINAL, which leaves one row of each sorting key."""
+        text, key = self.dialect.literal, ", ".join(spec.key)
+        own = f"database = {text(spec.relation.schema)} AND name = {text(spec.relation.name)}"
+        facts = f"engine = 'ReplacingMergeTree' AND replaceAll(sorting_key, '`', '') = {text(key)}"
+        return bool(self.scalar(f"SELECT count() FROM system.tables WHERE {own} AND {facts}"))
 
     def views_left_wrong(
         self, own: Collection[Relation], columns: Collection[str], dropped: Collection[Relation]

@@ -30,7 +30,7 @@ class ClickHouseParser(Parser):
     def integer(self, let: Let, text: str, type_: Type) -> str:
         low, high = INTEGER_RANGES[type_.kind]
         # The conversion would wrap round, so it is to a type that holds any number of so many digits.
-        most, wide = len(str(high)), "Int64" if high < 2**32 else "Int128"
+        most, wide = (18, "Int64") if high < 2**32 else (20, "Int128")
         digits = self._accepted(let, text, rf"[+-]?0*[0-9]{{1,{most}}}(?:\.0*)?")
         number = let("number", f"to{wide}OrNull(substringIndex({digits}, '.', 1))")
         return self._sql.cast(when(f"{number} BETWEEN {low} AND {high}", number), type_)

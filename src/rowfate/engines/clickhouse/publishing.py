@@ -14,6 +14,13 @@ from rowfate.engines.sqltext import all_of, indent, insert, nested, select
 from rowfate.engines.tables import TableSpec
 
 
+class Guarded(str):
+    """An insert that does nothing if it was made before. An intent keeps this text, as it may be repeated."""
+
+    #: The same for a first try, which takes half the time.
+    unguarded: str
+
+
 class ClickHousePublisher(Publisher):
     def __init__(self, dialect: ClickHouseDialect, ddl: ClickHouseDdl) -> None:
         self._sql, self._ddl = dialect, ddl
@@ -46,8 +53,10 @@ class ClickHousePublisher(Publisher):
     def record(self, spec: TableSpec, records: Sequence[Record]) -> str:
         text = self._sql.literal
         structure = ", ".join(f"{self._sql.quote(name)} {self._sql.type_name(t)}" for name, t in spec.columns.items())
-        values = (f"({', '.join(text(record[name]) for name in spec.columns)})" for record in records)
+        values = [f"({', '.join(text(record[name]) for name in spec.columns)})" for record in records]
         source = "values(\n" + indent(",\n".join([text(structure), *values])) + "\n)"
         same_key = all_of(f"{self._sql.quote(name)} = {text(records[0][name])}" for name in spec.key)
         is_new = f"(SELECT count() FROM {self._sql.relation(spec.relation)} WHERE {same_key}) = 0"
-        return self.add(spec, select(["*"], source, is_new))
+        statement = Guarded(self.add(spec, select(["*"], source, is_new)))
+        statement.unguarded = self.add(spec, f"VALUES {', '.join(values)}")
+        return statement

@@ -19,7 +19,6 @@ from rowfate.landing.files.header import earlier_header, find_header, first_line
 from rowfate.landing.files.joined import noticing_headers
 from rowfate.landing.files.jsonl import read_jsonl
 from rowfate.landing.files.opening import FORMATS, PACKINGS, format_of, unpacked_name
-from rowfate.landing.files.parquet import read_parquet
 from rowfate.landing.files.records import read_csv
 from rowfate.landing.source import Chunk, History, Notice, Reader, Seal
 from rowfate.wording import first_few
@@ -164,6 +163,8 @@ def _read_file(
             yield from read_jsonl(file, encoding, notes)
             return "documents"
         case "parquet":
+            from rowfate.landing.files.parquet import read_parquet  # Its library is slow to import.
+
             yield from read_parquet(file, table)
         case "csv":
             content["read_with"] = {"encoding": codec_name(encoding), "quotes": source.quotes}
