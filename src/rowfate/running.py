@@ -30,13 +30,15 @@ from rowfate.results import CheckResult, Finding, LandResult, LoadResult, TableL
 _Turn = Callable[[Context, Layout, Report, Cue], None]
 
 
-def land_tables(context: Context, result: LandResult, *, load_id: str | None, accept_gap: bool) -> LandResult:
+def land_tables(
+    context: Context, result: LandResult, *, load_id: str | None, accept_gap: bool, jobs: int = 1
+) -> LandResult:
     """Land, and keep any refusal in the ledger for `status`. The caller holds the pipeline's lock."""
     if any(table.is_landed for table in context.contract.tables.values()):
         from rowfate.landing.lander import land  # A pipeline that only reads STG need not import Arrow.
 
         require_landable(context)
-        asked = land(context, result, load_id=load_id, accept_gap=accept_gap)
+        asked = land(context, result, load_id=load_id, accept_gap=accept_gap, jobs=jobs)
         _record_refusals(context, {name: landing for name, landing in result.tables.items() if name in asked})
     return result
 
@@ -60,7 +62,7 @@ def check_tables(
     tables = _chosen(context, only)
     result.tables |= {table.name: [] for table in tables}
 
-    def turn(on: Context, table: Table, _: object) -> None:
+    def turn(table: Table, _: object, on: Context) -> None:
         layout = on.layout(table)
         with on.engine.lock(layout.lock):
             on.engine.settle([on.layout(parent).lock for parent in table.parents])
@@ -69,7 +71,7 @@ def check_tables(
 
     if stored_format(context.engine):
         require_tables(context, [context.layout(name) for name in context.contract.with_parents(only)])
-        in_order(context, tables, turn, jobs)
+        in_order(context, tables, turn, jobs, {})
     result.warnings += [warning for table in tables for warning in _warnings(result.tables[table.name])]
     if failures := [
         f"{name}: {text}" for name, found in result.tables.items() if (text := _failure(context, name, found))
@@ -114,12 +116,14 @@ class Run:
         self._context, self._result, self._jobs = context, result, jobs
         self._tables = _chosen(context, only)
         self._refusals: dict[str, str] = {}
+        self._landed_rows: dict[str, int] = {}
         self._warnings: dict[str, list[str]] = {}
         self._guard = threading.Lock()
 
     def after_landing(self, landed: LandResult) -> None:
         """What a refused table had sealed before still loads. Then it counts as refused."""
         self._result.warnings += landed.warnings
+        self._landed_rows = {name: table.rows for name, table in landed.tables.items()}
         self._refusals = {name: table.error for name, table in landed.tables.items() if table.error}
 
     def load(
@@ -177,7 +181,7 @@ class Run:
         """Give each table that is not blocked its turn. Raises RefusedError at the end if any was refused."""
         result = self._result
         try:
-            in_order(self._context, self._tables, partial(self._take, turn), self._jobs)
+            in_order(self._context, self._tables, partial(self._take, turn), self._jobs, self._landed_rows)
             # Every table lands, so one that was not asked to load may be refused too.
             for name in self._refusals.keys() - result.tables.keys():
                 waiting = Journal(self._context, self._context.layout(name)).waiting
@@ -198,7 +202,7 @@ class Run:
         if causes:
             raise RefusedError("\n".join(f"{', '.join(names)}: {cause}" for cause, names in causes.items()))
 
-    def _take(self, turn: _Turn, on: Context, table: Table, cue: Cue) -> None:
+    def _take(self, turn: _Turn, table: Table, cue: Cue, on: Context) -> None:
         report, results = Report(), self._result.tables
 
         def stop_if_blocked() -> None:

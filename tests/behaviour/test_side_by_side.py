@@ -2,7 +2,11 @@
 
 import threading
 
+import pytest
+
+import rowfate
 from rowfate import running
+from rowfate.landing.files import FilesReader
 from rowfate.loading.load import Loader
 from rowfate.results import Finding
 from tests.support.faults import first_day
@@ -46,3 +50,47 @@ def test_a_child_is_decided_during_its_parents_check_and_blocked_if_that_fails(p
     assert {name: table.status for name, table in result.tables.items()} == {"parent": "refused", "t": "blocked"}
     assert project.table("t", "id") == project.table("t_held", "origin") == []
     assert project.fates() == {"read": 6, "inserted": 3, "rejected": 2, "held": 1, "waiting": 1}
+
+
+@pytest.fixture
+def embedded(project_on):
+    project = project_on("embedded")
+    project.contract("\n".join(f"{name}: {{load: upsert, key: [id], columns: {{id: int32}}}}" for name in "tu"))
+    for name in "tu":
+        project.write(f"{name}/1.csv", ["id", "1"])
+        project.write(f"{name}/2.csv", [])
+    return project
+
+
+def test_an_embedded_run_lands_tables_at_once_and_reports_in_the_contracts_order(embedded, monkeypatch):
+    read, u_is_read = FilesReader.read, threading.Event()
+
+    def read_t_last(reader, table, history):
+        assert table.name == "u" or u_is_read.wait(PATIENCE)
+        yield from read(reader, table, history)
+        u_is_read.set()
+
+    monkeypatch.setattr(FilesReader, "read", read_t_last)
+    assert [warning[:7] for warning in embedded.run().warnings] == ["t/2.csv", "u/2.csv"]
+    assert embedded.table("t", "id") == embedded.table("u", "id") == [(1,)]
+
+
+def test_a_landing_that_fails_stops_the_others_and_the_next_run_doubles_nothing(embedded, monkeypatch):
+    read, t_has_begun = FilesReader.read, threading.Event()
+
+    def read_t_for_ever(reader, table, history):
+        if table.name == "u":
+            assert t_has_begun.wait(PATIENCE)
+            raise rowfate.ServiceError("The disk has gone.")
+        chunk = next(read(reader, table, history))
+        for _ in range(500):
+            yield chunk
+            t_has_begun.set()
+        pytest.fail("Nothing stopped it.")
+
+    with monkeypatch.context() as patch, pytest.raises(rowfate.ServiceError, match="The disk has gone"):
+        patch.setattr(FilesReader, "read", read_t_for_ever)
+        embedded.run()
+    assert 0 < embedded.rows("SELECT count(*) FROM stg.t")[0][0] < 499
+    assert embedded.fates() == {"read": 1, "inserted": 1}
+    assert embedded.rows("SELECT count(*) FROM stg.t") == [(1,)]

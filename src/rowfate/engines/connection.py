@@ -43,6 +43,8 @@ class Engine(ABC):
     address: str
     #: How many seconds to wait for a lock.
     wait: float
+    #: Whether a lock of this connection's lasts until all that its twins have begun has ended.
+    covers_twins = False
     dialect: Dialect
     parser: Parser
     json: JsonParser

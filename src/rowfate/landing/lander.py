@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import logging
 import secrets
+import threading
 from collections import Counter
 from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from rowfate.context import Context
 from rowfate.contract.model import Table
+from rowfate.crew import side_by_side
 from rowfate.errors import RefusedError, UsageError
 from rowfate.landing.source import Chunk, GapError, Notice, NotReadyError, Reader, Seal
 from rowfate.landing.writer import StgWriter
+from rowfate.ledger.positions import Positions
 from rowfate.ledger.records import SealedPart
 from rowfate.results import LandResult, TableLanding
 from rowfate.wording import counted
@@ -39,48 +43,76 @@ def reader_type(source_type: str) -> type[Reader]:
     return FilesReader
 
 
-def land(context: Context, result: LandResult, *, load_id: str | None, accept_gap: bool) -> set[str]:
+def land(context: Context, result: LandResult, *, load_id: str | None, accept_gap: bool, jobs: int) -> set[str]:
     """Fill in `result`, and return the tables whose source was asked. The caller holds the pipeline's lock."""
     if load_id is not None and not (load_id.strip() and load_id.isprintable()):
         raise UsageError("A load id must be printable text, and not empty.")
     tables = [table for table in context.contract.tables.values() if table.is_landed]
+    kinds = dict.fromkeys(table.source.type for table in tables)
     with ExitStack() as open_readers:
         readers = {
             kind: open_readers.enter_context(closing(reader_type(kind)(context.contract, accept_gap=accept_gap)))
-            for kind in dict.fromkeys(table.source.type for table in tables)
+            for kind in kinds
         }
-        landing = _Landing(context, result, {table.name: readers[table.source.type] for table in tables}, load_id)
+        batch = _Batch(context, tables, readers, load_id)
+        result.load_id = batch.load_id
         # These are consistent only together: snapshots are one batch, and a database is read at one moment.
         together = [table for table in tables if table.is_snapshot or table.source.type == "postgres"]
-        for group in filter(None, [together, *([table] for table in tables if table not in together)]):
-            landing.land(group, in_parts=group is not together)
-    return landing.asked
+        groups = list(filter(None, [together, *([table] for table in tables if table not in together)]))
+        reports = [LandResult(result.pipeline) for _ in groups]
+
+        def land_group(group: list[Table], report: LandResult, on: Context) -> None:
+            _Landing(on, batch, group, report).land(in_parts=group is not together)
+
+        # All topics are read through one consumer.
+        jobs = 1 if "kafka" in kinds else jobs
+        try:
+            tasks = [partial(land_group, *pair) for pair in zip(groups, reports, strict=True)]
+            side_by_side(context, tasks, jobs, batch.stop)
+        finally:
+            for report in reports:
+                result.tables |= report.tables
+                result.warnings += report.warnings
+    return batch.asked
+
+
+class _Batch:
+    """What the tables of one landing share."""
+
+    def __init__(self, context: Context, tables: list[Table], readers: dict[str, Reader], load_id: str | None) -> None:
+        self.readers = {table.name: readers[table.source.type] for table in tables}
+        #: Each table's last part before this batch.
+        self.sealed = {table.name: Positions.of(context.ledger, context.layout(table)).sealed for table in tables}
+        # Later arrival wins, so this must be later than every batch before it, whatever the clock says.
+        earlier = [part.load_ts + timedelta(microseconds=1) for part in self.sealed.values() if part]
+        self.load_ts = max([datetime.now(UTC), *earlier])
+        self.is_named = load_id is not None
+        self.load_id = load_id or f"{self.load_ts:%Y%m%dT%H%M%S}-{secrets.token_hex(3)}"
+        self.asked: set[str] = set()
+        self.stop = threading.Event()
 
 
 class _Landing:
-    def __init__(self, context: Context, result: LandResult, readers: dict[str, Reader], load_id: str | None) -> None:
-        self._context, self._engine, self._result, self._readers = context, context.engine, result, readers
-        self._writers = {name: StgWriter(context, context.layout(name)) for name in readers}
+    """Of one group of tables, which are sealed together."""
+
+    def __init__(self, context: Context, batch: _Batch, group: list[Table], result: LandResult) -> None:
+        self._context, self._engine, self._result = context, context.engine, result
+        self._batch, self._group, self._readers = batch, group, batch.readers
+        self._writers = {t.name: StgWriter(context, context.layout(t), batch.sealed[t.name]) for t in group}
         self._positions = {name: writer.positions for name, writer in self._writers.items()}
-        # Later arrival wins, so this must be later than every batch before it, whatever the clock says.
-        earlier = [each.sealed.load_ts + timedelta(microseconds=1) for each in self._positions.values() if each.sealed]
-        self._load_ts = max([datetime.now(UTC), *earlier])
-        self._is_named = load_id is not None
-        self._load_id = result.load_id = load_id or f"{self._load_ts:%Y%m%dT%H%M%S}-{secrets.token_hex(3)}"
-        self.asked: set[str] = set()
         self._rows: Counter[str] = Counter()
         self._notes: dict[str, Counter[str]] = {}
 
-    def land(self, group: list[Table], *, in_parts: bool) -> None:
-        writers = [self._writers[table.name] for table in group]
+    def land(self, *, in_parts: bool) -> None:
+        batch, group, writers = self._batch, self._group, self._writers.values()
         for writer in writers:
             writer.drop_unsealed()
         error = None
         try:
-            if self._is_named and any(writer.has_landed(self._load_id) for writer in writers):
-                log.info("%s: %r has landed before", ", ".join(table.name for table in group), self._load_id)
+            if batch.is_named and any(writer.has_landed(batch.load_id) for writer in writers):
+                log.info("%s: %r has landed before", ", ".join(table.name for table in group), batch.load_id)
             else:
-                self.asked |= {table.name for table in group}
+                batch.asked.update(self._writers)
                 self._land(group, in_parts)
         except (RefusedError, NotReadyError) as stop:
             for writer in writers:
@@ -128,20 +160,22 @@ class _Landing:
         yield from self._readers[table.name].read(table, self._positions[table.name])
 
     def _stage(self, table: Table, items: _Items, one_part: bool) -> Iterator[SealedPart]:
-        writer = self._writers[table.name]
+        batch, writer = self._batch, self._writers[table.name]
         # A chunk is written while the next is read and stamped. Leaving the block waits for it, also on a failure.
         with ThreadPoolExecutor(1) as thread:
             written = thread.submit(lambda: None)
             for item in items:
+                if batch.stop.is_set():
+                    raise CancelledError
                 if isinstance(item, Chunk):
-                    write = writer.prepare(item, self._load_id, self._load_ts)
+                    write = writer.prepare(item, batch.load_id, batch.load_ts)
                     written.result()
                     written = thread.submit(write)
                 elif isinstance(item, Notice):
                     self._result.warnings.append(item.text)
                 else:
                     written.result()
-                    yield writer.close_part(item, self._load_id, self._load_ts)
+                    yield writer.close_part(item, batch.load_id, batch.load_ts)
                     if one_part:
                         return
             written.result()

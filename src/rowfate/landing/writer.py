@@ -32,10 +32,11 @@ _PROGRESS_SECONDS = 5
 class StgWriter:
     """The caller holds the pipeline's lock."""
 
-    def __init__(self, context: Context, layout: Layout) -> None:
+    def __init__(self, context: Context, layout: Layout, sealed: SealedPart | None) -> None:
+        """`sealed` is the last part that the ledger holds."""
         self._context, self._engine, self.layout = context, context.engine, layout
         self._relation = layout.stg.relation
-        self.positions = Positions.of(context.ledger, layout)
+        self.positions = Positions(context.ledger, layout, sealed)
         self._part = self.positions.last_part
         self._columns: list[str] = []
         self._rows_in_batch = self._rows_in_part = 0

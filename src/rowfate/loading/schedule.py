@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from functools import cache, partial
 
 from rowfate.context import Context
 from rowfate.contract.model import Table
-from rowfate.engines.connection import Engine
+from rowfate.crew import crew_of
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class Cue:
     announce_rows: Callable[[], None] = lambda: None
 
 
-Turn = Callable[[Context, Table, Cue], None]
+Turn = Callable[[Table, Cue, Context], None]
 
 
 @dataclass(frozen=True)
@@ -37,19 +36,19 @@ class _Started:
         return self.announced.done() or self.ended.done()
 
 
-def in_order(context: Context, tables: Sequence[Table], turn: Turn, jobs: int) -> None:
+def in_order(context: Context, tables: Sequence[Table], turn: Turn, jobs: int, sizes: Mapping[str, int]) -> None:
     """Call `turn` once for each table. The first failure ends it, once running turns have.
 
     A spare connection starts a table before its parents have their rows, since parsing does not need them. It does
-    not look further ahead: that would take the cores from the tables that all others wait for.
+    not look further ahead: that would take the cores from the tables that all others wait for. Of two
+    that are as urgent, the one with more rows in `sizes` starts first.
     """
     if jobs == 1 or len(tables) == 1:
         for table in tables:
-            turn(context, table, Cue())
+            turn(table, Cue(), context)
         return
-    waiting, free = list(tables), [context.engine]
+    waiting = list(tables)
     started: dict[str, _Started] = {}
-    running: dict[Future[None], Engine] = {}
 
     def parents(table: Table) -> list[_Started]:
         return [started[name] for name in table.parents if name in started]
@@ -63,31 +62,21 @@ def in_order(context: Context, tables: Sequence[Table], turn: Turn, jobs: int) -
         """The most tables that must load one after another once this one has."""
         return max((1 + chain(child.name) for child in tables if name in child.parents), default=0)
 
-    with ExitStack() as twins, ThreadPoolExecutor(jobs) as threads:
+    def urgency(table: Table) -> tuple[int, int, int]:
+        return all(each.has_rows for each in parents(table)), chain(table.name), sizes.get(table.name, 0)
 
-        def start(table: Table) -> None:
-            engine = free.pop() if free else twins.enter_context(closing(context.engine.twin()))
+    with crew_of(context, jobs) as crew:
+        while waiting or crew.running:
+            # Listed first, so that rows announced from here on end the wait below.
+            unannounced = [each.announced for each in started.values() if not each.has_rows]
+            if not (crew.has_room and (able := list(filter(is_next, waiting)))):
+                crew.wait(unannounced)
+                continue
+            table = max(able, key=urgency)
+            waiting.remove(table)
             announced, before = Future[None](), parents(table)
             cue = Cue(partial(_await_rows, before), partial(_await_ends, before), partial(_announce, announced))
-            ended = threads.submit(turn, context.on(engine), table, cue)
-            started[table.name], running[ended] = _Started(announced, ended), engine
-
-        try:
-            while waiting or running:
-                # Listed first, so that rows announced from here on end the wait below.
-                unannounced = [each.announced for each in started.values() if not each.has_rows]
-                if len(running) < jobs and (able := list(filter(is_next, waiting))):
-                    table = min(able, key=lambda t: (sum(not each.has_rows for each in parents(t)), -chain(t.name)))
-                    waiting.remove(table)
-                    start(table)
-                    continue
-                for ended in wait([*running, *unannounced], return_when=FIRST_COMPLETED).done & running.keys():
-                    ended.result()
-                    free.append(running.pop(ended))
-        except KeyboardInterrupt:
-            for engine in running.values():
-                engine.interrupt()
-            raise
+            started[table.name] = _Started(announced, crew.start(partial(turn, table, cue)))
 
 
 def _announce(rows: Future[None]) -> None:

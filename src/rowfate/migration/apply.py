@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from rowfate.context import Context
+from rowfate.crew import side_by_side
 from rowfate.errors import ContractError, StatementError
 from rowfate.layout import Layout
 from rowfate.ledger import migrations
@@ -18,12 +20,12 @@ log = logging.getLogger(__name__)
 _SCHEMAS_LOCK = "the warehouse's schemas"
 
 
-def apply(context: Context) -> list[Change]:
+def apply(context: Context, jobs: int = 1) -> list[Change]:
     """Make every safe change, or none if any is unsafe."""
     standings = [found for found in _opened(context) if found.changes]
     if unsafe := [found for found in standings if not found.is_safe]:
         raise needs_rebuild(context, unsafe)
-    return _carry_out(context, standings)
+    return _carry_out(context, standings, jobs)
 
 
 def create_missing(context: Context, *, needs: Collection[str] = ()) -> None:
@@ -48,8 +50,8 @@ def schema_statements(context: Context, layouts: Sequence[Layout]) -> list[str]:
 def prepare(context: Context, standings: Sequence[Surveyed]) -> None:
     """Find what would stop a change before the first is made, and make the schemas."""
     engine = context.engine
+    vet(context, standings)
     for found in standings:
-        vet(context, found)
         try:
             engine.execute(engine.ddl.rehearse(found.layout.rows))
         except StatementError as error:
@@ -68,23 +70,27 @@ def _opened(context: Context) -> list[Surveyed]:
     return survey(context)
 
 
-def _carry_out(context: Context, standings: Sequence[Surveyed]) -> list[Change]:
+def _carry_out(context: Context, standings: Sequence[Surveyed], jobs: int = 1) -> list[Change]:
     if not standings:
         return []
-    made = []
+    made: dict[str, list[Change]] = {}
+
+    def change(layout: Layout, on: Context) -> None:
+        with on.engine.lock(layout.lock):
+            # A load may have run while this waited for the lock.
+            applied = on.ledger.revisions(layout.ods())[-1:]
+            found = standing(on, layout, {layout.ods(): entry for entry in applied})
+            if not found.is_safe:
+                raise needs_rebuild(on, [found])
+            on.engine.publish(layout.lock, found.statements(on))
+        made[layout.table.name] = found.changes
+        if found.applied:
+            log.info("%s: %s", layout.table.name, "; ".join(change.change for change in found.changes))
+
     # One at a time, or another process could find half of a table made, and take it for a stranger's.
     with context.engine.lock(f"the tables of {context.lock}"):
         names = {found.layout.table.name for found in standings}
         standings = [found for found in _opened(context) if found.changes and found.layout.table.name in names]
         prepare(context, standings)
-        for layout in (found.layout for found in standings):
-            with context.engine.lock(layout.lock):
-                # A load may have run while this waited for the lock.
-                found = standing(context, layout, context.ledger.contracts())
-                if not found.is_safe:
-                    raise needs_rebuild(context, [found])
-                context.engine.publish(layout.lock, found.statements(context))
-            made += found.changes
-            if found.applied:
-                log.info("%s: %s", layout.table.name, "; ".join(change.change for change in found.changes))
-    return made
+        side_by_side(context, [partial(change, found.layout) for found in standings], jobs)
+    return [change for found in standings for change in made[found.layout.table.name]]

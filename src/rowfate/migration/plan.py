@@ -46,9 +46,8 @@ class Outlook:
 def plan(context: Context, result: PlanResult, *, with_sql: bool) -> None:
     outlook = Outlook(context)
     changed = [found for found in outlook.standings if found.changes]
-    for found in changed:
-        vet(context, found)
-        result.changes += found.changes
+    vet(context, changed)
+    result.changes += [change for found in changed for change in found.changes]
     result.warnings += [
         f"`apply` will refuse. To make these changes: {context.command('rebuild', found.layout.table.name)}"
         for found in changed

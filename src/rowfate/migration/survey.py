@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -20,6 +20,9 @@ from rowfate.loading.faults import is_broken
 from rowfate.migration.changes import Difference, compare
 from rowfate.migration.tables import TableMigration
 from rowfate.results import Change
+
+#: `Engine.tables`, or what remembers its answers.
+_Listing = Callable[[str], list[str] | None]
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ def standing(
     context: Context,
     layout: Layout,
     applied: dict[Relation, AppliedContract],
-    tables: Callable[[str], list[str] | None] | None = None,
+    tables: _Listing | None = None,
 ) -> Surveyed:
     """`tables` lists a schema, if that has been done already."""
     listed = tables or context.engine.tables
@@ -124,19 +127,21 @@ def other_filler(context: Context, layout: Layout) -> str | None:
     return None if records[0].pipeline == context.contract.name else f"the pipeline {records[0].pipeline!r}"
 
 
-def vet(context: Context, found: Surveyed) -> None:
-    """Before a table is made or changed: is it ours to make, and does the engine take the user's SQL?"""
-    _vet_ods(context, found)
-    _vet_views(context, found)
-    _vet_stg(context, found.layout)
-    _vet_checks(context, found.layout)
+def vet(context: Context, standings: Sequence[Surveyed]) -> None:
+    """Before tables are made or changed: are they ours to make, and does the engine take the user's SQL?"""
+    tables = cache(context.engine.tables)
+    for found in standings:
+        _vet_ods(context, found, tables)
+        _vet_views(context, found)
+        _vet_stg(context, found.layout, tables)
+        _vet_checks(context, found.layout)
 
 
-def _vet_ods(context: Context, found: Surveyed) -> None:
+def _vet_ods(context: Context, found: Surveyed, tables: _Listing) -> None:
     engine, layout = context.engine, found.layout
     ours = [layout.rows.relation, layout.parked.relation, *layout.views(engine.dialect)]
     new = {relation.name for relation in ours} - (_made(layout, found.applied) if found.applied else set())
-    if new and (taken := new & set(engine.tables(layout.ods().schema) or ())):
+    if new and (taken := new & set(tables(layout.ods().schema) or ())):
         raise UsageError(
             f"{layout.ods().schema}.{min(taken)} exists, and rowfate did not create it. Nothing was changed. "
             "Load into another `schemas.ods`, compare the two, then switch readers over."
@@ -161,10 +166,11 @@ def _vet_views(context: Context, found: Surveyed) -> None:
         )
 
 
-def _vet_stg(context: Context, layout: Layout) -> None:
-    if layout.table.is_landed and (filler := other_filler(context, layout)):
+def _vet_stg(context: Context, layout: Layout, tables: _Listing) -> None:
+    stg = layout.stg.relation
+    if layout.table.is_landed and stg.name in (tables(stg.schema) or ()) and (filler := other_filler(context, layout)):
         raise UsageError(
-            f"{layout.stg.relation} is filled by {filler}, so this pipeline cannot land in it. Set another "
+            f"{stg} is filled by {filler}, so this pipeline cannot land in it. Set another "
             "`stg_table` or `schemas.stg`; or, to only read it, use the source type `staged`."
         )
 

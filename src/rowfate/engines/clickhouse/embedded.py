@@ -19,6 +19,7 @@ from rowfate.engines.clickhouse.answers import FORMAT, read_error
 from rowfate.engines.clickhouse.connection import SETTINGS, ClickHouse
 from rowfate.engines.clickhouse.ddl import INTENTS
 from rowfate.engines.clickhouse.memory import memory_for
+from rowfate.engines.clickhouse.publishing import Guarded
 from rowfate.engines.connection import Answer
 from rowfate.engines.memory import Memory
 from rowfate.engines.tables import Relation, TableSpec
@@ -50,6 +51,9 @@ _TUNING = {
     "optimize_redundant_comparisons": "0",
     # A tenth more. No step of rowfate's selects a column that the next does not use.
     "query_plan_remove_unused_columns": "0",
+    # Each takes 20 ms or more in every process, during which the other threads wait.
+    "compile_aggregate_expressions": "0",
+    "compile_sort_description": "0",
 }
 _MERGE_TREE = {
     # By default merged-away parts are first swept after 30 s, which a command or a round of `--follow` seldom
@@ -62,6 +66,8 @@ _MERGE_TREE = {
 }
 _OPTIONS = "&".join(f"merge_tree.{name}={value}" for name, value in _MERGE_TREE.items())
 _SWEEP_SECONDS = 30
+#: Statements that change no table but those which they name.
+_NARROW = re.compile(r'(?:INSERT INTO|(?:CREATE|DROP|ALTER|EXCHANGE)[A-Z ]* (?:TABLES?|VIEW)[A-Z ]*) "')
 _QUOTE_OR_COMMENT = re.compile(r"""(['"`])(?:\\.|(?!\1).)*+\1|(?:--|# )[^\n]*|/\*.*?\*/""", re.DOTALL)
 _QUERY = re.compile(r"(?:^|;)[\s(]*+(?:SELECT|WITH|FROM|SHOW|DESC|DESCRIBE|EXPLAIN|EXISTS|CHECK)\b", re.IGNORECASE)
 
@@ -78,6 +84,8 @@ class _Folder:
 
 class Embedded(ClickHouse):
     """The folder belongs to one connection and its twins at a time, so finer locks are only between threads."""
+
+    covers_twins = True
 
     def __init__(self, folder: str, *, create: bool, wait: float, shared: _Folder | None = None) -> None:
         path = Path(os.path.expanduser(folder)).resolve()  # noqa: PTH111 (Path's own raises on an unknown `~name`)
@@ -141,14 +149,14 @@ class Embedded(ClickHouse):
     def _send(self, sql: str) -> bytes:
         try:
             with self._translating():
-                return bytes(self._connection.query(sql, FORMAT).bytes())
+                return bytes(self._connection.query(sql.unguarded if isinstance(sql, Guarded) else sql, FORMAT).bytes())
         finally:
             if not sql.startswith("SELECT"):
                 self._forget(sql)
 
     def _forget(self, statement: str) -> None:
         """Drop the answers that a statement may have changed."""
-        is_narrow = statement.startswith(('INSERT INTO "', 'CREATE TABLE "', 'DROP TABLE IF EXISTS "'))
+        is_narrow = _NARROW.match(statement)
         for table in [*self._folder.answers]:
             if not is_narrow or table.name in statement:
                 self._folder.answers.pop(table, None)
