@@ -9,7 +9,7 @@ from functools import partial
 from typing import Literal
 
 from rowfate.context import Context
-from rowfate.contract.model import Table
+from rowfate.contract.model import Reference, Table
 from rowfate.errors import RefusedError
 from rowfate.inspection.checking import Audit, check_table
 from rowfate.layout import Layout
@@ -28,6 +28,7 @@ from rowfate.migration.survey import survey
 from rowfate.results import CheckResult, Finding, LandResult, LoadResult, TableLanding, TableResult
 
 _Turn = Callable[[Context, Layout, Report, Cue], None]
+_REMOVALS = "the snapshot's removals"
 
 
 def land_tables(
@@ -101,6 +102,12 @@ def _failure(context: Context, table: str, findings: list[Finding]) -> str | Non
     return "\n".join([*failed, way_out])
 
 
+def _orphans(context: Context, child: Table, reference: Reference, cause: str) -> list[str]:
+    [finding] = Audit(context, context.layout(child)).references([reference])
+    message = finding.message
+    return [f"{reference.table}: after {cause}, {message[0].lower()}{message[1:]}"] if message else []
+
+
 def _backfilled(context: Context, layout: Layout) -> Iterator[Layout]:
     """The other tables that a load of this one may write to."""
     for reference in layout.table.references:
@@ -118,6 +125,7 @@ class Run:
         self._refusals: dict[str, str] = {}
         self._landed_rows: dict[str, int] = {}
         self._warnings: dict[str, list[str]] = {}
+        self._audited: set[tuple[str, Reference]] = set()
         self._guard = threading.Lock()
 
     def after_landing(self, landed: LandResult) -> None:
@@ -160,6 +168,10 @@ class Run:
                     report.warnings += [f"{name}: {warning}" for warning in _warnings(findings)]
                     if failure := _failure(on, name, findings):
                         report.results.append((name, TableResult("refused", waiting=result.waiting, error=failure)))
+                # Here it runs beside other tables' turns. What is left over is done at the end.
+                for reference in self._bereft(layout.table):
+                    report.warnings += _orphans(on, layout.table, reference, _REMOVALS)
+                    self._audited.add((name, reference))
 
         self._each(turn)
 
@@ -175,7 +187,7 @@ class Run:
     def rebuild(self, options: Options) -> None:
         self._each(lambda on, layout, report, _: rebuild(on, layout, options, report))
         for table in self._tables:
-            self._warn_of_orphans(table, "the rebuild")
+            self._warn_of_orphans(list(self._context.contract.references_to(table)), "the rebuild")
 
     def _each(self, turn: _Turn) -> None:
         """Give each table that is not blocked its turn. Raises RefusedError at the end if any was refused."""
@@ -190,9 +202,12 @@ class Run:
             order = self._context.contract.tables
             result.tables = {name: result.tables[name] for name in order if name in result.tables}
             result.warnings += [warning for name in order for warning in self._warnings.get(name, [])]
-        # At the end, as a child snapshot of the same run may have dropped those rows too.
-        for parent in (table for table in self._tables if result.tables[table.name].removed):
-            self._warn_of_orphans(parent, "the snapshot's removals", spare_snapshots=True)
+        # A snapshot whose turn is still to come may drop those rows too.
+        children = (child for child in order.values() if child in self._tables or not child.is_snapshot)
+        links = [(child, ref) for child in children for ref in self._bereft(child)]
+        self._warn_of_orphans(
+            [(child, ref) for child, ref in links if (child.name, ref) not in self._audited], _REMOVALS
+        )
         causes: dict[str, list[str]] = {}
         for name, table in result.tables.items():
             if table.status == "refused" and table.error:
@@ -235,14 +250,15 @@ class Run:
                 results[table.name] = replace(own, status="refused", error=refusal + also)
             self._warnings[table.name] = report.warnings
 
-    def _warn_of_orphans(self, parent: Table, cause: str, *, spare_snapshots: bool = False) -> None:
-        context = self._context
+    def _bereft(self, child: Table) -> list[Reference]:
+        """Its references to the snapshots that have removed rows so far."""
+        results = self._result.tables
+        return [ref for ref in child.references if ref.table in results and results[ref.table].removed]
+
+    def _warn_of_orphans(self, links: list[tuple[Table, Reference]], cause: str) -> None:
         # A table that is not applied yet may lack the columns, or have them in another type.
-        up_to_date = {found.layout.table.name for found in survey(context) if found.is_up_to_date}
-        for child, reference in context.contract.references_to(parent):
-            if spare_snapshots and child.is_snapshot and child not in self._tables:
-                continue  # Its own turn is still to come.
-            if up_to_date >= {parent.name, child.name}:
-                [finding] = Audit(context, context.layout(child)).references([reference])
-                if message := finding.message:
-                    self._result.warnings.append(f"{parent.name}: after {cause}, {message[0].lower()}{message[1:]}")
+        standings = survey(self._context) if links else []
+        up_to_date = {found.layout.table.name for found in standings if found.is_up_to_date}
+        for child, reference in links:
+            if up_to_date >= {reference.table, child.name}:
+                self._result.warnings += _orphans(self._context, child, reference, cause)
