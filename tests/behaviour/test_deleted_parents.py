@@ -108,3 +108,21 @@ def test_in_versions_that_refer_to_themselves_a_keys_newest_version_is_the_paren
     assert project.fates(accept_rejects=True, full=True) == {"read": 3, "inserted": 2, "rejected": 1}
     assert project.call("rebuild", "t", accept_rejects=True).status == "ok"
     assert project.table("t", "id, v") == [(1, 0), (1, 1), (2, 1), (2, 2), (5, 1)]
+
+
+def test_the_check_of_a_day_of_rows_finds_orphans_of_new_and_old_parents_alike(project):
+    project.contract("""
+        p: {load: upsert, key: [a, b], deleted_when: {field: op, values: [d]}, columns: {a: int32, b: text}}
+        t:
+          load: upsert
+          key: [id]
+          columns: {id: int32, a: int64, b: text}
+          references: [{columns: [a, b], table: p}]
+    """)
+    for day, numbers in ((1, range(10)), (2, range(10, 1200))):
+        project.write(f"p/{day}.csv", ["a,b,op", *(f"{n},x," for n in numbers)])
+        project.write(f"t/{day}.csv", ["id,a,b", f"{-day},5000,", *(f"{n},{n - 5},x" for n in numbers if n > 5)])
+        project.fates()
+    project.write("p/3.csv", ["a,b,op", "7,x,d", "700,x,d"])
+    project.fates()
+    assert "2 rows refer to unknown p, such as id = '12'" in project.call("check").error

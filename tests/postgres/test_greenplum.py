@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from rowfate.engines.postgres.greenplum import GreenplumDdl
+from rowfate.engines.postgres.greenplum import GreenplumDdl, GreenplumDialect
 from rowfate.samples import Bookings, contracts, staged
 from tests.conftest import SERVERS
 
@@ -42,7 +42,7 @@ def test_the_statements_are_the_reviewed_ones(project_on):
     project.write("planes.csv", ["code,model", "b,{}"])
     project.write("legs.csv", ["ticket,flight,plane,at", "a,1,b,"])
     project.call("land")
-    project.engine.ddl = GreenplumDdl(project.engine.dialect)
+    project.engine.ddl, project.engine.dialect = GreenplumDdl(project.engine.dialect), GreenplumDialect()
     planned = project.call("plan", sql=True).sql
     statements += [*planned["load planes"], *planned["load legs"]]
     text = "".join(f"{sql};\n\n" for sql in statements if not sql.startswith('INSERT INTO "rowfate"'))

@@ -71,6 +71,14 @@ class Dialect(ABC):
         """The condition that cuts a join's right side down to the wanted keys, if the engine would read it all."""
         return None
 
+    def sought(self, column: str, table: Relation) -> str:
+        """What to look up in a table whose index starts with this column: its value, or NULL if that is too high."""
+        return column
+
+    def among_newest(self, columns: Sequence[str], table: Relation, key: Sequence[str], rows: int) -> str | None:
+        """Whether the columns name one of a table's last-written live rows, if that is worth asking of so many rows."""
+        return None
+
     def length(self, expression: str, type_: Type) -> str:
         """The characters of a text, or the elements of an array."""
         return f"{'cardinality' if type_.element else 'char_length'}({self.exposed(expression, type_)})"

@@ -34,12 +34,10 @@ def check_table(context: Context, layout: Layout, *, full: bool, unless_passed: 
     if unless_passed and _has_passed(layout, ledger.find(CheckRun, **own, load_no=last.load_no, is_full=False)):
         return []
     is_whole = full or layout.table.is_snapshot or last.kind == "rebuild" or len(loads) == 1
-    audit = Audit(context, layout, None if is_whole else last.load_no)
+    audit = Audit(context, layout, None if is_whole else last)
     references = [reference for reference in layout.table.references if full or reference.on_missing != "warn"]
     # A snapshot keeps the stored row of a key that it rejected, whose parent may be gone. That is for --full.
-    own_rows = (
-        Audit(context, layout, last.load_no) if layout.table.is_snapshot and last.rejected and not full else audit
-    )
+    own_rows = Audit(context, layout, last) if layout.table.is_snapshot and last.rejected and not full else audit
     findings = [audit.unique_keys(full=full), *audit.rows(last), *own_rows.references(references)]
     if full and not layout.table.is_snapshot:
         findings.append(audit.row_count())
@@ -70,12 +68,12 @@ def _name_of(reference: Reference) -> str:
 
 
 class Audit:
-    def __init__(self, context: Context, layout: Layout, load_no: int | None = None) -> None:
-        """With a `load_no`, only the rows that this load wrote."""
+    def __init__(self, context: Context, layout: Layout, load: Load | None = None) -> None:
+        """With a `load`, only the rows that it wrote."""
         self._context, self._engine, self._sql = context, context.engine, context.engine.dialect
         self._layout, self._table = layout, layout.table
         self._stored = self._sql.stored(layout.rows)
-        self._scope = None if load_no is None else f"_rf_load = {load_no}"
+        self._load, self._scope = load, f"_rf_load = {load.load_no}" if load else None
 
     def unique_keys(self, *, full: bool) -> Finding:
         """Unless `full`, a unique index is proof enough: the search for twins would go through that very index."""
@@ -142,10 +140,9 @@ class Audit:
         names = dict.fromkeys(
             [*self._table.identity, *(name for reference in references for name in reference.columns)]
         )
-        source, conditions = self._stored, ["NOT _rf_deleted", *filter(None, [self._scope])]
-        lookup = look_up(
-            self._sql, self._layout, select(self._sql.names(names), source, all_of(conditions)), references
-        )
+        source, conditions = self._stored, ["NOT _rf_deleted", *filter(None, [self._scope, self._doubtful(references)])]
+        rows = select(self._sql.names(names), source, all_of(conditions))
+        lookup = look_up(self._sql, self._layout, rows, references)
         counts = self._counts(lookup.missing, lookup.source, any_of(lookup.missing))
         for reference, missing, count in zip(references, lookup.missing, counts, strict=True):
             name = _name_of(reference)
@@ -158,6 +155,19 @@ class Audit:
             orphans = f"In {self._table.name}, {counted(count, 'row', 'refer')}"
             message = f"{orphans} to unknown {reference.table}, such as {examples}."
             yield Finding(name, "warned" if reference.on_missing == "warn" else "failed", count, message)
+
+    def _doubtful(self, references: Sequence[Reference]) -> str | None:
+        """A condition that leaves out the rows whose parents are all found at a glance, if there is a way to."""
+        sql, found = self._sql, []
+        for reference in references:
+            parent = self._context.layout(reference.table)
+            if not (self._load and parent.table.load == "upsert" and set(reference.to) == set(parent.table.key)):
+                return None
+            columns, key = sql.names(reference.columns), sql.names(reference.to)
+            if not (is_new := sql.among_newest(columns, parent.rows.relation, key, self._load.read)):
+                return None
+            found.append(is_new)
+        return f"NOT ({all_of(found)})"
 
     def _counts(self, conditions: Sequence[str], source: str, where: str | None) -> list[int]:
         sums = [f"sum({case([(condition, '1')], '0')})" for condition in conditions]

@@ -216,7 +216,8 @@ class Decider:
         identity = sql.names(self._table.identity)
         narrowed = sql.narrowing(f"{row(identity)} IN {bracketed(select(identity, self._typed))}")
         stored = select([named(column, name) for name, column in old.items()], sql.stored(self._layout.rows), narrowed)
-        same = all_of(f"{sql.quote(name)} = {self._old(name)}" for name in self._table.identity)
+        sought = [sql.sought(identity[0], self._layout.rows.relation), *identity[1:]]
+        same = all_of(f"{new} = {self._old(name)}" for new, name in zip(sought, self._table.identity, strict=True))
         return f"\nLEFT JOIN {nested(stored, 'stored')} ON {same}"
 
     def _against_stored(self) -> dict[str, str]:

@@ -47,6 +47,8 @@ _TUNING = {
     # Without it, a killed client's statement runs to its end, and holds the lock until then.
     "client_connection_check_interval": "1s",
 }
+#: Twice so many of the longest keys fit in that `work_mem`.
+_HASHED_ROWS = range(1_000, 25_000)
 #: Statistics are refreshed by a write of more than this share of a table.
 _STALE_SHARE = 0.05
 
@@ -64,11 +66,13 @@ class Postgres(Engine):
             raise UsageError(f"{self.label} is encoded in {encoding}. rowfate needs a database in UTF8.")
         is_greenplum = any(name in version for name in greenplum.NAMES)
         self.name = "Greenplum" if is_greenplum else self.name
-        self.dialect = sql = PostgresDialect()
+        self.dialect = sql = greenplum.GreenplumDialect() if is_greenplum else PostgresDialect()
         self.parser, self.json = PostgresParser(sql), PostgresJson(sql) if is_greenplum else ParallelJson(sql)
         self.ddl = greenplum.GreenplumDdl(sql) if is_greenplum else PostgresDdl(sql)
         self.publisher = PostgresPublisher(sql)
         self._configuration = self._configure(greenplum.TUNING if is_greenplum else _TUNING)
+        if "work_mem" in self._configuration:
+            sql.hashed_rows = _HASHED_ROWS
 
     def _connect(self) -> None:
         # libpq gives no SQLSTATE here, so a wrong password cannot be told from a server that is starting.

@@ -10,7 +10,7 @@ from uuid import UUID
 from rowfate.contract.model import Value
 from rowfate.contract.types import Type
 from rowfate.engines.dialect import OWN_NAME, Dialect
-from rowfate.engines.sqltext import all_of, bracketed, select
+from rowfate.engines.sqltext import all_of, bracketed, case, row, select, when
 from rowfate.engines.tables import Relation
 
 _TYPES = {
@@ -29,6 +29,8 @@ class PostgresDialect(Dialect):
     # A subquery with a volatile item is not merged into its parent. The usual OFFSET 0 does the same,
     # but gathers Greenplum's rows on the coordinator and stops PostgreSQL's parallel scans.
     fence = ("clock_timestamp() AS _rf_fence",)
+    #: Loads of which `among_newest` is true to its word. A hash that `work_mem` cannot hold would be a nested loop.
+    hashed_rows = range(0)
 
     def quote(self, name: str) -> str:
         if OWN_NAME.fullmatch(name):
@@ -106,6 +108,21 @@ class PostgresDialect(Dialect):
     def absent(self, columns: Sequence[str], source: str, theirs: Sequence[str]) -> str:
         same = all_of(f"other.{their} = {ours}" for ours, their in zip(columns, theirs, strict=True))
         return f"NOT EXISTS {bracketed(select(['1'], f'{source} AS other', same))}"
+
+    def sought(self, column: str, table: Relation) -> str:
+        # New keys often rise, and a comparison takes a tenth of the time of a search that finds nothing.
+        highest = f"SELECT {column} FROM {self.relation(table)} ORDER BY 1 DESC LIMIT 1"
+        return when(f"{column} <= ({highest})", column)
+
+    def among_newest(self, columns: Sequence[str], table: Relation, key: Sequence[str], rows: int) -> str | None:
+        # Rows often come with their parents, and a hash of those is searched far quicker than the index of all.
+        if rows not in self.hashed_rows:
+            return None
+        tail = f"ORDER BY _rf_load DESC LIMIT {2 * rows}"
+        newest = select(key, self.relation(table), "_rf_load > 1 AND NOT _rf_deleted", tail)
+        # A NULL would be compared with each of them.
+        is_whole = all_of(f"{column} IS NOT NULL" for column in columns)
+        return case([(is_whole, f"{row(columns)} IN {bracketed(newest)}")], "false")
 
     def new_id(self) -> str:
         return "md5(random()::text || random()::text || clock_timestamp()::text)::uuid"

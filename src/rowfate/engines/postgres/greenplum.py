@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from rowfate.engines.postgres.ddl import PostgresDdl
+from rowfate.engines.postgres.dialect import PostgresDialect
 from rowfate.engines.postgres.documents import FUNCTIONS
 from rowfate.engines.tables import Relation, TableSpec
 
@@ -20,6 +21,12 @@ TUNING = {
     "random_page_cost": "1.1",
 }
 _APPEND_OPTIMIZED = ("stg", "snapshot")
+
+
+class GreenplumDialect(PostgresDialect):
+    def sought(self, column: str, table: Relation) -> str:
+        """A join on anything but the column itself would move rows between segments."""
+        return column
 
 
 class GreenplumDdl(PostgresDdl):
