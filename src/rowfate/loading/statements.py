@@ -20,7 +20,7 @@ from rowfate.loading.pending import Work
 from rowfate.loading.publish import Publication
 from rowfate.loading.tally import Tally
 
-#: From about so many documents a server shares a scan among its cores, and taking a sample pays.
+#: From about so many rows the quick ways pay: a scan on several cores, a sample of the documents, a table in memory.
 LARGE = 20_000
 
 

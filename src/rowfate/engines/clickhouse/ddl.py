@@ -15,6 +15,7 @@ from rowfate.engines.tables import Relation, TableSpec, WorkSpec
 INTENTS = Relation(LEDGER_SCHEMA, "intents")
 #: MergeTree does not sync by default, and the ledger must not outlive rows that it vouches for.
 DURABLE = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1"
+#: For a work table, which is read a few times and dropped.
 NO_MERGES = "max_bytes_to_merge_at_max_space_in_pool = 0"
 _ENGINES = {
     "stg": "MergeTree",

@@ -29,7 +29,7 @@ class PostgresDialect(Dialect):
     # A subquery with a volatile item is not merged into its parent. The usual OFFSET 0 does the same,
     # but gathers Greenplum's rows on the coordinator and stops PostgreSQL's parallel scans.
     fence = ("clock_timestamp() AS _rf_fence",)
-    #: Loads of which `among_newest` is true to its word. A hash that `work_mem` cannot hold would be a nested loop.
+    #: For how many rows `among_newest` gives a condition. A hash that `work_mem` cannot hold would be a nested loop.
     hashed_rows = range(0)
 
     def quote(self, name: str) -> str:
