@@ -283,6 +283,7 @@ def test_an_infinite_cursor_hides_no_rows_and_a_future_one_is_reported(shop):
     landing = source.land()
     assert landing.values("id") == [b"2", b"3", b"1"]
     assert "9999-12-31, in the future" in landing.notices[0]
+    assert source.land().notices == landing.notices
 
 
 @pytest.mark.parametrize(
@@ -440,3 +441,24 @@ def test_a_new_required_column_is_fetched_by_one_landing_without_the_cursor(proj
     project.call("land")
     assert project.call("rebuild", "t").status == "ok"
     assert project.table("t", "id, tenant") == [(key, "a") for key in range(1, 6)]
+
+
+@pytest.mark.parametrize("wrong", ["2999-01-01", "10000-01-01"])
+def test_status_shows_a_cursor_in_the_future_until_it_has_started_over(project, shop, wrong):
+    def topics():
+        project.fates()
+        return [concern.topic for concern in project.call("status").tables["t"].concerns if concern.level == "problem"]
+
+    cursor = "cursor: at, lookback: 7d, "
+    project.contract(
+        "t: {load: upsert, key: [id], columns: {id: int32}}", source=f"{{type: postgres, {cursor}url: '{shop.url}'}}"
+    )
+    shop.execute("CREATE TABLE t AS SELECT 1 AS id, now() + interval '5 days' AS at")
+    assert topics() == []
+    shop.execute(f"INSERT INTO t VALUES (2, '{wrong}')")
+    assert topics() == ["cursor"]
+    shop.execute("UPDATE t SET at = now()")
+    project.edit(cursor, "")
+    project.fates()
+    project.edit("url:", f"{cursor}url:")
+    assert topics() == []

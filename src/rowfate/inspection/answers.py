@@ -14,6 +14,7 @@ State = Literal["refused", "failed", "blocked", "pending", "loaded", "new"]
 Topic = Literal[
     "refusal",
     "gap",
+    "cursor",
     "check",
     "stg",
     "contract",

@@ -97,16 +97,21 @@ def _read_window(table: SourceTable, cursor: Cursor) -> Iterator[Chunk | Seal | 
             "read: land once without `cursor` and `lookback`, which starts the cursor over."
         )
     if not cursor.has_news():
+        yield from _if_in_the_future(table, cursor, cursor.value)
         return
     yield from table.read(cursor.clauses())
     position = cursor.next_position()
-    if cursor.is_in_the_future(position["value"]):
+    yield from _if_in_the_future(table, cursor, position["value"])
+    yield Seal("fields", position)
+
+
+def _if_in_the_future(table: SourceTable, cursor: Cursor, value: str | None) -> Iterator[Notice]:
+    if cursor.is_in_the_future(value):
         yield Notice(
-            f"The cursor {cursor.name!r} of {table.name} is at {position['value']}, in the future. "
+            f"The cursor {cursor.name!r} of {table.name} is at {value}, in the future. "
             "Rows with an earlier value, less `lookback`, are not read. If it is wrong, mend it in the "
             "source and land once without `cursor` and `lookback`, which starts the cursor over."
         )
-    yield Seal("fields", position)
 
 
 def _cursor(source_table: SourceTable, table: Table, history: History) -> Cursor:
