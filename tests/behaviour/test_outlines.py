@@ -118,6 +118,13 @@ def test_the_documents_of_one_program_need_no_second_look(project, monkeypatch, 
     assert project.call("history").tables["t"].loads[-1].warnings[0].endswith("kept in STG: gift.")
 
 
+def test_an_optional_string_that_is_null_only_after_the_sample_needs_no_second_look(project, monkeypatch):
+    monkeypatch.setattr(load, "_MOST_SET_ASIDE", 0)
+    project.write("t.jsonl", [f'{{"id":"{n}","b":{"null" if n >= 300 else json.dumps("x")}}}' for n in range(400)])
+    assert sifts(project) == [True]
+    assert project.rows("SELECT count(*), count(b), sum(id) FROM ods.t") == [(400, 300, 79_800)]
+
+
 def test_a_sample_that_misleads_costs_only_time(project):
     project.write("t.jsonl", [{"id": n, "b": "x"} for n in range(300)] + [{"b": "y", "id": -n} for n in range(1, 301)])
     assert sifts(project) == ([True] if project.engine.name == "PostgreSQL" else [True, False])
@@ -143,4 +150,5 @@ def test_documents_that_would_gain_nothing_have_no_outline(texts):
 
 def test_a_few_odd_documents_do_not_change_the_outline():
     texts = ['{"a":"1","b":"2"}'] * 97 + ['{"a":"1","b":null}', '{"a":1,"b":2,"c":3}', "broken"]
-    assert outline_of(texts) == Outline(("a", "b"), frozenset(), ",", ":", has_escapes=False, strings=frozenset("a"))
+    expected = Outline(("a", "b"), frozenset(), ",", ":", has_escapes=False, strings=frozenset("a"))
+    assert outline_of(texts, never_null="ab") == expected

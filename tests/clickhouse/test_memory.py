@@ -2,6 +2,7 @@
 
 import pytest
 
+import rowfate
 from rowfate.engines.clickhouse import memory
 from rowfate.loading import statements
 from tests.conftest import ENGINES
@@ -21,8 +22,11 @@ def project(project_on, monkeypatch):
     return project
 
 
-def test_rows_from_memory_join_those_of_a_partitioned_table_that_has_gained_a_column(project):
-    project.edit("key: [id]", "key: [id], clickhouse: {partition_by: id % 2}")
+def work_tables(project):
+    return [name for name in project.engine.tables("rowfate") if name.startswith("work_")]
+
+
+def test_rows_from_memory_join_those_of_a_table_that_has_gained_a_column(project):
     assert sifts(project, IN_MEMORY) == [True]
     project.edit("id: int32", "id: int32, w: {type: int32, may_be_absent: true}")
     project.write("t/2.csv", ["id,v,w", "1,e,5", "3,f,6", "4,g,7"])
@@ -30,7 +34,26 @@ def test_rows_from_memory_join_those_of_a_partitioned_table_that_has_gained_a_co
     project.close()
     assert project.table("t", "id, v, w") == [(1, "e", 5), (2, "c", None), (3, "f", 6), (4, "g", 7)]
     assert project.table("t_errors", "origin") == [("t/1.csv:5",)]
-    assert [name for name in project.engine.tables("rowfate") if name.startswith("work_")] == []
+    assert work_tables(project) == []
+
+
+def test_a_partitioned_table_loads_on_disk(project):
+    project.edit("key: [id]", "key: [id], clickhouse: {partition_by: id % 2}")
+    assert sifts(project, IN_MEMORY) == [False]
+
+
+def test_a_small_load_drops_what_a_large_one_left(project, monkeypatch):
+    def crash(*_):
+        raise rowfate.ServiceError("The process died.")
+
+    project.call("land")
+    project.engine.publish = crash
+    with pytest.raises(rowfate.ServiceError):
+        project.call("load")
+    project.close()
+    assert any(name.startswith("work_plain") for name in work_tables(project))
+    monkeypatch.setattr(statements, "LARGE", 1000)
+    assert (project.fates()["inserted"], work_tables(project)) == (2, [])
 
 
 @pytest.mark.parametrize(("room", "tries"), [(10, [False]), (10_000, [True, False])])

@@ -8,7 +8,7 @@ def sifts(project, sign="The quick way"):
     tries, ask = [], project.engine.ask
 
     def listen(sql):
-        if re.search(r"(?m)^CREATE (TEMPORARY )?TABLE \S*typed_\S* (\(|AS\n)", sql):
+        if re.search(r"(?m)^CREATE (TEMPORARY )?TABLE \S*typed_", sql):
             tries.append(sign in sql)
         return ask(sql)
 

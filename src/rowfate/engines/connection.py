@@ -45,6 +45,8 @@ class Engine(ABC):
     wait: float
     #: Whether a lock of this connection's lasts until all that its twins have begun has ended.
     covers_twins = False
+    #: Whether `memory_for` ever gives one.
+    has_memory = False
     dialect: Dialect
     parser: Parser
     json: JsonParser

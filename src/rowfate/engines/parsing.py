@@ -45,7 +45,7 @@ class Outline:
     comma: str
     colon: str
     has_escapes: bool
-    #: Those that every object has, with a string.
+    #: Those that every sound object has, with a string.
     strings: frozenset[str] = frozenset()
 
 

@@ -144,6 +144,7 @@ class _Landing:
             while True:
                 with self._engine.transaction():
                     parts = [(table, part) for table, items in sources for part in self._stage(table, items, in_parts)]
+                    # Other tables may be sealed under this lock meanwhile. As one statement, none needs an intent.
                     self._engine.publish(
                         self._context.lock, self._context.ledger.recording([part for _, part in parts])
                     )

@@ -102,7 +102,7 @@ class Loader:
             tally = self._decide(work, steps)
             self._cue.await_parents()
             gate.admit(self._context, self._layout, work, tally, steps.rows.decided, self._options)
-        except (RefusedError, StatementError, BlockedError):
+        except (RefusedError, StatementError, OutOfMemoryError, BlockedError):
             with suppress(ServiceError):
                 self._engine.execute(steps.clean_up())
             raise

@@ -6,10 +6,11 @@ Only speed depends on it: the engine compares each document with the outline, an
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import NamedTuple
 
+from rowfate.contract.model import Table
 from rowfate.engines.connection import Engine
 from rowfate.engines.parsing import Outline
 from rowfate.engines.sqltext import select, when
@@ -28,24 +29,26 @@ class _Document(NamedTuple):
     strings: frozenset[str]
 
 
-def sampled_outline(engine: Engine, source: Input, fields: int) -> Outline | None:
-    """`fields` is how many keys the contract reads."""
+def sampled_outline(engine: Engine, source: Input, table: Table) -> Outline | None:
     if source.shape != "documents" or not source.raw:
         return None
     short = when(f"octet_length({source.raw}) <= {_LONGEST_BYTES}", source.raw)
     sample = engine.query(select([short], source.source, source.where, f"LIMIT {_SAMPLE}"))
     # Every key of an outline is searched for, so one that is mostly of unwanted keys saves nothing.
-    return outline_of([text or "" for (text,) in sample], most_keys=min(2 * fields + 2, _MOST_KEYS))
+    most_keys = min(2 * len(table.fields) + 2, _MOST_KEYS)
+    # Any other key may be null in most documents after the sample, and each of those would be set aside.
+    needed = (c for c in table.columns if c.name in table.identity or (c.required and not table.deleted_when))
+    return outline_of([text or "" for (text,) in sample], most_keys, {column.field[0] for column in needed})
 
 
-def outline_of(texts: Sequence[str], most_keys: int = _MOST_KEYS) -> Outline | None:
+def outline_of(texts: Sequence[str], most_keys: int = _MOST_KEYS, never_null: Iterable[str] = ()) -> Outline | None:
     documents = [document for text in texts if (document := _taken_apart(text, most_keys))]
     for fullest in sorted(dict.fromkeys(documents), key=lambda document: len(document.keys)):
         fitting = [document for document in documents if _fits(document, fullest)]
         if len(fitting) >= _SHARE * len(texts):
             optional = frozenset(key for key in fullest.keys if any(key not in each.keys for each in fitting))
             has_escapes = any(each.has_escapes for each in fitting)
-            strings = frozenset.intersection(*(each.strings for each in fitting))
+            strings = frozenset(never_null).intersection(*(each.strings for each in fitting))
             return Outline(fullest.keys, optional, fullest.comma, fullest.colon, has_escapes, strings)
     return None
 

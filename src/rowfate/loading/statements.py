@@ -22,6 +22,7 @@ from rowfate.loading.tally import Tally
 
 #: From about so many rows the quick ways pay: a scan on several cores, a sample of the documents, a table in memory.
 LARGE = 20_000
+_OF_ROUNDS = ("peers", "rejects")
 
 
 class LoadStatements:
@@ -33,11 +34,9 @@ class LoadStatements:
         self._sql = sql = engine.dialect
         self._is_large = work.rows >= LARGE
         self._memory = self._memory_for(work)
-        names = {step: step for step in ("typed", "decided", "peers", "rejects")}
-        if self._memory:
-            # What a crash leaves on disk has the name that every later load drops.
-            names |= {"typed": "memory_typed", "plain": "typed"}
-        self._tables = {step: self._ddl.work_table(layout.lock, name) for step, name in names.items()}
+        # A load that was cut short may have left `plain`, though this one does not use it.
+        self._used = ["typed", "decided", *(["plain"] if engine.has_memory else [])]
+        self._tables = {step: self._ddl.work_table(layout.lock, step) for step in (*self._used, *_OF_ROUNDS)}
         self._sifted = sql.relation(self._tables["typed"])
         self.rows = WorkTables.of(sql, layout, self._sifted, sql.relation(self._tables["decided"]))
         self._stamps = stamps = stamps_of(work.inputs)
@@ -47,7 +46,7 @@ class LoadStatements:
             sql, layout, self.rows.typed, stamps, accept_rejects=accept_rejects, is_whole=is_whole, is_first=is_first
         )
         self.publication = Publication(engine, layout, work, self.rows, load_no)
-        self._is_first, self._unused = is_first, {"peers", "rejects"}
+        self._is_first = is_first
 
     def all(self) -> list[str]:
         """A load leaves out those that would find no rows, and `sift` if `sift_boldly` succeeds."""
@@ -66,9 +65,7 @@ class LoadStatements:
         engine = self._engine
         if not (self._is_large and self._sifting):
             return None
-        outline = (
-            sampled_outline(engine, self._inputs[0], len(self._table.fields)) if engine.json.uses_outlines else None
-        )
+        outline = sampled_outline(engine, self._inputs[0], self._table) if engine.json.uses_outlines else None
         return engine.json.bold_skim(outline)
 
     def sift_boldly(self) -> list[str]:
@@ -104,12 +101,12 @@ class LoadStatements:
 
         The last round's orphans stay orphans, but for those of which the condition `forgiven` holds.
         """
-        self._unused = set()
+        self._used = list(self._tables)
         columns = [*self._sql.names(self._layout.types), "_rf_deleted"]
         winners = f"{select(columns, self.rows.decided, WINNING)}\nUNION ALL\n{select(columns, self.rows.plain)}"
         stays = f"_rf_fate = 'rejected' AND NOT ({forgiven})"
         rejects = select([*columns, "_rf_field", "_rf_rule"], self.rows.decided, stays)
-        last = Round(*(self._sql.relation(self._tables[step]) for step in ("peers", "rejects")))
+        last = Round(*(self._sql.relation(self._tables[step]) for step in _OF_ROUNDS))
         return [*self._create("peers", winners), *self._create("rejects", rejects), *self.decide(last)]
 
     def save(self, tally: Tally | None) -> list[str]:
@@ -125,7 +122,7 @@ class LoadStatements:
         return [*self.publication.statements(tally, removes=removes, add_plain=add_plain), *finishing]
 
     def clean_up(self) -> list[str]:
-        return self._ddl.drop_work_tables([table for step, table in self._tables.items() if step not in self._unused])
+        return self._ddl.drop_work_tables([self._tables[step] for step in self._used])
 
     def _memory_for(self, work: Work) -> Memory | None:
         """Other work reads its rows again while it publishes: to swap a table, or to find parked rows that go."""

@@ -90,10 +90,10 @@ class ClickHouseJson(JsonParser):
                 values[key] = let(f"json{number}", f"""'"' || {strings[key]} || '"'""")
                 continue
             found = let(f"found{number}", f"simpleJSONExtractRaw({text}, {sql.literal(key)})")
-            lead, value = sql.literal(lead), sql.trim(found)
+            before, value = sql.literal(lead), sql.trim(found)
             if key in outline.optional:
-                lead, value = f"if(empty({found}), '', {lead})", f"nullIf({value}, '')"
-            pieces += [lead, found]
+                before, value = f"if(empty({found}), '', {before})", f"nullIf({value}, '')"
+            pieces += [before, found]
             values[key] = let(f"json{number}", value)
         adds_up = f"{text} = concat{bracketed(listed([*pieces, sql.literal('}')]))}"
         searchable = self._searchable(text) if outline.has_escapes else "NOT " + sql.contains(text, "\\")

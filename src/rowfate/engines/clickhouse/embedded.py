@@ -85,7 +85,7 @@ class _Folder:
 class Embedded(ClickHouse):
     """The folder belongs to one connection and its twins at a time, so finer locks are only between threads."""
 
-    covers_twins = True
+    covers_twins = has_memory = True
 
     def __init__(self, folder: str, *, create: bool, wait: float, shared: _Folder | None = None) -> None:
         path = Path(os.path.expanduser(folder)).resolve()  # noqa: PTH111 (Path's own raises on an unknown `~name`)
@@ -133,6 +133,9 @@ class Embedded(ClickHouse):
             self._wait_for(str(path), try_lock)
             yield
 
+    def ask(self, sql: str) -> Answer:
+        return super().ask(sql.unguarded if isinstance(sql, Guarded) else sql)
+
     def ask_for_user(self, sql: str) -> Answer:
         """The engine runs several statements, and their answers come with nothing to tell them apart."""
         if len(_QUERY.findall(_QUOTE_OR_COMMENT.sub(" ", sql))) > 1:
@@ -149,7 +152,7 @@ class Embedded(ClickHouse):
     def _send(self, sql: str) -> bytes:
         try:
             with self._translating():
-                return bytes(self._connection.query(sql.unguarded if isinstance(sql, Guarded) else sql, FORMAT).bytes())
+                return bytes(self._connection.query(sql, FORMAT).bytes())
         finally:
             if not sql.startswith("SELECT"):
                 self._forget(sql)

@@ -19,6 +19,8 @@ _BLOCKS = f"min_insert_block_size_bytes = {10 * 2**20}"
 
 def memory_for(engine: Engine, ddl: ClickHouseDdl, stg: Relation, ods: TableSpec, rows: int) -> Memory | None:
     """None if the rows are unlikely to fit, or if a user's materialized view waits for inserts into the table."""
+    if ods.partition_by:  # Saved block by block with no merge between, it would be left in hundreds of parts.
+        return None
 
     def fact(expression: str, table: Relation) -> str:
         schema, name = map(engine.dialect.literal, (table.schema, table.name))
@@ -50,8 +52,7 @@ class _ClickHouseMemory(Memory):
     def save(self, spec: TableSpec, holder: Relation, rows: str) -> list[str]:
         name = self._sql.relation(holder)
         create = f"CREATE TABLE {name} AS {self._sql.relation(spec.relation)} SETTINGS {NO_MERGES}"
-        fill = insert(name, self._sql.names(spec.columns), f"{rows}\nSETTINGS {_BLOCKS}")
-        return [self._ddl.drop_work_table(holder), create, fill]
+        return [self._ddl.drop_work_table(holder), create, insert(name, self._sql.names(spec.columns), rows)]
 
     def add_saved(self, spec: TableSpec, holder: Relation) -> str:
         # Repeated after a crash it doubles rows, as an insert does, and FINAL hides that.
