@@ -64,8 +64,8 @@ def land(context: Context, result: LandResult, *, load_id: str | None, accept_ga
         def land_group(group: list[Table], report: LandResult, on: Context) -> None:
             _Landing(on, batch, group, report).land(in_parts=group is not together)
 
-        # All topics are read through one consumer.
-        jobs = 1 if "kafka" in kinds else jobs
+        # All topics are read through one consumer, and in another thread Ctrl-C would wait for a source's query.
+        jobs = jobs if list(kinds) == ["files"] else 1
         try:
             tasks = [partial(land_group, *pair) for pair in zip(groups, reports, strict=True)]
             side_by_side(context, tasks, jobs, batch.stop)
