@@ -40,6 +40,11 @@ def _export(project: Project, name: str, rows: int, day: int) -> None:
     project.write(f"t/{name}.csv", lines)
 
 
+def _first_day(project: Project, rows: int) -> None:
+    faults.first_day(project)
+    _export(project, "2", rows, day=0)
+
+
 def _second_day(project: Project, rows: int) -> None:
     faults.second_day(project)
     _export(project, "4", rows, day=1)
@@ -64,7 +69,7 @@ def _as_in_the_tests(name: str, *arguments: str) -> Command:
 
 
 COMMANDS = {
-    "first run": Command(("run", "pipeline.yml", "--load-id", "day-1"), lambda project, _: faults.first_day(project)),
+    "first run": Command(("run", "pipeline.yml", "--load-id", "day-1"), _first_day),
     "run": Command(("run", "pipeline.yml", "--load-id", "day-2"), _second_day),
     "land": Command(("land", "pipeline.yml", "--load-id", "day-2"), _second_day),
     "load": Command(("load", "pipeline.yml"), _landed),
