@@ -19,6 +19,7 @@ from rowfate.errors import RefusedError
 from rowfate.landing import files
 from rowfate.landing.files import Header, InputFile
 from rowfate.landing.files.opening import is_packed
+from rowfate.landing.files.parquet import read_parquet, schema_of
 from rowfate.landing.source import Chunk
 from rowfate.wording import counted
 
@@ -53,7 +54,7 @@ class Input:
             return files.read_csv(self.file, self.header, self.encoding)
         if self.format == "jsonl":
             return files.read_jsonl(self.file, self.encoding)
-        return files.read_parquet(self.file)
+        return read_parquet(self.file)
 
 
 def open_input(file: InputFile, format_: str, encoding: str) -> Input:
@@ -75,7 +76,7 @@ def open_input(file: InputFile, format_: str, encoding: str) -> Input:
     found.fields = list(first.fields) if first else []
     if not is_packed(file):  # Else the schema, at the file's end, is out of reach.
         with pq.ParquetFile(file.path) as parquet:
-            schema = files.schema_of(parquet)
+            schema = schema_of(parquet)
         found.stored = {column.name.strip(): column.type for column in schema}
         found.fields = _nameable(found.fields or found.stored, schema.names)
     return found
