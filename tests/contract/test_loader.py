@@ -177,4 +177,4 @@ def test_reading_a_pipeline_file_imports_no_engine():
         "print(*{name.partition('.')[0] for name in sys.modules})"
     )
     modules = subprocess.check_output([sys.executable, "-c", script, PIPELINES / "bookings.yml"], text=True)
-    assert not {"chdb", "clickhouse_connect", "psycopg", "pyarrow", "rich", "typer"} & set(modules.split())
+    assert not {"chdb", "click", "clickhouse_connect", "psycopg", "pyarrow", "rich"} & set(modules.split())

@@ -6,52 +6,41 @@ import gc
 import io
 import sys
 
-import typer
+import click
 
 from rowfate.cli import demo, init, inspecting, loading, maintenance, query, terminal
 
-app = typer.Typer(
-    help="Load STG into ODS from one YAML contract, with a recorded fate for every row.",
+
+class _InOrderOfUse(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    cls=_InOrderOfUse,
+    commands=[
+        demo.demo,
+        init.init,
+        loading.run,
+        maintenance.plan,
+        maintenance.apply,
+        loading.land,
+        loading.load,
+        loading.check,
+        inspecting.status,
+        inspecting.rejects,
+        inspecting.trace,
+        inspecting.report,
+        loading.replay,
+        loading.rebuild,
+        maintenance.prune,
+        query.sql,
+    ],
     epilog="Exit status: 0 done; 1 refused because of the data; 2 wrong usage or contract; 3 a retry may work.",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
 )
-for command in (
-    demo.demo,
-    init.init,
-    loading.run,
-    maintenance.plan,
-    maintenance.apply,
-    loading.land,
-    loading.load,
-    loading.check,
-    inspecting.status,
-    inspecting.rejects,
-    inspecting.trace,
-    inspecting.report,
-    loading.replay,
-    loading.rebuild,
-    maintenance.prune,
-    query.sql,
-):
-    app.command()(command)
-
-
-def _version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(f"rowfate {version('rowfate')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: bool = typer.Option(False, "--version", callback=_version, help="Print the version."),
-) -> None:
-    pass
+@click.version_option(package_name="rowfate", message="rowfate %(version)s", help="Print the version.")
+def app() -> None:
+    """Load STG into ODS from one YAML contract, with a recorded fate for every row."""
 
 
 def execute(arguments: list[str]) -> int:

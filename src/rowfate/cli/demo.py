@@ -4,22 +4,26 @@ from __future__ import annotations
 
 import logging
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from rowfate.cli import options as o
 from rowfate.cli import terminal
 from rowfate.cli.fates import show_fates
 
-Folder = Annotated[Path, typer.Option("--dir", metavar="D", help="The folder to make the project in.")]
-OtherWarehouse = Annotated[
-    str | None,
-    typer.Option("--warehouse", metavar="URL", help="Load into this, not a warehouse inside the folder."),
-]
+_FOLDER = click.Option(
+    ["--dir", "folder"],
+    metavar="D",
+    type=Path,
+    default="rowfate-demo",
+    show_default=True,
+    help="The folder to make the project in.",
+)
+_WAREHOUSE = click.Option(["--warehouse"], metavar="URL", help="Load into this, not a warehouse inside the folder.")
 
 
-def demo(folder: Folder = Path("rowfate-demo"), warehouse: OtherWarehouse = None, as_json: o.Json = False) -> None:
+@click.command(params=[_FOLDER, _WAREHOUSE, o.JSON])
+def demo(folder: Path, warehouse: str | None, as_json: bool) -> None:
     """Make sample data, load it and write the report. Start here."""
     from rowfate.demo import run_demo
 

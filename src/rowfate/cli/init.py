@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from rowfate.cli import options as o
 from rowfate.cli import terminal
@@ -16,26 +16,15 @@ from rowfate.errors import UsageError
 if TYPE_CHECKING:
     from rowfate.drafting.draft import Draft
 
-Source = Annotated[
-    str,
-    typer.Argument(
-        metavar="SOURCE", help="A folder or a file, a postgresql:// URL, or an STG schema of the warehouse."
-    ),
-]
-Encoding = Annotated[
-    str | None, typer.Option("--encoding", metavar="NAME", help="The files' encoding. Default: UTF-8.")
-]
-Schema = Annotated[str | None, typer.Option("--schema", metavar="NAME", help="The PostgreSQL schema. Default: public.")]
-Staged = Annotated[bool, typer.Option("--staged", help="SOURCE is an STG schema, even if a folder has that name.")]
+_SOURCE = click.Argument(["source"], help="A folder or a file, a postgresql:// URL, or an STG schema of the warehouse.")
+_ENCODING = click.Option(["--encoding"], metavar="NAME", help="The files' encoding. Default: UTF-8.")
+_SCHEMA = click.Option(["--schema"], metavar="NAME", help="The PostgreSQL schema. Default: public.")
+_STAGED = click.Option(["--staged"], is_flag=True, help="SOURCE is an STG schema, even if a folder has that name.")
 
 
+@click.command(params=[_SOURCE, _ENCODING, _SCHEMA, _STAGED, o.WAREHOUSE, o.JSON])
 def init(
-    source: Source,
-    encoding: Encoding = None,
-    schema: Schema = None,
-    staged: Staged = False,
-    warehouse: o.WarehouseUrl = None,
-    as_json: o.Json = False,
+    source: str, encoding: str | None, schema: str | None, staged: bool, warehouse: str | None, as_json: bool
 ) -> None:
     """Print a draft pipeline file for a source."""
     from rowfate.drafting.writing import write_draft

@@ -6,9 +6,9 @@ import sys
 import textwrap
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from rowfate.cli import options as o
 from rowfate.cli import terminal
@@ -19,25 +19,27 @@ from rowfate.wording import counted, one_line
 if TYPE_CHECKING:
     from rowfate.inspection.answers import RejectsResult, StatusResult, TableStatus, TraceResult
 
-Prometheus = Annotated[bool, typer.Option("--prometheus", help="Print metrics in Prometheus's text format.")]
-Limit = Annotated[
-    int | None,
-    typer.Option(
-        "--limit",
-        metavar="N",
-        min=0,
-        max=sys.maxsize,
-        help="Samples for each reason (default 3); with --json, rows (default all).",
-    ),
-]
-Key = Annotated[list[str], typer.Argument(metavar="KEY...", help="A value for each column of the key, in order.")]
-Output = Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The page to write, or - to print it.")]
-NoSamples = Annotated[bool, typer.Option("--no-samples", help="Leave every staged value out.")]
+_PROMETHEUS = click.Option(["--prometheus"], is_flag=True, help="Print metrics in Prometheus's text format.")
+_LIMIT = click.Option(
+    ["--limit"],
+    metavar="N",
+    type=click.IntRange(0, sys.maxsize),
+    help="Samples for each reason (default 3); with --json, rows (default all).",
+)
+_KEY = click.Argument(["key"], nargs=-1, required=True, help="A value for each column of the key, in order.")
+_OUTPUT = click.Option(
+    ["-o", "--output"],
+    metavar="FILE",
+    type=Path,
+    default="report.html",
+    show_default=True,
+    help="The page to write, or - to print it.",
+)
+_NO_SAMPLES = click.Option(["--no-samples"], is_flag=True, help="Leave every staged value out.")
 
 
-def status(
-    file: o.File, warehouse: o.WarehouseUrl = None, prometheus: Prometheus = False, as_json: o.Json = False
-) -> None:
+@click.command(params=[o.FILE, o.WAREHOUSE, _PROMETHEUS, o.JSON])
+def status(file: Path, warehouse: str | None, prometheus: bool, as_json: bool) -> None:
     """Show how each table stands, and what needs attention."""
     from rowfate.cli.metrics import metrics
 
@@ -47,9 +49,8 @@ def status(
     terminal.perform(file, warehouse, as_json, lambda p, on: p.status(on), show, create=False)
 
 
-def rejects(
-    file: o.File, table: o.TableName, warehouse: o.WarehouseUrl = None, limit: Limit = None, as_json: o.Json = False
-) -> None:
+@click.command(params=[o.FILE, o.TABLE, o.WAREHOUSE, _LIMIT, o.JSON])
+def rejects(file: Path, table: str, warehouse: str | None, limit: int | None, as_json: bool) -> None:
     """Show a table's rejects by reason, with samples."""
     from rowfate.pipeline import Pipeline
 
@@ -64,20 +65,14 @@ def rejects(
     )
 
 
-def trace(
-    file: o.File, table: o.TableName, key: Key, warehouse: o.WarehouseUrl = None, as_json: o.Json = False
-) -> None:
+@click.command(params=[o.FILE, o.TABLE, _KEY, o.WAREHOUSE, o.JSON])
+def trace(file: Path, table: str, key: tuple[str, ...], warehouse: str | None, as_json: bool) -> None:
     """Show every staged row of a key, and why it won or lost."""
     terminal.perform(file, warehouse, as_json, lambda p, on: p.trace(on, table, *key), _show_trace, create=False)
 
 
-def report(
-    file: o.File,
-    warehouse: o.WarehouseUrl = None,
-    output: Output = Path("report.html"),
-    no_samples: NoSamples = False,
-    as_json: o.Json = False,
-) -> None:
+@click.command(params=[o.FILE, o.WAREHOUSE, _OUTPUT, _NO_SAMPLES, o.JSON])
+def report(file: Path, warehouse: str | None, output: Path, no_samples: bool, as_json: bool) -> None:
     """Write one HTML page on the tables and their past loads."""
     from rowfate.pipeline import Pipeline
     from rowfate.report import render, write_report

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING
+
+import click
 
 from rowfate.cli import options as o
 from rowfate.cli import terminal
@@ -16,19 +19,35 @@ if TYPE_CHECKING:
     from rowfate.warehouse import Warehouse
 
 
+@click.command(
+    params=[
+        o.FILE,
+        o.WAREHOUSE,
+        o.LOAD_ID,
+        o.ACCEPT_GAP,
+        o.ONLY_TABLE,
+        o.STG_BATCH_ID,
+        o.SKIP_BEFORE,
+        o.ACCEPT_REJECTS,
+        o.FULL,
+        o.JOBS,
+        o.FOLLOW,
+        o.JSON,
+    ]
+)
 def run(
-    file: o.File,
-    warehouse: o.WarehouseUrl = None,
-    load_id: o.LoadId = None,
-    accept_gap: o.AcceptGap = False,
-    table: o.OnlyTable = None,
-    stg_batch_id: o.StgBatchId = None,
-    skip_before: o.SkipBefore = None,
-    accept_rejects: o.AcceptRejects = False,
-    full: o.Full = False,
-    jobs: o.Jobs = 4,
-    follow: o.Follow = False,
-    as_json: o.Json = False,
+    file: Path,
+    warehouse: str | None,
+    load_id: str | None,
+    accept_gap: bool,
+    table: str | None,
+    stg_batch_id: str | None,
+    skip_before: str | None,
+    accept_rejects: bool,
+    full: bool,
+    jobs: int,
+    follow: bool,
+    as_json: bool,
 ) -> None:
     """Apply, land, load and check."""
     if follow:
@@ -54,13 +73,8 @@ def run(
     terminal.perform(file, warehouse, as_json, act, show_fates)
 
 
-def land(
-    file: o.File,
-    warehouse: o.WarehouseUrl = None,
-    load_id: o.LoadId = None,
-    accept_gap: o.AcceptGap = False,
-    as_json: o.Json = False,
-) -> None:
+@click.command(params=[o.FILE, o.WAREHOUSE, o.LOAD_ID, o.ACCEPT_GAP, o.JSON])
+def land(file: Path, warehouse: str | None, load_id: str | None, accept_gap: bool, as_json: bool) -> None:
     """Copy new input from the sources into STG."""
 
     def show(result: LandResult) -> None:
@@ -83,15 +97,18 @@ def land(
     terminal.perform(file, warehouse, as_json, lambda p, on: p.land(on, load_id=load_id, accept_gap=accept_gap), show)
 
 
+@click.command(
+    params=[o.FILE, o.WAREHOUSE, o.ONLY_TABLE, o.STG_BATCH_ID, o.SKIP_BEFORE, o.ACCEPT_REJECTS, o.JOBS, o.JSON]
+)
 def load(
-    file: o.File,
-    warehouse: o.WarehouseUrl = None,
-    table: o.OnlyTable = None,
-    stg_batch_id: o.StgBatchId = None,
-    skip_before: o.SkipBefore = None,
-    accept_rejects: o.AcceptRejects = False,
-    jobs: o.Jobs = 4,
-    as_json: o.Json = False,
+    file: Path,
+    warehouse: str | None,
+    table: str | None,
+    stg_batch_id: str | None,
+    skip_before: str | None,
+    accept_rejects: bool,
+    jobs: int,
+    as_json: bool,
 ) -> None:
     """Load pending batches from STG into ODS."""
 
@@ -108,14 +125,8 @@ def load(
     terminal.perform(file, warehouse, as_json, act, show_fates)
 
 
-def check(
-    file: o.File,
-    warehouse: o.WarehouseUrl = None,
-    table: o.OnlyTable = None,
-    full: o.Full = False,
-    jobs: o.Jobs = 4,
-    as_json: o.Json = False,
-) -> None:
+@click.command(params=[o.FILE, o.WAREHOUSE, o.ONLY_TABLE, o.FULL, o.JOBS, o.JSON])
+def check(file: Path, warehouse: str | None, table: str | None, full: bool, jobs: int, as_json: bool) -> None:
     """Audit ODS: keys, required columns and references."""
 
     def show(result: CheckResult) -> None:
@@ -130,18 +141,14 @@ def check(
     )
 
 
-def replay(file: o.File, table: o.TableName, warehouse: o.WarehouseUrl = None, as_json: o.Json = False) -> None:
+@click.command(params=[o.FILE, o.TABLE, o.WAREHOUSE, o.JSON])
+def replay(file: Path, table: str, warehouse: str | None, as_json: bool) -> None:
     """Try a table's rejects again under today's contract."""
     terminal.perform(file, warehouse, as_json, lambda p, on: p.replay(on, table), show_fates)
 
 
-def rebuild(
-    file: o.File,
-    table: o.TableName,
-    warehouse: o.WarehouseUrl = None,
-    accept_rejects: o.AcceptRejects = False,
-    as_json: o.Json = False,
-) -> None:
+@click.command(params=[o.FILE, o.TABLE, o.WAREHOUSE, o.ACCEPT_REJECTS, o.JSON])
+def rebuild(file: Path, table: str, warehouse: str | None, accept_rejects: bool, as_json: bool) -> None:
     """Build a table again from STG, and swap it in."""
     terminal.perform(
         file, warehouse, as_json, lambda p, on: p.rebuild(on, table, accept_rejects=accept_rejects), show_fates

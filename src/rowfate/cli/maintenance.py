@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from rowfate.cli import options as o
 from rowfate.cli import terminal
@@ -13,12 +14,13 @@ from rowfate.errors import UsageError
 if TYPE_CHECKING:
     from rowfate.results import ApplyResult, Change, PlanResult, PruneResult
 
-Sql = Annotated[bool, typer.Option("--sql", help="Print the statements instead.")]
-OlderThan = Annotated[str, typer.Option("--older-than", metavar="AGE", help="Such as 12h or 30d.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what would be dropped.")]
+_SQL = click.Option(["--sql"], is_flag=True, help="Print the statements instead.")
+_OLDER_THAN = click.Option(["--older-than"], metavar="AGE", required=True, help="Such as 12h or 30d.")
+_DRY_RUN = click.Option(["--dry-run"], is_flag=True, help="Only say what would be dropped.")
 
 
-def plan(file: o.File, warehouse: o.WarehouseUrl = None, sql: Sql = False, as_json: o.Json = False) -> None:
+@click.command(params=[o.FILE, o.WAREHOUSE, _SQL, o.JSON])
+def plan(file: Path, warehouse: str | None, sql: bool, as_json: bool) -> None:
     """Show what apply and load would do. Changes nothing."""
 
     def show(result: PlanResult) -> None:
@@ -37,7 +39,8 @@ def plan(file: o.File, warehouse: o.WarehouseUrl = None, sql: Sql = False, as_js
     terminal.perform(file, warehouse, as_json, lambda p, on: p.plan(on, sql=sql), show, create=False)
 
 
-def apply(file: o.File, warehouse: o.WarehouseUrl = None, as_json: o.Json = False) -> None:
+@click.command(params=[o.FILE, o.WAREHOUSE, o.JSON])
+def apply(file: Path, warehouse: str | None, as_json: bool) -> None:
     """Create tables, add optional columns and widen types."""
 
     def show(result: ApplyResult) -> None:
@@ -46,13 +49,8 @@ def apply(file: o.File, warehouse: o.WarehouseUrl = None, as_json: o.Json = Fals
     terminal.perform(file, warehouse, as_json, lambda p, on: p.apply(on), show)
 
 
-def prune(
-    file: o.File,
-    older_than: OlderThan,
-    warehouse: o.WarehouseUrl = None,
-    dry_run: DryRun = False,
-    as_json: o.Json = False,
-) -> None:
+@click.command(params=[o.FILE, _OLDER_THAN, o.WAREHOUSE, _DRY_RUN, o.JSON])
+def prune(file: Path, older_than: str, warehouse: str | None, dry_run: bool, as_json: bool) -> None:
     """Drop old STG batches that no load needs."""
     from rowfate.contract.durations import parse_duration
 

@@ -5,18 +5,18 @@ from __future__ import annotations
 import json
 import math
 import re
-from typing import Annotated
 
-import typer
+import click
 
 from rowfate.cli import options as o
 from rowfate.cli import terminal
 
-Query = Annotated[str, typer.Argument(metavar="QUERY", help="In the warehouse's own dialect.")]
+_QUERY = click.Argument(["query"], help="In the warehouse's own dialect.")
 _WRITES = re.compile(r"(?:\s|--.*|/\*(?s:.*?)\*/)*+(?:CREATE|INSERT|ATTACH|RESTORE)\b", re.IGNORECASE)
 
 
-def sql(query: Query, warehouse: o.WarehouseUrl = None, as_json: o.Json = False) -> None:
+@click.command(params=[_QUERY, o.WAREHOUSE, o.JSON])
+def sql(query: str, warehouse: str | None, as_json: bool) -> None:
     """Run a query."""
     with terminal.connected(warehouse, create=bool(_WRITES.match(query))) as on:
         answer = on._engine.ask_for_user(query)

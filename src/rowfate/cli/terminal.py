@@ -14,7 +14,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
-import typer
+import click
 
 from rowfate.errors import RefusedError, RowfateError, ServiceError, UsageError
 from rowfate.wording import one_line
@@ -34,7 +34,7 @@ log = logging.getLogger("rowfate")
 
 
 class _InterruptError(RowfateError):
-    #: What typer returns for Ctrl-C.
+    #: As a shell reports Ctrl-C.
     exit_status = 130
 
 
@@ -159,19 +159,21 @@ def exit_status(command: Callable[[], object], arguments: Sequence[str]) -> int:
         if any(re.search("[\ud800-\udfff]", argument) for argument in arguments):
             raise UsageError("An argument is not valid UTF-8. Check the terminal's encoding.")
         status = command()
-        if status == _InterruptError.exit_status:
-            raise _InterruptError("Interrupted. Nothing is lost; run it again to go on.")
         return status if isinstance(status, int) else 0
     except RowfateError as error:
         failure = error
+    except click.Abort as abort:
+        if not isinstance(abort.__cause__, KeyboardInterrupt):  # click takes any EOFError for the user's.
+            raise
+        failure = _InterruptError("Interrupted. Nothing is lost; run it again to go on.")
     except OSError as error:
         failure = ServiceError(f"{error}. Nothing is lost; run again when that is mended.")
-    except typer.TyperException as error:
+    except click.UsageError as error:
         if not arguments:  # The message is the help.
             note(error.format_message())
             return UsageError.exit_status
-        context = getattr(error, "ctx", None)
-        failure = UsageError(f"{error.format_message()} See: {context.command_path if context else 'rowfate'} --help")
+        path = error.ctx.command_path if error.ctx else "rowfate"
+        failure = UsageError(f"{error.format_message()} See: {path} --help")
     with suppress(OSError):  # The status must tell of the first failure, not of a full disk under its message.
         _tell(failure, arguments)
     return failure.exit_status

@@ -8,22 +8,21 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from rowfate.engines import open_engine
 from rowfate.errors import RowfateError, UsageError
 from rowfate.samples import Bookings, Orders, Tally, contracts, files
 from rowfate.samples.basics import require_positive
 
-app = typer.Typer(help="Seeded sample data.", add_completion=False, pretty_exceptions_enable=False)
-
-Day = Annotated[int, typer.Option(help="The first day to write. Days count from 1.")]
-Days = Annotated[int, typer.Option(help="How many days to write.")]
-Faults = Annotated[float, typer.Option(help="The share of faulty rows, from 0 to 0.05.")]
-Seed = Annotated[int, typer.Option(help="The same seed and sizes give the same data.")]
-Folder = Annotated[Path | None, typer.Option("--files", help="A folder for the files and their pipeline file.")]
+_FOLDER = click.option(
+    "--files", "folder", type=Path, metavar="PATH", help="A folder for the files and their pipeline file."
+)
+_DAY = click.option("--day", default=1, help="The first day to write. Days count from 1.")
+_DAYS = click.option("--days", default=1, help="How many days to write.")
+_FAULTS = click.option("--faults", default=0.0, help="The share of faulty rows, from 0 to 0.05.")
+_SEED = click.option("--seed", default=0, help="The same seed and sizes give the same data.")
 
 _CONTRACTS: dict[str, Callable[[], str]] = {
     "bookings": contracts.bookings,
@@ -34,18 +33,33 @@ _CONTRACTS: dict[str, Callable[[], str]] = {
 }
 
 
+@click.group(context_settings={"show_default": True})
+def app() -> None:
+    """Seeded sample data."""
+
+
 @app.command()
+@_FOLDER
+@click.option("--postgres", "url", help="The URL of a source database.")
+@click.option("--stg", "warehouse", help="A warehouse: a folder or a URL.")
+@click.option("--schema", help="By default bookings, or stg with --stg.")
+@_DAY
+@_DAYS
+@click.option("--rows", default=5_000, help="About how many rows a day has.")
+@click.option("--first-rows", type=int, help="The same for day 1, if it is bigger.")
+@_FAULTS
+@_SEED
 def bookings(
-    folder: Folder = None,
-    url: Annotated[str | None, typer.Option("--postgres", help="The URL of a source database.")] = None,
-    warehouse: Annotated[str | None, typer.Option("--stg", help="A warehouse: a folder or a URL.")] = None,
-    schema: Annotated[str | None, typer.Option(help="By default bookings, or stg with --stg.")] = None,
-    day: Day = 1,
-    days: Days = 1,
-    rows: Annotated[int, typer.Option(help="About how many rows a day has.")] = 5_000,
-    first_rows: Annotated[int | None, typer.Option(help="The same for day 1, if it is bigger.")] = None,
-    faults: Faults = 0.0,
-    seed: Seed = 0,
+    folder: Path | None,
+    url: str | None,
+    warehouse: str | None,
+    schema: str | None,
+    day: int,
+    days: int,
+    rows: int,
+    first_rows: int | None,
+    faults: float,
+    seed: int,
 ) -> None:
     """Write an airline's nine tables."""
     sample = Bookings(rows=rows, first_rows=first_rows, faults=faults, seed=seed)
@@ -65,16 +79,25 @@ def bookings(
 
 
 @app.command()
+@_FOLDER
+@click.option("--brokers", help="Kafka brokers, as host:port.")
+@click.option("--topic", default="orders")
+@click.option("--partitions", default=3, help="For a topic that does not exist yet.")
+@_DAY
+@_DAYS
+@click.option("--orders", "count", default=1_000, help="New orders a day.")
+@_FAULTS
+@_SEED
 def orders(
-    folder: Folder = None,
-    brokers: Annotated[str | None, typer.Option(help="Kafka brokers, as host:port.")] = None,
-    topic: str = "orders",
-    partitions: Annotated[int, typer.Option(help="For a topic that does not exist yet.")] = 3,
-    day: Day = 1,
-    days: Days = 1,
-    count: Annotated[int, typer.Option("--orders", help="New orders a day.")] = 1_000,
-    faults: Faults = 0.0,
-    seed: Seed = 0,
+    folder: Path | None,
+    brokers: str | None,
+    topic: str,
+    partitions: int,
+    day: int,
+    days: int,
+    count: int,
+    faults: float,
+    seed: int,
 ) -> None:
     """Write a shop's daily exports."""
     sample = Orders(orders=count, faults=faults, seed=seed)
@@ -89,7 +112,8 @@ def orders(
 
 
 @app.command()
-def contract(name: Annotated[str, typer.Argument(help=", ".join(_CONTRACTS))]) -> None:
+@click.argument("name", help=", ".join(_CONTRACTS))
+def contract(name: str) -> None:
     """Print a pipeline file for the sample data."""
     if name not in _CONTRACTS:
         raise UsageError(f"There is no contract {name!r}. Choose from: {', '.join(_CONTRACTS)}.")
