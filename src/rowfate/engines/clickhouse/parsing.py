@@ -7,7 +7,7 @@ Its `OrNull` casts never raise, but do not validate either: 2025-02-30 becomes M
 from __future__ import annotations
 
 from rowfate import limits
-from rowfate.contract.types import FALSE_WORDS, INTEGER_RANGES, TRUE_WORDS, Type
+from rowfate.contract.types import FALSE_WORDS, INT64, INTEGER_RANGES, TRUE_WORDS, Type
 from rowfate.engines import shapes
 from rowfate.engines.clickhouse.dialect import ClickHouseDialect
 from rowfate.engines.parsing import Let, Parser
@@ -28,12 +28,15 @@ class ClickHouseParser(Parser):
         self._first_day, self._last_day = days
 
     def integer(self, let: Let, text: str, type_: Type) -> str:
-        low, high = INTEGER_RANGES[type_.kind]
+        sql, own = self._sql, self._sql.bare_type(type_)
         # The conversion would wrap round, so it is to a type that holds any number of so many digits.
-        most, wide = (18, "Int64") if high < 2**32 else (20, "Int128")
-        digits = self._accepted(let, text, rf"[+-]?0*[0-9]{{1,{most}}}(?:\.0*)?")
-        number = let("number", f"to{wide}OrNull(substringIndex({digits}, '.', 1))")
-        return self._sql.cast(when(f"{number} BETWEEN {low} AND {high}", number), type_)
+        most, wide = (18, "Int64") if INTEGER_RANGES[type_.kind][1] < 2**32 else (20, "Int128")
+        has_shape = sql.matches(text, shapes.padded(rf"[+-]?0*[0-9]{{1,{most}}}(?:\.0*)?"))
+        number = f"accurateCastOrNull(to{wide}OrNull(substringIndex({sql.trim(text)}, '.', 1)), '{own}')"
+        careful = when(f"{has_shape} AND length({text}) <= {limits.SCALAR_BYTES}", number)
+        # A number that is spelled as the engine would spell it needs no more tests, which take twice as long.
+        guess = let("guess", f"to{own}OrZero({text})")
+        return sql.cast(case([(f"toString({guess}) <> {text}", careful)], guess), type_)
 
     def decimal(self, let: Let, text: str, type_: Type) -> str:
         whole = type_.precision - type_.scale
@@ -125,7 +128,9 @@ class ClickHouseParser(Parser):
 
     def _day(self, let: Let, stamp: str) -> str:
         # The one date function that refuses a day which the calendar does not have.
-        day = let("day", f"toInt64(toModifiedJulianDayOrNull(substring({stamp}, 1, 10))) - {_JULIAN_EPOCH}")
+        # It is slow, and days repeat: so it gets each only once.
+        julian = f"toModifiedJulianDayOrNull(toLowCardinality(substring({stamp}, 1, 10)))"
+        day = let("day", f"{self._sql.cast(julian, INT64)} - {_JULIAN_EPOCH}")
         return when(f"{day} BETWEEN {self._first_day} AND {self._last_day}", day)
 
     def _micros(self, let: Let, stamp: str) -> str:
