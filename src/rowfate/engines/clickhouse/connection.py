@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from abc import abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
@@ -59,6 +59,8 @@ SETTINGS = {
     # No insert holds a key twice, so there is nothing to merge in it.
     "optimize_on_insert": "0",
 }
+#: The embedded engine reads one piece while the next is made, and small ones need no new memory from the system.
+_BATCH_ROWS = 8192
 
 
 class ClickHouse(Engine):
@@ -77,7 +79,7 @@ class ClickHouse(Engine):
         """Run a statement under SETTINGS, and return its answer in `answers.FORMAT`."""
 
     @abstractmethod
-    def _send_arrow(self, insert: str, stream: memoryview) -> None:
+    def _send_arrow(self, insert: str, stream: Iterable[bytes]) -> None:
         """Run an INSERT with its rows in the ArrowStream format."""
 
     @abstractmethod
@@ -89,13 +91,9 @@ class ClickHouse(Engine):
         return read_answer(self._send(sql))
 
     def append(self, table: Relation, rows: pa.Table) -> None:
-        import pyarrow as pa
-
-        stream = pa.BufferOutputStream()
-        with pa.ipc.new_stream(stream, rows.schema) as writer:
-            writer.write_table(rows)
+        stream = (message.serialize().to_pybytes() for message in (rows.schema, *rows.to_batches(_BATCH_ROWS)))
         columns = ", ".join(self.dialect.names(rows.column_names))
-        self._send_arrow(f"INSERT INTO {self.dialect.relation(table)} ({columns})", memoryview(stream.getvalue()))
+        self._send_arrow(f"INSERT INTO {self.dialect.relation(table)} ({columns})", stream)
 
     def tables(self, schema: str) -> list[str] | None:
         name = self.dialect.literal(schema)
@@ -112,7 +110,9 @@ class ClickHouse(Engine):
         """Every read is under FINAL, which leaves one row of each sorting key."""
         text, key = self.dialect.literal, ", ".join(spec.key)
         own = f"database = {text(spec.relation.schema)} AND name = {text(spec.relation.name)}"
-        facts = f"engine = 'ReplacingMergeTree' AND replaceAll(sorting_key, '`', '') = {text(key)}"
+        # A key of one column keeps its brackets.
+        is_sorted = self.dialect.one_of("replaceAll(sorting_key, '`', '')", [key, f"({key})"])
+        facts = f"engine = 'ReplacingMergeTree' AND {is_sorted}"
         return bool(self.scalar(f"SELECT count() FROM system.tables WHERE {own} AND {facts}"))
 
     def views_left_wrong(

@@ -8,7 +8,7 @@ import re
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -44,6 +44,8 @@ _TUNING = {
     "merge_tree_min_read_task_size": "1",
     # The default hands each read to another thread, which is a third of what a query of the ledger takes.
     "local_filesystem_read_method": "pread",
+    # This starts two threads for each answer, which is a third of what the smallest query takes.
+    "output_format_parallel_formatting": "0",
     # These search every AND and OR for something to rewrite, which is an eighth of the time to plan a parse.
     "optimize_or_like_chain": "0",
     "optimize_extract_common_expressions": "0",
@@ -108,7 +110,9 @@ class Embedded(ClickHouse):
             self._open = opening.pop_all()
 
     def twin(self) -> Embedded:
-        return Embedded(str(self._path), create=False, wait=self.wait, shared=self._folder)
+        twin = Embedded(str(self._path), create=False, wait=self.wait, shared=self._folder)
+        twin._has_intents = self._has_intents
+        return twin
 
     @contextmanager
     def _own(self, path: Path) -> Iterator[None]:
@@ -154,7 +158,7 @@ class Embedded(ClickHouse):
             with self._translating():
                 return bytes(self._connection.query(sql, FORMAT).bytes())
         finally:
-            if not sql.startswith("SELECT"):
+            if not sql.startswith(("SELECT", "SET ")):
                 self._forget(sql)
 
     def _forget(self, statement: str) -> None:
@@ -164,9 +168,10 @@ class Embedded(ClickHouse):
             if not is_narrow or table.name in statement:
                 self._folder.answers.pop(table, None)
 
-    def _send_arrow(self, insert: str, stream: memoryview) -> None:
+    def _send_arrow(self, insert: str, stream: Iterable[bytes]) -> None:
         with self._translating(), self._connection.send_insert(insert, "ArrowStream") as rows:
-            rows.append(stream)
+            for piece in stream:
+                rows.append(piece)
             rows.finish()
 
     def _open_intents(self, names: Sequence[str]) -> list[tuple[str, list[str]]]:

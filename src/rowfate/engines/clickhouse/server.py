@@ -8,7 +8,7 @@ import re
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
 from contextlib import contextmanager, suppress
 from datetime import date
@@ -159,8 +159,8 @@ class Server(ClickHouse):
     def _send(self, sql: str) -> bytes:
         return self._run(sql, None)
 
-    def _send_arrow(self, insert: str, stream: memoryview) -> None:
-        self._run(f"{insert} FORMAT ArrowStream", bytes(stream))
+    def _send_arrow(self, insert: str, stream: Iterable[bytes]) -> None:
+        self._run(f"{insert} FORMAT ArrowStream", b"".join(stream))
 
     def _run(self, sql: str, rows: bytes | None) -> bytes:
         claims = (lease.claim for lease in (*self._inherited, *self._leases))
