@@ -288,3 +288,13 @@ def test_work_tables_wait_for_no_disk_and_what_is_published_does(project):
         project.write(f"t/{key}.csv", ["id", str(key)])
         assert project.fates() == {"read": 1, "inserted": 1}
     assert project.rows("SELECT commits FROM ods.t__rows") == [("on",), ("on",)]
+
+
+def test_a_query_is_answered_also_after_another_statement(project):
+    done = project.cli("sql", "SET search_path = pg_catalog; SELECT current_schema() AS a; RESET ALL", "--json")
+    assert (done.json, "Warning" in done.err) == ([{"a": "pg_catalog"}], False)
+
+
+def test_a_second_query_is_not_passed_over_in_silence(project):
+    done = project.cli("sql", "SELECT 1 AS a; SELECT 2 AS b", "--json")
+    assert (done.json, "only the first is answered" in done.err) == ([{"a": 1}], True)

@@ -96,11 +96,20 @@ class Postgres(Engine):
     def ask(self, sql: str) -> Answer:
         log.debug("%s", sql)
         with self._translating():
+            return _answer(self._connection.execute(sql.encode()))
+
+    def ask_for_user(self, sql: str) -> Answer:
+        """Of several statements, the first that is a query gives the answer."""
+        log.debug("%s", sql)
+        with self._translating():
             cursor = self._connection.execute(sql.encode())
-            # Not `cursor.description`, which takes longer to build than a query of the ledger does to run.
-            result = cursor.pgresult
-            names = [(result.fname(number) or b"").decode() for number in range(result.nfields)] if result else []
-            return Answer(names, cursor.fetchall() if names else [])
+            answers = [_answer(cursor)]
+            while cursor.nextset():
+                answers.append(_answer(cursor))
+        first, *others = [answer for answer in answers if answer.columns] or answers[:1]
+        if others:
+            log.warning("Warning: The text holds more than one query. All were run, and only the first is answered.")
+        return first
 
     def append(self, table: Relation, rows: pa.Table) -> None:
         from rowfate.engines.postgres import copying  # A pipeline that only reads STG need not import Arrow.
@@ -205,3 +214,10 @@ class Postgres(Engine):
             if libpq.is_passing(error):
                 raise ServiceError(f"{self.label} failed: {cause}. Nothing is lost; {way_out}.") from None
             raise StatementError(f"{self.label} refused a statement: {cause}.") from None
+
+
+def _answer(cursor: psycopg.Cursor) -> Answer:
+    # Not `cursor.description`, which takes longer to build than a query of the ledger does to run.
+    result = cursor.pgresult
+    names = [(result.fname(number) or b"").decode() for number in range(result.nfields)] if result else []
+    return Answer(names, cursor.fetchall() if names else [])
