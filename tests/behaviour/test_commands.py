@@ -164,6 +164,12 @@ def test_help_imports_no_engine_or_source():
     assert "replay" in subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
 
 
+def test_reading_csv_imports_neither_parquet_nor_a_validation_library():
+    slow = "{'pyarrow.parquet', 'pydantic'}"
+    code = f"import sys, rowfate.cli, rowfate.pipeline, rowfate.landing.files; print(*{slow} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout == "\n"
+
+
 def test_an_interrupt_says_so_also_in_json(bare, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt

@@ -22,6 +22,13 @@ def case(type_, text, value, **options):
 MORE = [
     case("int16", "\t-32768\r\n", -32768),
     case("int16", "32768", NO),
+    case("int16", "65537", NO),
+    case("int16", "-32769.0", NO),
+    case("int64", "-9223372036854775808", -(2**63)),
+    case("int64", "18446744073709551617", NO),
+    case("uint64", "18446744073709551615.0", 2**64 - 1),
+    case("uint64", "18446744073709551616", NO),
+    case("uint64", "-1", NO),
     case("int32", "42.", 42),
     case("int32", "1e3", NO),
     case("int32", "0" * 900 + "5", 5),

@@ -1,5 +1,7 @@
 """What only the embedded engine has: other sessions in the same process, and intents that a crash left."""
 
+from unittest import mock
+
 import chdb
 import pytest
 
@@ -122,3 +124,15 @@ def test_twins_are_searched_for_in_a_table_that_was_made_anew_so_that_it_can_hol
     project.rows("INSERT INTO ods.other SELECT * REPLACE (arrayJoin([1, 2]) AS v) FROM ods.t__rows")
     project.rows("EXCHANGE TABLES ods.other AND ods.t__rows")
     assert "1 key stands more than once" in project.call("check").error
+
+
+@pytest.mark.parametrize("key", ["id", "id, v"])
+def test_twins_are_not_searched_for_where_the_table_cannot_hold_them(project, key):
+    project.contract(f"t: {{load: upsert, key: [{key}], columns: {{id: int32, v: int32}}}}")
+    project.write("t.csv", ["id,v", "1,1"])
+    project.fates()
+    with mock.patch.object(project.engine, "ask", wraps=project.engine.ask) as ask:
+        project.call("check")
+        assert "HAVING" not in str(ask.call_args_list)
+        project.call("check", full=True)
+        assert "HAVING" in str(ask.call_args_list)
