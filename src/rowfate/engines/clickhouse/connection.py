@@ -59,7 +59,7 @@ SETTINGS = {
     # No insert holds a key twice, so there is nothing to merge in it.
     "optimize_on_insert": "0",
 }
-#: The embedded engine reads one piece while the next is made, and small ones need no new memory from the system.
+#: Pieces this small need no new memory from the system, which is slow to get.
 _BATCH_ROWS = 8192
 
 

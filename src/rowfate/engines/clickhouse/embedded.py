@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import fcntl
+import logging
 import os
 import re
+import tempfile
 import threading
 import time
 from collections import defaultdict
@@ -15,6 +17,7 @@ from pathlib import Path
 
 import chdb
 
+from rowfate.engines.clickhouse import parts
 from rowfate.engines.clickhouse.answers import FORMAT, read_error
 from rowfate.engines.clickhouse.connection import SETTINGS, ClickHouse
 from rowfate.engines.clickhouse.ddl import INTENTS
@@ -23,7 +26,9 @@ from rowfate.engines.clickhouse.publishing import Guarded
 from rowfate.engines.connection import Answer
 from rowfate.engines.memory import Memory
 from rowfate.engines.tables import Relation, TableSpec
-from rowfate.errors import UsageError
+from rowfate.errors import ServiceError, UsageError
+
+log = logging.getLogger(__name__)
 
 _LOCK_FILE = "rowfate.lock"
 #: These link to each other, and in a folder of DAGs Airflow takes that for a loop and stops parsing any.
@@ -57,6 +62,12 @@ _TUNING = {
     "compile_aggregate_expressions": "0",
     "compile_sort_description": "0",
 }
+_SETUP = "SET " + ", ".join(f"{name} = '{value}'" for name, value in {**SETTINGS, **_TUNING}.items())
+#: A file's name is soon that of another, so nothing about it may be remembered. More threads would only wait.
+_OF_FILE = (
+    "schema_inference_use_cache_for_file = 0, use_cache_for_count_from_files = 0, "
+    "use_structure_from_insertion_table_in_table_functions = 0, max_threads = 1, max_insert_threads = 1"
+)
 _MERGE_TREE = {
     # By default merged-away parts are first swept after 30 s, which a command or a round of `--follow` seldom
     # lasts. They would stay on disk for ever, and slow every start.
@@ -106,7 +117,9 @@ class Embedded(ClickHouse):
                     f"Cannot open {self.label}: {error} A process can have one folder open at a time, and a "
                     "folder one process: close the other connection first."
                 ) from None
-            self._send("SET " + ", ".join(f"{name} = '{value}'" for name, value in {**SETTINGS, **_TUNING}.items()))
+            self._send(_SETUP)
+            for warning in parts.about_set_aside(self, path) if exists and not shared else ():
+                log.warning("Warning: %s", warning)
             self._open = opening.pop_all()
 
     def twin(self) -> Embedded:
@@ -144,7 +157,10 @@ class Embedded(ClickHouse):
         """The engine runs several statements, and their answers come with nothing to tell them apart."""
         if len(_QUERY.findall(_QUOTE_OR_COMMENT.sub(" ", sql))) > 1:
             raise UsageError("The text holds more than one query, and nothing was run. Give one at a time.")
-        return self.ask(sql)
+        try:
+            return self.ask(sql)
+        finally:
+            self._folder.answers.clear()
 
     def ask_again(self, table: Relation, sql: str) -> Answer:
         # A write meanwhile discards `known`, and with it an answer that may be from before that write.
@@ -154,12 +170,15 @@ class Embedded(ClickHouse):
         return known[sql]
 
     def _send(self, sql: str) -> bytes:
+        began = time.time()
         try:
             with self._translating():
-                return bytes(self._connection.query(sql, FORMAT).bytes())
+                answer = bytes(self._connection.query(sql, FORMAT).bytes())
         finally:
-            if not sql.startswith(("SELECT", "SET ")):
+            if not (sql.startswith("SELECT") or sql == _SETUP):
                 self._forget(sql)
+        parts.require_whole(self, sql, began)
+        return answer
 
     def _forget(self, statement: str) -> None:
         """Drop the answers that a statement may have changed."""
@@ -169,10 +188,17 @@ class Embedded(ClickHouse):
                 self._folder.answers.pop(table, None)
 
     def _send_arrow(self, insert: str, stream: Iterable[bytes]) -> None:
-        with self._translating(), self._connection.send_insert(insert, "ArrowStream") as rows:
-            for piece in stream:
-                rows.append(piece)
-            rows.finish()
+        """Through a file, as the driver's `send_insert` reports success also when the rows could not be stored."""
+        try:
+            with tempfile.TemporaryFile() as file:
+                file.writelines(stream)
+                file.seek(0)
+                self._send(f"{insert} SELECT * FROM file('/dev/fd/{file.fileno()}', ArrowStream) SETTINGS {_OF_FILE}")
+        except OSError as error:
+            raise ServiceError(
+                f"Rows on their way to {self.label} cannot be kept in the temporary folder: {error.strerror}. Nothing "
+                "is lost; make room there, or set TMPDIR, and run again."
+            ) from None
 
     def _open_intents(self, names: Sequence[str]) -> list[tuple[str, list[str]]]:
         """Nobody else can leave one while the folder is ours, so once there are none it need not be asked again."""
