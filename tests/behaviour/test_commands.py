@@ -177,7 +177,7 @@ def test_an_interrupt_says_so_also_in_json(bare, monkeypatch):
     monkeypatch.setattr("rowfate.Pipeline.from_file", interrupt)
     done = bare.cli("run", "pipeline.yml", "--json")
     assert (done.status, done.json["status"]) == (130, "error")
-    assert "Nothing is lost" in done.err
+    assert done.err == "Error: Interrupted. Nothing is lost; run it again to go on.\n"
 
 
 def test_rejects_offers_replay_only_for_rows_that_it_could_mend(project_on):

@@ -11,13 +11,8 @@ import click
 from rowfate.cli import demo, init, inspecting, loading, maintenance, query, terminal
 
 
-class _InOrderOfUse(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
-
-
 @click.group(
-    cls=_InOrderOfUse,
+    cls=terminal.Commands,
     commands=[
         demo.demo,
         init.init,

@@ -37,6 +37,21 @@ class _InterruptError(RowfateError):
     #: As a shell reports Ctrl-C.
     exit_status = 130
 
+    def __init__(self) -> None:
+        super().__init__("Interrupted. Nothing is lost; run it again to go on.")
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order of their use."""
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # click would first write to a standard error whose reader Ctrl-C may have ended.
+            raise _InterruptError from None
+
 
 def plain(text: object) -> str:
     """With the characters that a terminal would obey spelled out. Line breaks and tabs stay."""
@@ -165,7 +180,7 @@ def exit_status(command: Callable[[], object], arguments: Sequence[str]) -> int:
     except click.Abort as abort:
         if not isinstance(abort.__cause__, KeyboardInterrupt):  # click takes any EOFError for the user's.
             raise
-        failure = _InterruptError("Interrupted. Nothing is lost; run it again to go on.")
+        failure = _InterruptError()
     except OSError as error:
         failure = ServiceError(f"{error}. Nothing is lost; run again when that is mended.")
     except click.UsageError as error:

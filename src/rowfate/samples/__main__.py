@@ -141,7 +141,12 @@ def _leave_contract(path: Path, text: str) -> None:
 
 def main() -> int:
     try:
-        app(prog_name="python -m rowfate.samples")
+        app(prog_name="python -m rowfate.samples", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except click.Abort:
+        return 130  # As a shell reports Ctrl-C.
     except RowfateError as error:
         print(error, file=sys.stderr)
         return error.exit_status
