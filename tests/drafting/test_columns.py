@@ -97,7 +97,7 @@ def test_an_overwhelming_custom_is_followed_and_marked(draft, value, type_):
 def test_one_late_misfit_keeps_a_column_text_and_is_named(draft):
     drafted = draft(column_file(*range(5000), "see note"))
     assert drafted.types["c"] == "text"
-    assert "would be int64 but for 1 value, such as 'see note'" in drafted.doubts[0]
+    assert "would be int64 but for 1 distinct value, such as 'see note'" in drafted.doubts[0]
 
 
 def test_dates_that_no_format_reads_are_pointed_out(draft):

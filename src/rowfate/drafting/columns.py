@@ -90,7 +90,7 @@ def _explain_text(values: pa.Array, notes: Notes) -> None:
         alike, others = values.filter(is_like), values.filter(pc.invert(is_like))
         if found := readings_of(alike) if len(others) else []:
             notes.doubts.append(
-                f"this would be {found[0].type} but for {counted(len(others), 'value')}, such as "
+                f"this would be {found[0].type} but for {counted(len(others), 'distinct value')}, such as "
                 f"{others[0].as_py()[:40]!r}. With that type, their rows are rejected."
             )
         elif shape == _LIKE_A_DATE:
