@@ -251,6 +251,30 @@ def test_rows_under_an_earlier_header_are_not_passed_over_in_silence(tmp_path, a
 
 
 @pytest.mark.parametrize(
+    ("above", "load", "outcome"),
+    [
+        ("ant,1\n", "snapshot", "warned"),
+        ("ant,1\nbee,2\n", "upsert", "warned"),
+        ("ant,1\nbee,2\n", "snapshot", "refused"),
+        ("ant,1\n" * 10, "upsert", "refused"),
+        ("ant,1\n" * 10 + "\n", "upsert", "warned"),
+        ("Day,2026-01-01\nRows,1\n\n", "snapshot", "quiet"),
+        ("Stock,\n2026,\n", "snapshot", "quiet"),
+        ("Made by,Sales\nUnit,pieces\n", "snapshot", "quiet"),
+    ],
+)
+def test_rows_above_the_header_are_not_passed_over_in_silence(land, above, load, outcome):
+    content, columns = f"{above}code,qty\ndog,4\n", {"code": "text", "qty": "int32"}
+    if outcome == "refused":
+        with pytest.raises(RefusedError, match=r"is the header, and above it \d+ lines look like data"):
+            land(content, columns, load=load)
+    else:
+        landing = land(content, columns, load=load)
+        assert landing.values("code") == ["dog"]
+        assert ["like data" in notice for notice in landing.notices] == [True] * (outcome == "warned")
+
+
+@pytest.mark.parametrize(
     ("first", "again"),
     [
         ("id,name,city", "id,name,city"),

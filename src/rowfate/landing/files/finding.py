@@ -22,29 +22,37 @@ class InputFile:
     name: str
 
 
-def find_files(root: Path, patterns: Iterable[str]) -> list[InputFile]:
-    """The files that match any glob, in name order, without hidden, lock and temporary ones."""
-    paths = {path for pattern in patterns for path in _matches(root, pattern)}
-    return sorted((InputFile(root / path, _as_text(path)) for path in paths), key=lambda file: file.name)
+def find_files(root: Path, patterns: Iterable[str], *, dead_links: bool = False) -> list[InputFile]:
+    """The files that match any glob, in name order, without hidden, lock and temporary ones.
+
+    With `dead_links`, also the links that lead nowhere.
+    """
+    paths = {path for pattern in patterns for path in _matches(root, pattern, dead_links)}
+    return sorted((InputFile(root / path, as_text(path)) for path in paths), key=lambda file: file.name)
 
 
-def _matches(root: Path, pattern: str) -> list[PurePath]:
+def _matches(root: Path, pattern: str, dead_links: bool) -> list[PurePath]:
     spelled_out = {"..", *PurePath(pattern).parts}
     try:
         # Before Python 3.13, a last `**` matches only folders.
-        paths = [path for path in root.glob(pattern + "/*" * pattern.endswith("**")) if path.is_file()]
+        matching = root.glob(pattern + "/*" * pattern.endswith("**"))
+        paths = [path for path in matching if path.is_file() or (dead_links and is_dead_link(path))]
     except (ValueError, IndexError, NotImplementedError):
         raise ContractError(
             f"The source's `path` {pattern!r} is not a glob relative to `root`. Put the folder in `root`, "
             "and write `path` like `orders/**/*.csv`."
         ) from None
     relative = (path.relative_to(root) for path in paths)
-    return [path for path in relative if not any(map(_is_passed_over, set(path.parts) - spelled_out))]
+    return [path for path in relative if not any(map(is_passed_over, set(path.parts) - spelled_out))]
 
 
-def _is_passed_over(name: str) -> bool:
+def is_dead_link(path: Path) -> bool:
+    return path.is_symlink() and not path.exists()
+
+
+def is_passed_over(name: str) -> bool:
     return name.startswith(_HIDDEN) or name.lower().endswith(_TEMPORARY) or name in _JOB_MARKS
 
 
-def _as_text(path: PurePath) -> str:
+def as_text(path: PurePath) -> str:
     return os.fsencode(path.as_posix()).decode(errors="backslashreplace")

@@ -108,18 +108,6 @@ def find_header(file: InputFile, lines: Sequence[str], table: Table, delimiter: 
     raise _no_header(file, table, *closest[1:])
 
 
-def earlier_header(lines: Sequence[str], header: Header) -> int | None:
-    """A line above the header that names some of its fields and has rows of its own, as in an export that grew."""
-    fields = set(map(fold, header.fields))
-    for line in range(1, header.line - 1):
-        cells, next_line = split_at(lines, line, header.delimiter, header.quotes)
-        names = {fold(cell) for cell in cells if cell.strip()}
-        below = split_at(lines, next_line, header.delimiter, header.quotes)[0] if next_line < header.line else []
-        if len(names & fields) * 2 > len(names) > 1 and any(below) and len(below) == len(cells):
-            return line
-    return None
-
-
 def _no_header(file: InputFile, table: Table, line: int, cells: list[str]) -> RefusedError:
     names = {fold(cell) for cell in set(cells)}
     missing = [field for field in table.needed_fields or table.fields if fold(field) not in names]

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import glob
-import os
 from collections import Counter
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
+from functools import partial
+from pathlib import PurePosixPath
 from typing import Literal
 
 from rowfate.contract.model import Table
 from rowfate.contract.sources import FilesSource, expand
-from rowfate.errors import ContractError, RefusedError, UsageError
+from rowfate.errors import ContractError, RefusedError
 from rowfate.landing.files.blocks import codec_name
 from rowfate.landing.files.content import Content, is_new, unchanging
-from rowfate.landing.files.finding import InputFile, find_files
-from rowfate.landing.files.header import earlier_header, find_header, first_lines
+from rowfate.landing.files.finding import InputFile
+from rowfate.landing.files.header import find_header, first_lines
 from rowfate.landing.files.joined import noticing_headers
 from rowfate.landing.files.jsonl import read_jsonl
-from rowfate.landing.files.opening import FORMATS, PACKINGS, format_of, unpacked_name
+from rowfate.landing.files.listing import Listing, about_links, list_files, names_of, source_of, unknown_format
+from rowfate.landing.files.opening import format_of, unpacked_name
+from rowfate.landing.files.preamble import about_lines_above
 from rowfate.landing.files.records import read_csv
 from rowfate.landing.source import Chunk, History, Notice, Reader, Seal
 from rowfate.wording import first_few
@@ -26,70 +27,37 @@ from rowfate.wording import first_few
 _Shape = Literal["fields", "documents"]
 
 
-@dataclass(frozen=True)
-class _Listing:
-    #: The globs and the root, for messages.
-    searched: str
-    files: list[InputFile]
-    #: Files that match, but whose extension names no format.
-    unknown: list[InputFile]
-
-
 class FilesReader(Reader):
     """A position is `{"files": {name: content}}`: one file; or for a snapshot all of them, and any `unknown` ones."""
 
     def has_news(self, table: Table, history: History) -> bool:
-        listing = self._list(table)
+        listing = list_files(self.contract, table)
         if table.is_snapshot:
             last = history.last() or {}
             landed = last.get("files", {})
-            if not (listing.files and "unknown" in last) or _names(listing.files) != sorted(landed):
+            if not (listing.files and "unknown" in last) or names_of(listing.files) != sorted(landed):
                 return True
             # A snapshot is read only when it has news, and only reading it warns of an unknown file.
-            if _names(listing.unknown) != last["unknown"] or _read_otherwise(table, listing.files, landed):
+            if names_of(listing.unknown) != last["unknown"] or _read_otherwise(table, listing.files, landed):
                 return True
         else:
             landed = _last_landed(history)
         return any(is_new(file, landed.get(file.name)) for file in listing.files)
 
     def read(self, table: Table, history: History) -> Iterator[Chunk | Seal | Notice]:
-        listing = self._list(table)
+        listing = list_files(self.contract, table)
+        yield from about_links(table, listing, partial(_landed, table, history))
         if listing.unknown and not listing.files:
-            raise RefusedError(_unknown_format(listing.unknown))
+            raise RefusedError(unknown_format(listing.unknown))
         if listing.unknown:
-            yield Notice(f"Passed over: {_unknown_format(listing.unknown)}")
+            yield Notice(f"Passed over: {unknown_format(listing.unknown)}")
         if table.is_snapshot:
             yield from _read_snapshot(table, listing)
         else:
             yield from _read_new_files(table, listing, _last_landed(history))
 
-    def _list(self, table: Table) -> _Listing:
-        source = _source(table)
-        # Path.expanduser raises where `~name` is nobody's home.
-        root = self.contract.folder / os.path.expanduser(expand(source.root))  # noqa: PTH111
-        if not (os.access(root, os.R_OK | os.X_OK) and root.is_dir()):
-            raise UsageError(
-                f"The files of {table.name} are looked for in {root}, which is not a readable folder. "
-                "Create it, or correct the source's `root`, which is relative to the pipeline file."
-            )
-        name = glob.escape(table.name)
-        patterns = [expand(source.path)] if source.path else [f"{name}.*", f"{name}/**/*"]
-        # `orders.*` also matches a pipeline file named orders.yml.
-        pipeline = self.contract.path.name
-        found = [file for file in find_files(root, patterns) if file.path.name != pipeline]
-        files: list[InputFile] = []
-        unknown: list[InputFile] = []
-        for file in found:
-            # A .zip is opened only to land it, and then its member's name gives the format.
-            is_known = source.format or file.name.lower().endswith(".zip") or format_of(file)
-            (files if is_known else unknown).append(file)
-        searched = f"{' or '.join(patterns)} in {root}"
-        if source.path and not found and os.path.isdir(root / patterns[0]):  # noqa: PTH112 (Path's own may raise)
-            searched += f" (that is a folder; for the files in it, write {patterns[0].rstrip('/')}/**/*)"
-        return _Listing(searched, files[-1:] if source.last_by_name else files, unknown)
 
-
-def _read_snapshot(table: Table, listing: _Listing) -> Iterator[Chunk | Seal | Notice]:
+def _read_snapshot(table: Table, listing: Listing) -> Iterator[Chunk | Seal | Notice]:
     if not listing.files:
         raise RefusedError(
             f"No file matches {listing.searched}, and the snapshot {table.name} needs one. "
@@ -107,10 +75,10 @@ def _read_snapshot(table: Table, listing: _Listing) -> Iterator[Chunk | Seal | N
                 f"The snapshot {table.name} mixes JSON Lines ({shapes['documents']}) with another format "
                 f"({shapes['fields']}). Remove one, or narrow the source's `path`."
             )
-    yield Seal(shape, {"files": contents, "unknown": _names(listing.unknown)}, notes=+notes)
+    yield Seal(shape, {"files": contents, "unknown": names_of(listing.unknown)}, notes=+notes)
 
 
-def _read_new_files(table: Table, listing: _Listing, landed: dict[str, Content]) -> Iterator[Chunk | Seal | Notice]:
+def _read_new_files(table: Table, listing: Listing, landed: dict[str, Content]) -> Iterator[Chunk | Seal | Notice]:
     if not listing.files and not landed:
         yield Notice(f"No file matches {listing.searched} yet.")
     files = [file for file in listing.files if is_new(file, landed.get(file.name))]
@@ -118,12 +86,15 @@ def _read_new_files(table: Table, listing: _Listing, landed: dict[str, Content])
     if stale := _read_otherwise(table, [file for file in listing.files if file not in new], landed):
         later_too = "" if table.version else ", and all that came after it, as its rows will replace theirs"
         yield Notice(
-            f"{first_few(_names(stale), 1)} landed under another `encoding` or `quotes`; what was read then stays, "
+            f"{first_few(names_of(stale), 1)} landed under another `encoding` or `quotes`; what was read then stays, "
             f"rejects too. If a file was read rightly, move it away. To have it read again, rename it{later_too}."
         )
     newest = max(landed, default="")
     # An archiving job packs old files in place, which makes them new input.
     seen = set(map(unpacked_name, landed)) if files and not table.version else set()
+    # Or it moves them into a subfolder.
+    gone = landed.keys() - set(names_of(listing.files)) if seen else set()
+    moved = {(PurePosixPath(name).name, landed[name]["sha256"]): name for name in gone}
     for done, file in enumerate(files, 1):
         notes: Counter[str] = Counter()
         later = len(files) - done
@@ -142,12 +113,18 @@ def _read_new_files(table: Table, listing: _Listing, landed: dict[str, Content])
                 f"{file.name} has changed or was packed, and lands again, so its rows replace those of later files "
                 f"such as {newest}. If theirs should stand, deliver those again under new names."
             )
+        elif (former := moved.get((file.path.name, content["sha256"]))) and former < newest:
+            yield Notice(
+                f"{file.name} landed before as {former}, and lands again, so its rows replace those of later files "
+                f"such as {newest}. If theirs should stand, deliver those again under new names. Move old files to "
+                "where the source's `path` does not match them."
+            )
         yield Seal(shape, {"files": {file.name: content}}, more=later > 0, notes=+notes)
 
 
 def _read_otherwise(table: Table, files: list[InputFile], landed: dict[str, Content]) -> list[InputFile]:
     """Those of these landed files that today's options may read differently."""
-    source = _source(table)
+    source = source_of(table)
     options = {"encoding": codec_name(expand(source.encoding)), "quotes": source.quotes}
     return [file for file in files if not landed[file.name].get("read_with", {}).items() <= options.items()]
 
@@ -155,7 +132,7 @@ def _read_otherwise(table: Table, files: list[InputFile], landed: dict[str, Cont
 def _read_file(
     table: Table, file: InputFile, content: Content, notes: Counter[str]
 ) -> Generator[Chunk | Notice, None, _Shape]:
-    source = _source(table)
+    source = source_of(table)
     encoding = expand(source.encoding)
     match source.format or format_of(file):
         case "jsonl":
@@ -171,11 +148,7 @@ def _read_file(
             lines = first_lines(file, encoding)
             if any(map(str.strip, lines)):
                 header = find_header(file, lines, table, _delimiter(source), source.quotes)
-                if earlier := earlier_header(lines, header):
-                    yield Notice(
-                        f"{file.name}: lines {earlier} to {header.line - 1} look like a table, but are passed over, as "
-                        "its header lacks a field. To load them, deliver them in a file of their own."
-                    )
+                yield from about_lines_above(file, lines, header, table)
                 yield from noticing_headers(read_csv(file, header, encoding, notes), file, lines, header, table)
             elif table.is_snapshot:
                 raise RefusedError(
@@ -184,13 +157,8 @@ def _read_file(
             else:
                 yield Notice(f"{file.name} is empty. It lands again when it has content.")
         case None:
-            raise RefusedError(_unknown_format([file]))
+            raise RefusedError(unknown_format([file]))
     return "fields"
-
-
-def _source(table: Table) -> FilesSource:
-    assert isinstance(table.source, FilesSource)
-    return table.source
 
 
 def _delimiter(source: FilesSource) -> str | None:
@@ -202,16 +170,9 @@ def _delimiter(source: FilesSource) -> str | None:
     return delimiter or None
 
 
-def _names(files: list[InputFile]) -> list[str]:
-    return [file.name for file in files]
+def _landed(table: Table, history: History) -> dict[str, Content]:
+    return (history.last() or {}).get("files", {}) if table.is_snapshot else _last_landed(history)
 
 
 def _last_landed(history: History) -> dict[str, Content]:
     return {name: content for position in history.all() for name, content in position.get("files", {}).items()}
-
-
-def _unknown_format(files: list[InputFile]) -> str:
-    return (
-        f"{first_few(_names(files), 1)}: the extension is none of {', '.join(FORMATS)}, plain or packed as "
-        f"{', '.join(PACKINGS)}. Set the source's `format` to read it, or narrow `path` to leave it out."
-    )

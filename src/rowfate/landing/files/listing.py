@@ -1,0 +1,101 @@
+"""What a table's globs find under its root, and what of that cannot be read."""
+
+from __future__ import annotations
+
+import glob
+import os
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from rowfate.contract.model import Contract, Table
+from rowfate.contract.sources import FilesSource, expand
+from rowfate.errors import RefusedError, UsageError
+from rowfate.landing.files.finding import InputFile, find_files, is_dead_link
+from rowfate.landing.files.links import unentered_folders
+from rowfate.landing.files.opening import FORMATS, PACKINGS, format_of
+from rowfate.landing.source import Notice
+from rowfate.wording import first_few
+
+
+@dataclass(frozen=True)
+class Listing:
+    #: The globs and the root, for messages.
+    searched: str
+    files: list[InputFile]
+    #: Files that match, but whose extension names no format.
+    unknown: list[InputFile]
+    #: The names of links that lead nowhere; and a search for links to folders that the globs do not enter.
+    dead_links: list[str]
+    unentered: Callable[[], list[str]]
+
+
+def list_files(contract: Contract, table: Table) -> Listing:
+    source = source_of(table)
+    # Path.expanduser raises where `~name` is nobody's home.
+    root = contract.folder / os.path.expanduser(expand(source.root))  # noqa: PTH111
+    if not (os.access(root, os.R_OK | os.X_OK) and root.is_dir()):
+        raise UsageError(
+            f"The files of {table.name} are looked for in {root}, which is not a readable folder. "
+            "Create it, or correct the source's `root`, which is relative to the pipeline file."
+        )
+    name = glob.escape(table.name)
+    patterns = [expand(source.path)] if source.path else [f"{name}.*", f"{name}/**/*"]
+    # `orders.*` also matches a pipeline file named orders.yml.
+    pipeline = contract.path.name
+    found = [file for file in find_files(root, patterns, dead_links=True) if file.path.name != pipeline]
+    dead_links: list[str] = []
+    files: list[InputFile] = []
+    unknown: list[InputFile] = []
+    for file in found:
+        # A .zip is opened only to land it, and then its member's name gives the format.
+        is_known = source.format or file.name.lower().endswith(".zip") or format_of(file)
+        if is_dead_link(file.path):
+            dead_links.append(file.name)
+        else:
+            (files if is_known else unknown).append(file)
+    searched = f"{' or '.join(patterns)} in {root}"
+    if source.path and not found and os.path.isdir(root / patterns[0]):  # noqa: PTH112 (Path's own may raise)
+        searched += f" (that is a folder; for the files in it, write {patterns[0].rstrip('/')}/**/*)"
+    return Listing(
+        searched,
+        files[-1:] if source.last_by_name else files,
+        unknown,
+        dead_links,
+        partial(unentered_folders, root, patterns, found),
+    )
+
+
+def about_links(table: Table, listing: Listing, landed: Callable[[], Container[str]]) -> Iterator[Notice]:
+    """`landed` gives the names whose rows the table has."""
+    if unentered := listing.unentered():
+        yield Notice(
+            f"Passed over: {first_few(unentered, 1)}: `**` does not follow a link to a folder. To load its "
+            "files, match the link with `*` or by name in the source's `path`."
+        )
+    if not listing.dead_links:
+        return
+    known = landed()
+    if table.is_snapshot and (lost := [name for name in listing.dead_links if name in known]):
+        raise RefusedError(
+            f"{first_few(lost, 1)}: the link leads nowhere now, so the snapshot {table.name} would lose its rows. "
+            "Bring the file back, or remove the link."
+        )
+    if unread := [name for name in listing.dead_links if name not in known]:
+        yield Notice(f"Passed over: {first_few(unread, 1)}: the link leads nowhere. Mend it, or remove it.")
+
+
+def unknown_format(files: list[InputFile]) -> str:
+    return (
+        f"{first_few(names_of(files), 1)}: the extension is none of {', '.join(FORMATS)}, plain or packed as "
+        f"{', '.join(PACKINGS)}. Set the source's `format` to read it, or narrow `path` to leave it out."
+    )
+
+
+def source_of(table: Table) -> FilesSource:
+    assert isinstance(table.source, FilesSource)
+    return table.source
+
+
+def names_of(files: list[InputFile]) -> list[str]:
+    return [file.name for file in files]

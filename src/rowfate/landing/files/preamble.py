@@ -1,0 +1,67 @@
+"""Tell when the lines above a CSV header, which are passed over, look like data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from rowfate.contract.model import Table
+from rowfate.contract.names import fold
+from rowfate.errors import RefusedError
+from rowfate.landing.files.finding import InputFile
+from rowfate.landing.files.header import Header, split_at
+from rowfate.landing.files.joined import is_word
+from rowfate.landing.source import Notice
+from rowfate.wording import counted
+
+#: Fewer lines that look like rows may be an export's notes on itself.
+_SURE_ROWS = 10
+
+
+def about_lines_above(file: InputFile, lines: Sequence[str], header: Header, table: Table) -> Iterator[Notice]:
+    if earlier := _earlier_header(lines, header):
+        yield Notice(
+            f"{file.name}: lines {earlier} to {header.line - 1} look like a table, but are passed over, as "
+            "its header lacks a field. To load them, deliver them in a file of their own."
+        )
+        return
+    read = {column.field[0] for column in table.columns if column.type.kind not in ("text", "json", "array")}
+    typed = [at for at, field in enumerate(header.fields) if field in read]
+    is_row = [_is_like_row(cells, header, typed, table) for cells in _records_above(lines, header)]
+    rows, touches_header = sum(is_row), any(is_row[-1:])
+    if not (touches_header or rows >= _SURE_ROWS):
+        return
+    found = f"{file.name}:{header.line} is the header, and above it {counted(rows, 'line', 'look')} like data"
+    # A snapshot would remove the rows that it passed over.
+    if touches_header and (rows >= _SURE_ROWS or (table.is_snapshot and typed and rows > 1)):
+        raise RefusedError(
+            f"{found}, as in a file that was sorted. Move the header to the top; or, if they are no rows, put an "
+            "empty line above it."
+        )
+    yield Notice(f"{found}. All above a header is passed over: to load that, move the header to the top.")
+
+
+def _records_above(lines: Sequence[str], header: Header) -> Iterator[list[str]]:
+    line = 1
+    while line < header.line:
+        cells, line = split_at(lines, line, header.delimiter, header.quotes)
+        yield cells
+
+
+def _is_like_row(cells: list[str], header: Header, typed: list[int], table: Table) -> bool:
+    """A spreadsheet pads a title to the width of a row too, but leaves the other cells empty."""
+    if len(cells) != header.width or any(is_word(fold(cells[at]), table) for at in typed):
+        return False
+    filled = sum(1 for cell in cells if cell.strip())
+    return filled * 2 > len(header.fields) and (filled > 1 or bool(typed))
+
+
+def _earlier_header(lines: Sequence[str], header: Header) -> int | None:
+    """A line above the header that names some of its fields and has rows of its own, as in an export that grew."""
+    fields = set(map(fold, header.fields))
+    for line in range(1, header.line - 1):
+        cells, next_line = split_at(lines, line, header.delimiter, header.quotes)
+        names = {fold(cell) for cell in cells if cell.strip()}
+        below = split_at(lines, next_line, header.delimiter, header.quotes)[0] if next_line < header.line else []
+        if len(names & fields) * 2 > len(names) > 1 and any(below) and len(below) == len(cells):
+            return line
+    return None
