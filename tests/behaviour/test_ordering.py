@@ -228,3 +228,23 @@ def test_a_key_of_more_columns_than_an_index_takes(project):
     project.contract(f"t: {{load: upsert, key: [{', '.join(names)}], columns: {{{columns}}}}}")
     project.write("t.csv", [",".join(names), *("x," * 32 + last for last in "aba")])
     assert project.fates() == {"read": 3, "inserted": 2, "superseded": 1}
+
+
+@pytest.mark.parametrize(("moved", "is_undoing"), [("1.csv", True), ("2.csv", False)])
+def test_a_file_that_is_moved_to_a_subfolder_warns_if_it_undoes_later_ones(project, moved, is_undoing):
+    project.contract(PLAIN)
+    project.write("t/1.csv", ["id,v", "1,old"])
+    folder = project.write("t/2.csv", ["id,v", "1,new"]).parent
+    project.fates()
+    (folder / "archive").mkdir()
+    (folder / moved).rename(folder / "archive" / moved)
+    assert [f"landed before as t/{moved}" in text for text in project.run().warnings] == [True] * is_undoing
+
+
+def test_rows_that_lose_to_stored_ones_for_want_of_a_version_are_warned_of(project):
+    project.contract(VERSIONED)
+    project.write("t/1.csv", ["id,ver,v", "1,1,a", "2,,a", "3,5,a"])
+    project.fates()
+    project.write("t/2.csv", ["id,ver,v", "1,,lost", "2,,b", "2,,c", "3,4,older"])
+    [warning] = project.run().warnings
+    assert warning.startswith("t: 1 row with no ver lost to what is stored")

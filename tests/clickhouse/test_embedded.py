@@ -136,3 +136,12 @@ def test_twins_are_not_searched_for_where_the_table_cannot_hold_them(project, ke
         assert "HAVING" not in str(ask.call_args_list)
         project.call("check", full=True)
         assert "HAVING" in str(ask.call_args_list)
+
+
+def test_a_users_change_of_the_ledger_is_seen_also_behind_another_statement(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
+    project.write("t.csv", ["id", "1"])
+    project.fates()
+    assert project.call("status").tables["t"].state == "loaded"
+    project.warehouse.sql("SELECT 1; TRUNCATE TABLE rowfate.loaded_batches")
+    assert project.call("status").tables["t"].state == "pending"

@@ -8,11 +8,12 @@ from difflib import SequenceMatcher
 from rowfate.context import Context
 from rowfate.contract.model import Column, Table
 from rowfate.contract.types import TEXT
-from rowfate.engines.sqltext import all_of, any_of, select
+from rowfate.engines.sqltext import all_of, any_of, bracketed, nested, select
 from rowfate.layout import Layout
 from rowfate.ledger.book import of_ods
 from rowfate.ledger.records import ReportedField
 from rowfate.loading.arrival import is_in_future
+from rowfate.loading.decide import WINNING
 from rowfate.loading.fields import stg_columns
 from rowfate.loading.inputs import Input
 from rowfate.loading.pending import Work
@@ -45,6 +46,11 @@ def about_rows(context: Context, layout: Layout, work: Work, tally: Tally, steps
             f"{counted(held, 'row')} now held for a parent. If ODS had such a row, it now has an older one of that "
             f"key, or none. See {layout.ods('_held')}; to keep such rows, set `on_missing: warn`."
         )
+    if tally.stored["superseded"] and (unversioned := _lost_for_no_version(context, layout, steps.rows.decided)):
+        yield (
+            f"{counted(unversioned, 'row')} with no {table.version} lost to what is stored, as NULL is the oldest "
+            "version. If the source has renamed that field, mend the column's `field`, and rebuild."
+        )
     for number, check in enumerate(table.checks):
         if count := tally.flagged[f"_rf_check{number}"]:
             yield f"{counted(count, 'row', 'fail')} the check {check.name!r}, which only warns."
@@ -58,6 +64,17 @@ def about_rows(context: Context, layout: Layout, work: Work, tally: Tally, steps
             )
             example = engine.scalar(select([values], steps.rows.decided, flag, f"ORDER BY {order} LIMIT 1"))
             yield f"{counted(count, 'row', 'refer')} to unknown {reference.table}, such as {example}."
+
+
+def _lost_for_no_version(context: Context, layout: Layout, decided: str) -> int:
+    """But for those whose key has a winner in this load."""
+    table, sql = layout.table, context.engine.dialect
+    if not table.version or table.column(table.version).required:
+        return 0
+    key = sql.names(table.identity)
+    where = f"_rf_stored AND _rf_fate = 'superseded' AND {sql.quote(table.version)} IS NULL"
+    is_alone = sql.absent(sql.names(table.identity, "losers"), bracketed(select(key, decided, WINNING)), key)
+    return int(context.engine.scalar(select(["count(*)"], nested(select(key, decided, where), "losers"), is_alone)))
 
 
 def unknown_fields(context: Context, layout: Layout, work: Work, typed: str) -> list[str]:
