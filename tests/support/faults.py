@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
 from unittest import mock
@@ -97,7 +98,8 @@ def intercept(project, around):
 
     def guard(call):
         def guarded(subject, *arguments):
-            with around(str(subject)):
+            # The embedded engine measures a statement's parts as its last step, so that is no statement of its own.
+            with nullcontext() if "bytes_on_disk" in str(subject) else around(str(subject)):
                 return call(subject, *arguments)
 
         return guarded
