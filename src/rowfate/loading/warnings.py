@@ -8,12 +8,11 @@ from difflib import SequenceMatcher
 from rowfate.context import Context
 from rowfate.contract.model import Column, Table
 from rowfate.contract.types import TEXT
-from rowfate.engines.sqltext import all_of, any_of, bracketed, nested, select
+from rowfate.engines.sqltext import all_of, any_of, bracketed, row, select
 from rowfate.layout import Layout
 from rowfate.ledger.book import of_ods
 from rowfate.ledger.records import ReportedField
 from rowfate.loading.arrival import is_in_future
-from rowfate.loading.decide import WINNING
 from rowfate.loading.fields import stg_columns
 from rowfate.loading.inputs import Input
 from rowfate.loading.pending import Work
@@ -67,14 +66,14 @@ def about_rows(context: Context, layout: Layout, work: Work, tally: Tally, steps
 
 
 def _lost_for_no_version(context: Context, layout: Layout, decided: str) -> int:
-    """But for those whose key has a winner in this load."""
     table, sql = layout.table, context.engine.dialect
     if not table.version or table.column(table.version).required:
         return 0
-    key = sql.names(table.identity)
-    where = f"_rf_stored AND _rf_fate = 'superseded' AND {sql.quote(table.version)} IS NULL"
-    is_alone = sql.absent(sql.names(table.identity, "losers"), bracketed(select(key, decided, WINNING)), key)
-    return int(context.engine.scalar(select(["count(*)"], nested(select(key, decided, where), "losers"), is_alone)))
+    key, version = sql.names(table.identity), sql.quote(table.version)
+    has_lost = f"_rf_stored AND _rf_fate = 'superseded' AND {version} IS NULL"
+    is_loser = f"{row(key)} IN {bracketed(select(key, decided, has_lost))}"
+    versioned = bracketed(select(key, sql.stored(layout.rows), f"{version} IS NOT NULL AND {is_loser}"))
+    return int(context.engine.scalar(select(["count(*)"], decided, f"{has_lost} AND {row(key)} IN {versioned}")))
 
 
 def unknown_fields(context: Context, layout: Layout, work: Work, typed: str) -> list[str]:
