@@ -259,6 +259,8 @@ def test_rows_under_an_earlier_header_are_not_passed_over_in_silence(tmp_path, a
         ("ant,1\n" * 10, "upsert", "refused"),
         ("ant,1\n" * 10 + "\n", "upsert", "warned"),
         ("Day,2026-01-01\nRows,1\n\n", "snapshot", "quiet"),
+        ("# Exported Jan 5, 2026\n# Rows, 1\n", "snapshot", "quiet"),
+        ("Source,(web)\nUnit,--\n", "snapshot", "quiet"),
         ("Stock,\n2026,\n", "snapshot", "quiet"),
         ("Made by,Sales\nUnit,pieces\n", "snapshot", "quiet"),
     ],
@@ -272,6 +274,19 @@ def test_rows_above_the_header_are_not_passed_over_in_silence(land, above, load,
         landing = land(content, columns, load=load)
         assert landing.values("code") == ["dog"]
         assert ["like data" in notice for notice in landing.notices] == [True] * (outcome == "warned")
+
+
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [
+        ("uuid", "fa2b1c3d-0000-4000-8000-000000000001"),
+        ("bool", "Yes"),
+        ({"type": "date", "format": "D%Y%m%d"}, "D20260401"),
+    ],
+)
+def test_a_row_above_the_header_is_known_also_by_values_that_start_with_a_letter(land, column, value):
+    with pytest.raises(RefusedError, match="2 lines look like data"):
+        land(f"a,{value}\nb,{value}\nid,v\nz,{value}\n", {"id": "text", "v": column}, load="snapshot")
 
 
 @pytest.mark.parametrize(

@@ -24,11 +24,15 @@ def test_a_linked_folder_is_followed_or_warned_of(tmp_path, path, is_followed):
 
 
 @pytest.mark.parametrize("target", ["a", "."])
-def test_a_link_to_files_that_are_found_anyway_is_no_news(tmp_path, target):
+def test_a_link_to_files_that_are_found_anyway_is_no_news_but_a_loop_is(tmp_path, target):
     write(tmp_path / "items/a/1.csv", 1)
     (tmp_path / "items/latest").symlink_to(target)
+    (tmp_path / "items/loop.csv").symlink_to("loop.csv")
     landing = files(tmp_path).land()
-    assert (landing.values("id"), landing.notices) == (["1"], [])
+    assert (landing.values("id"), landing.notices) == (
+        ["1"],
+        ["Passed over: items/loop.csv: the link leads nowhere. Mend it, or remove it."],
+    )
 
 
 def test_a_snapshot_keeps_the_rows_of_a_link_that_has_died(tmp_path):
@@ -38,7 +42,7 @@ def test_a_snapshot_keeps_the_rows_of_a_link_that_has_died(tmp_path):
     assert source.land().values("id") == ["1", "2"]
     (tmp_path / "part.csv").unlink()
     assert source.has_news()
-    with pytest.raises(RefusedError, match=r"^items/2\.csv: the link leads nowhere"):
+    with pytest.raises(RefusedError, match=r"^items/2\.csv: its link leads nowhere"):
         source.land()
     (tmp_path / "items/2.csv").unlink()
     assert source.land().values("id") == ["1"]
@@ -56,3 +60,31 @@ def test_a_dead_link_holds_no_file_back_and_is_warned_of_unless_it_has_landed(tm
     landing = source.land()
     assert landing.values("id") == ["3"]
     assert landing.notices == ["Passed over: items/2.csv: the link leads nowhere. Mend it, or remove it."]
+
+
+def test_a_snapshot_keeps_the_rows_behind_a_folders_link_that_has_died(tmp_path):
+    write(tmp_path / "items/a/1.csv", 1)
+    (tmp_path / "items/b").symlink_to(write(tmp_path / "far/2.csv", 2).parent)
+    source = files(tmp_path, load="snapshot", path="items/*/*.csv")
+    source.land()
+    (tmp_path / "far").rename(tmp_path / "further")
+    with pytest.raises(RefusedError, match=r"^items/b/2\.csv: its link leads nowhere"):
+        source.land()
+
+
+def test_only_the_last_drop_needs_its_link(tmp_path):
+    (tmp_path / "items").mkdir()
+    (tmp_path / "items/1.csv").symlink_to(write(tmp_path / "drop.csv", 1))
+    source = files(tmp_path, load="snapshot", last_by_name=True)
+    source.land()
+    (tmp_path / "drop.csv").unlink()
+    write(tmp_path / "items/2.csv", 2)
+    landing = source.land()
+    assert (landing.values("id"), landing.notices) == (["2"], [])
+
+
+def test_a_link_in_a_hidden_folder_is_no_news(tmp_path):
+    write(tmp_path / "items/1.csv", 1)
+    write(tmp_path / ".venv/lib/2.csv", 2)
+    (tmp_path / ".venv/lib64").symlink_to("lib")
+    assert files(tmp_path, path="*/**/*.csv").land().notices == []

@@ -30,7 +30,7 @@ def noticing_headers(
     read = {field: cell for field, cell in named.items() if field in table.fields}
     # One name alone may well be a value, and so may names like 0 and 1.
     telling = read if len(read) > 1 else named
-    words = {name for name in map(_plain, named.values()) if is_word(name, table)}
+    words = {name for name in map(_plain, named.values()) if _is_word(name, table)}
     if len(telling) < 2 or words.isdisjoint(map(_plain, telling.values())):
         yield from chunks
         return
@@ -102,7 +102,7 @@ def _malformed_holding(chunk: Chunk, names: Collection[str]) -> int | None:
     return found[0].as_py() if len(found) else None
 
 
-def is_word(name: str, table: Table) -> bool:
+def _is_word(name: str, table: Table) -> bool:
     """Whether only a text column would take it for a value."""
     return name[:1].isalpha() and name not in (*TRUE_WORDS, *FALSE_WORDS, "null", *map(fold, table.nulls))
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import glob
 import os
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from functools import partial
+from pathlib import Path
 
 from rowfate.contract.model import Contract, Table
 from rowfate.contract.sources import FilesSource, expand
 from rowfate.errors import RefusedError, UsageError
 from rowfate.landing.files.finding import InputFile, find_files, is_dead_link
-from rowfate.landing.files.links import unentered_folders
+from rowfate.landing.files.links import is_cut_off, unentered_folders
 from rowfate.landing.files.opening import FORMATS, PACKINGS, format_of
 from rowfate.landing.source import Notice
 from rowfate.wording import first_few
@@ -20,14 +20,15 @@ from rowfate.wording import first_few
 
 @dataclass(frozen=True)
 class Listing:
+    root: Path
+    patterns: list[str]
     #: The globs and the root, for messages.
     searched: str
     files: list[InputFile]
     #: Files that match, but whose extension names no format.
     unknown: list[InputFile]
-    #: The names of links that lead nowhere; and a search for links to folders that the globs do not enter.
+    #: The names of links that match, but lead nowhere.
     dead_links: list[str]
-    unentered: Callable[[], list[str]]
 
 
 def list_files(contract: Contract, table: Table) -> Listing:
@@ -57,31 +58,27 @@ def list_files(contract: Contract, table: Table) -> Listing:
     searched = f"{' or '.join(patterns)} in {root}"
     if source.path and not found and os.path.isdir(root / patterns[0]):  # noqa: PTH112 (Path's own may raise)
         searched += f" (that is a folder; for the files in it, write {patterns[0].rstrip('/')}/**/*)"
-    return Listing(
-        searched,
-        files[-1:] if source.last_by_name else files,
-        unknown,
-        dead_links,
-        partial(unentered_folders, root, patterns, found),
-    )
+    return Listing(root, patterns, searched, files[-1:] if source.last_by_name else files, unknown, dead_links)
 
 
-def about_links(table: Table, listing: Listing, landed: Callable[[], Container[str]]) -> Iterator[Notice]:
+def about_links(table: Table, listing: Listing, landed: Callable[[], Collection[str]]) -> Iterator[Notice]:
     """`landed` gives the names whose rows the table has."""
-    if unentered := listing.unentered():
+    if unentered := unentered_folders(listing.root, listing.patterns):
         yield Notice(
             f"Passed over: {first_few(unentered, 1)}: `**` does not follow a link to a folder. To load its "
             "files, match the link with `*` or by name in the source's `path`."
         )
-    if not listing.dead_links:
+    if not (listing.dead_links or table.is_snapshot):
         return
+    # Only names after this one would be read, if their links led somewhere.
+    after = listing.files[-1].name if listing.files and source_of(table).last_by_name else ""
     known = landed()
-    if table.is_snapshot and (lost := [name for name in listing.dead_links if name in known]):
+    if table.is_snapshot and (lost := [name for name in known if name > after and is_cut_off(listing.root, name)]):
         raise RefusedError(
-            f"{first_few(lost, 1)}: the link leads nowhere now, so the snapshot {table.name} would lose its rows. "
+            f"{first_few(lost, 1)}: its link leads nowhere now, so the snapshot {table.name} would lose its rows. "
             "Bring the file back, or remove the link."
         )
-    if unread := [name for name in listing.dead_links if name not in known]:
+    if unread := [name for name in listing.dead_links if name > after and name not in known]:
         yield Notice(f"Passed over: {first_few(unread, 1)}: the link leads nowhere. Mend it, or remove it.")
 
 

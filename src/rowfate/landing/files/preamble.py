@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
-from rowfate.contract.model import Table
+from rowfate.contract.model import Column, Table
 from rowfate.contract.names import fold
+from rowfate.contract.types import FALSE_WORDS, TRUE_WORDS
 from rowfate.errors import RefusedError
 from rowfate.landing.files.finding import InputFile
 from rowfate.landing.files.header import Header, split_at
-from rowfate.landing.files.joined import is_word
 from rowfate.landing.source import Notice
 from rowfate.wording import counted
 
@@ -24,8 +25,8 @@ def about_lines_above(file: InputFile, lines: Sequence[str], header: Header, tab
             "its header lacks a field. To load them, deliver them in a file of their own."
         )
         return
-    read = {column.field[0] for column in table.columns if column.type.kind not in ("text", "json", "array")}
-    typed = [at for at, field in enumerate(header.fields) if field in read]
+    read = {c.field: c for c in table.columns if c.type.kind not in ("text", "json", "array")}
+    typed = {at: read[field,] for at, field in enumerate(header.fields) if (field,) in read}
     is_row = [_is_like_row(cells, header, typed, table) for cells in _records_above(lines, header)]
     rows, touches_header = sum(is_row), any(is_row[-1:])
     if not (touches_header or rows >= _SURE_ROWS):
@@ -47,12 +48,25 @@ def _records_above(lines: Sequence[str], header: Header) -> Iterator[list[str]]:
         yield cells
 
 
-def _is_like_row(cells: list[str], header: Header, typed: list[int], table: Table) -> bool:
+def _is_like_row(cells: list[str], header: Header, typed: dict[int, Column], table: Table) -> bool:
     """A spreadsheet pads a title to the width of a row too, but leaves the other cells empty."""
-    if len(cells) != header.width or any(is_word(fold(cells[at]), table) for at in typed):
+    if len(cells) != header.width or cells[0].startswith("#"):
+        return False
+    if not all(_is_like_value(cells[at].strip(), column, table) for at, column in typed.items()):
         return False
     filled = sum(1 for cell in cells if cell.strip())
     return filled * 2 > len(header.fields) and (filled > 1 or bool(typed))
+
+
+def _is_like_value(cell: str, column: Column, table: Table) -> bool:
+    if not cell or cell in table.nulls:
+        return True
+    if column.type.kind == "bool":
+        return cell.lower() in (*TRUE_WORDS, *FALSE_WORDS)
+    if column.type.kind == "uuid":
+        return bool(re.match("[0-9a-fA-F]{8}", cell))
+    # A `format` may start with any text.
+    return bool(re.match(".*[0-9]" if column.format else "[+-]?[.,]?[0-9]", cell))
 
 
 def _earlier_header(lines: Sequence[str], header: Header) -> int | None:
