@@ -63,7 +63,7 @@ def test_the_printed_skip_works_though_another_table_began_that_batch_earlier(pr
     project.stage("t", "d1", 1, row(1, "bad"))
     project.stage("t", "d2", 2, row(2))
     [command] = [line for line in project.run().error.splitlines() if "--skip-before" in line]
-    assert project.cli(*shlex.split(command.partition(" --warehouse")[0])[1:]).status == 0
+    assert project.cli(*shlex.split(command)[1:]).status == 0
 
     project.stage("t", "d2", 2, row(3, "bad"))
     project.stage("t", "d3", 3, row(4))

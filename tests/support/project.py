@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from unittest import mock
+from urllib.parse import unquote, urlsplit
 
 import rowfate
 from rowfate.contract.types import INSTANT, TEXT
@@ -132,8 +133,12 @@ class Project:
 
         self.close()
         out, err = io.StringIO(), io.StringIO()
+        environment = {"ROWFATE_WAREHOUSE": self.url}
+        # The commands that rowfate suggests leave the password out.
+        if password := urlsplit(self.url).password:
+            environment["CLICKHOUSE_PASSWORD" if self.is_clickhouse else "PGPASSWORD"] = unquote(password)
         with (
-            mock.patch.dict(os.environ, ROWFATE_WAREHOUSE=self.url),
+            mock.patch.dict(os.environ, environment),
             chdir(self.folder),
             redirect_stdout(out),
             redirect_stderr(err),
