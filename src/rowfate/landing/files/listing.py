@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import glob
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,24 +61,20 @@ def list_files(contract: Contract, table: Table) -> Listing:
     return Listing(root, patterns, searched, files[-1:] if source.last_by_name else files, unknown, dead_links)
 
 
-def about_links(table: Table, listing: Listing, landed: Callable[[], Collection[str]]) -> Iterator[Notice]:
-    """`landed` gives the names whose rows the table has."""
+def about_links(table: Table, listing: Listing, landed: Collection[str]) -> Iterator[Notice]:
     if unentered := unentered_folders(listing.root, listing.patterns):
         yield Notice(
             f"Passed over: {first_few(unentered, 1)}: `**` does not follow a link to a folder. To load its "
             "files, match the link with `*` or by name in the source's `path`."
         )
-    if not (listing.dead_links or table.is_snapshot):
-        return
     # Only names after this one would be read, if their links led somewhere.
     after = listing.files[-1].name if listing.files and source_of(table).last_by_name else ""
-    known = landed()
-    if table.is_snapshot and (lost := [name for name in known if name > after and is_cut_off(listing.root, name)]):
+    if table.is_snapshot and (lost := [name for name in landed if name > after and is_cut_off(listing.root, name)]):
         raise RefusedError(
             f"{first_few(lost, 1)}: its link leads nowhere now, so the snapshot {table.name} would lose its rows. "
             "Bring the file back, or remove the link."
         )
-    if unread := [name for name in listing.dead_links if name > after and name not in known]:
+    if unread := [name for name in listing.dead_links if name > after and name not in landed]:
         yield Notice(f"Passed over: {first_few(unread, 1)}: the link leads nowhere. Mend it, or remove it.")
 
 

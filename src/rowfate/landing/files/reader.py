@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Generator, Iterator
-from functools import partial
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -31,22 +30,19 @@ class FilesReader(Reader):
     """A position is `{"files": {name: content}}`: one file; or for a snapshot all of them, and any `unknown` ones."""
 
     def has_news(self, table: Table, history: History) -> bool:
-        listing = list_files(self.contract, table)
+        listing, landed = list_files(self.contract, table), _landed(table, history)
         if table.is_snapshot:
             last = history.last() or {}
-            landed = last.get("files", {})
             if not (listing.files and "unknown" in last) or names_of(listing.files) != sorted(landed):
                 return True
             # A snapshot is read only when it has news, and only reading it warns of an unknown file.
             if names_of(listing.unknown) != last["unknown"] or _read_otherwise(table, listing.files, landed):
                 return True
-        else:
-            landed = _last_landed(history)
         return any(is_new(file, landed.get(file.name)) for file in listing.files)
 
     def read(self, table: Table, history: History) -> Iterator[Chunk | Seal | Notice]:
-        listing = list_files(self.contract, table)
-        yield from about_links(table, listing, partial(_landed, table, history))
+        listing, landed = list_files(self.contract, table), _landed(table, history)
+        yield from about_links(table, listing, landed)
         if listing.unknown and not listing.files:
             raise RefusedError(unknown_format(listing.unknown))
         if listing.unknown:
@@ -54,7 +50,7 @@ class FilesReader(Reader):
         if table.is_snapshot:
             yield from _read_snapshot(table, listing)
         else:
-            yield from _read_new_files(table, listing, _last_landed(history))
+            yield from _read_new_files(table, listing, landed)
 
 
 def _read_snapshot(table: Table, listing: Listing) -> Iterator[Chunk | Seal | Notice]:
@@ -171,8 +167,6 @@ def _delimiter(source: FilesSource) -> str | None:
 
 
 def _landed(table: Table, history: History) -> dict[str, Content]:
-    return (history.last() or {}).get("files", {}) if table.is_snapshot else _last_landed(history)
-
-
-def _last_landed(history: History) -> dict[str, Content]:
-    return {name: content for position in history.all() for name, content in position.get("files", {}).items()}
+    """The files whose rows the table has, each as it last landed."""
+    positions = [history.last() or {}] if table.is_snapshot else history.all()
+    return {name: content for position in positions for name, content in position.get("files", {}).items()}
