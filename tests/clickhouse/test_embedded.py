@@ -6,6 +6,7 @@ import chdb
 import pytest
 
 import rowfate
+from rowfate.engines.clickhouse.dialect import ClickHouseDialect
 from tests.conftest import ENGINES
 
 pytestmark = pytest.mark.skipif("embedded" not in ENGINES, reason="ROWFATE_TEST_ENGINES leaves it out")
@@ -145,3 +146,13 @@ def test_a_users_change_of_the_ledger_is_seen_also_behind_another_statement(proj
     assert project.call("status").tables["t"].state == "loaded"
     project.warehouse.sql("SELECT 1; TRUNCATE TABLE rowfate.loaded_batches")
     assert project.call("status").tables["t"].state == "pending"
+
+
+def test_keys_that_share_a_fingerprint_keep_their_own_fates(project, monkeypatch):
+    monkeypatch.setattr(ClickHouseDialect, "fingerprint", lambda _, columns: [f"ifNull({columns[0]} % 10, 0)"])
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, v: int32}}")
+    project.write("t/1.csv", ["id,v", "1,1", "11,1", "2,1", "12,x", "3,1"])
+    assert project.fates() == {"read": 5, "inserted": 4, "rejected": 1}
+    project.write("t/2.csv", ["id,v", "2,2", "22,2", "13,2", "4,1", "4,2", "14,2"])
+    assert project.fates() == {"read": 6, "inserted": 4, "updated": 1, "superseded": 1}
+    assert project.table("t", "id, v") == [(1, 1), (2, 2), (3, 1), (4, 2), (11, 1), (13, 2), (14, 2), (22, 2)]

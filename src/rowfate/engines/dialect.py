@@ -64,7 +64,10 @@ class Dialect(ABC):
         return f"{left} IS DISTINCT FROM {right}"
 
     def fingerprint(self, columns: Sequence[str]) -> list[str]:
-        """What is quickest to group by, of the things that are equal wherever the columns are, and seldom else."""
+        """What is quickest to group by, of the things that are equal wherever the columns are, and seldom else.
+
+        It may depend on the columns' types.
+        """
         return list(columns)
 
     def narrowing(self, condition: str, unless_small: Relation | None = None) -> str | None:

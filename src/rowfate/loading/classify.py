@@ -6,12 +6,13 @@ and sets aside the few that fail or are hard to read. `classify` judges those, o
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from rowfate import limits
 from rowfate.contract.types import BOOL, TEXT, Type
 from rowfate.engines.connection import Engine
+from rowfate.engines.dialect import Dialect
 from rowfate.engines.parsing import Skim
 from rowfate.engines.sqltext import any_of, case, nested, select, when
 from rowfate.layout import Layout
@@ -34,14 +35,14 @@ class Classified:
     """
 
     rows: str
-    columns: list[str]
+    #: The type of each column, by its quoted name.
+    types: dict[str, Type]
 
 
 @dataclass(frozen=True)
 class Sifted:
     #: A SELECT like that of `Classified`, with more columns for the staged text of rows that are set aside.
     rows: str
-    #: The type of each column, by its quoted name.
     types: dict[str, Type]
     set_aside: Input
 
@@ -59,7 +60,7 @@ def classify(engine: Engine, layout: Layout, inputs: Sequence[Input], *, accept_
         outputs = classifier.judged()
         rows = classifier.row.steps.select(outputs)
         selects.append(select(["*"], nested(sql.finished(rows), "skipped"), source.only) if source.only else rows)
-    return Classified("\nUNION ALL\n".join(selects), list(outputs))
+    return Classified("\nUNION ALL\n".join(selects), _types(sql, layout, outputs))
 
 
 def sift(
@@ -83,10 +84,14 @@ def sift(
         cells={name: keep(str(number), cell) for number, (name, cell) in enumerate(row.fields.cells.items())},
         malformed=keep("malformed", row.malformed) if row.malformed else None,
     )
+    return Sifted(row.steps.select(outputs), _types(sql, layout, outputs), aside)
+
+
+def _types(sql: Dialect, layout: Layout, columns: Iterable[str]) -> dict[str, Type]:
     flags = ["_rf_deleted", "_rf_fails", SET_ASIDE, *(f"_rf_check{n}" for n in range(len(layout.table.checks)))]
     known = {**layout.parked.columns, **dict.fromkeys(flags, BOOL)}
     types = {sql.quote(name): type_ for name, type_ in known.items()}
-    return Sifted(row.steps.select(outputs), {name: types.get(name, TEXT) for name in outputs}, aside)
+    return {name: types.get(name, TEXT) for name in columns}
 
 
 class _Classifier:

@@ -45,10 +45,11 @@ class WorkTables:
     @staticmethod
     def of(sql: Dialect, layout: Layout, sifted: str, decided: str) -> WorkTables:
         typed = nested(select(["*"], sifted, f"NOT {SET_ASIDE}"), "typed")
-        # A key's passing rows are all decided, or none is. If none at all is, the search costs nothing.
+        # The passing rows of a fingerprint are all decided, or none is. If none at all is, the search costs nothing.
         identity = layout.table.identity
         passed = bracketed(select(sql.names(identity), decided, HAS_PASSED))
-        is_alone = sql.absent(sql.names(identity, "passing"), passed, sql.names(identity))
+        ours, theirs = sql.fingerprint(sql.names(identity, "passing")), sql.fingerprint(sql.names(identity))
+        is_alone = sql.absent(ours, passed, theirs)
         passing = nested(select(["*"], typed, "_rf_class IS NULL"), "passing")
         return WorkTables(sifted, typed, decided, nested(select(["*"], passing, is_alone), "plain"))
 

@@ -57,7 +57,8 @@ class LoadStatements:
         """Make the work table, from the first input. That is STG, but for a load that reads only parked rows."""
         if self._sifting:
             return self._create_sifted(self._sifting)
-        return self._create("typed", self._classified(self._inputs).rows)
+        classified = self._classified(self._inputs)
+        return self._create("typed", classified.rows, classified.types)
 
     @cached_property
     def bold_skim(self) -> Skim | None:
@@ -84,7 +85,7 @@ class LoadStatements:
         if self._memory:
             aside = replace(aside, source=self._memory.few_of(self._sifted, SET_ASIDE))
         classified = self._classified([aside, *self._inputs[1:]])
-        return [insert(self._sifted, classified.columns, classified.rows)]
+        return [insert(self._sifted, [*classified.types], classified.rows)]
 
     def analyze(self) -> list[str]:
         referring = (name for reference in self._table.references for name in reference.columns)
