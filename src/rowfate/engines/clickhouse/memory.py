@@ -13,8 +13,11 @@ _MOST_BYTES = 768 * 2**20
 _SHARE = 1 / 16
 #: A row in memory has about so many bytes more than in STG, for each column of ODS.
 _COLUMN_BYTES = 16
-#: Larger blocks take more memory from the system, and each new page is slow to get.
-_BLOCKS = f"min_insert_block_size_bytes = {10 * 2**20}"
+#: Each new page is slow to get from the system. Large blocks take more of them, and so does a column's spare room.
+_BLOCKS = (
+    f"min_insert_block_size_bytes = {10 * 2**20}, "
+    "shrink_over_allocated_columns_min_waste_ratio = 1.1, shrink_over_allocated_columns_min_waste_bytes = 1000"
+)
 
 
 def memory_for(engine: Engine, ddl: ClickHouseDdl, stg: Relation, ods: TableSpec, rows: int) -> Memory | None:
