@@ -81,3 +81,14 @@ def test_a_part_that_the_engine_has_set_aside_is_told_of_until_it_is_removed(pro
     [aside] = Path(warning.partition("To end this warning, empty ")[2].splitlines()[0]).iterdir()
     aside.rename(project.folder / "damaged")
     assert "may lack rows" not in project.cli("status", "pipeline.yml").err
+
+
+def test_a_temporary_folder_with_no_room_is_named(project):
+    values = deliver(project, 1000)
+    project.call("apply")
+    code = "import resource, sys; resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, -1))\n"
+    process = project.spawn(code=code + "from rowfate.cli import execute; sys.exit(execute(['land', 'pipeline.yml']))")
+    message = process.communicate()[1]
+    assert ("File too large" in message, "set TMPDIR" in message, process.returncode) == (True, True, 3)
+    assert project.fates()["inserted"] == 1000
+    assert project.table("t", "id, v") == values

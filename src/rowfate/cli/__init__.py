@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import io
+import os
 import sys
 
 import click
@@ -52,6 +53,8 @@ class _WithoutDataFrames:
 
 def main() -> None:
     sys.meta_path.insert(0, _WithoutDataFrames())
+    # Arrow's own allocator takes memory in huge pages, and clearing those is a fifteenth of a run on files.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Imports make many objects that stay, and by default the collector looks them over again after each 700.
     gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):

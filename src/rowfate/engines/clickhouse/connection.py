@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import logging
 from abc import abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from rowfate.contract.names import LEDGER_SCHEMA
 from rowfate.engines.clickhouse.answers import read_answer
@@ -59,8 +59,6 @@ SETTINGS = {
     # No insert holds a key twice, so there is nothing to merge in it.
     "optimize_on_insert": "0",
 }
-#: Pieces this small need no new memory from the system, which is slow to get.
-_BATCH_ROWS = 8192
 
 
 class ClickHouse(Engine):
@@ -79,8 +77,8 @@ class ClickHouse(Engine):
         """Run a statement under SETTINGS, and return its answer in `answers.FORMAT`."""
 
     @abstractmethod
-    def _send_arrow(self, insert: str, stream: Iterable[bytes]) -> None:
-        """Run an INSERT with its rows in the ArrowStream format."""
+    def _send_arrow(self, insert: str, write: Callable[[str | BinaryIO], None]) -> None:
+        """Run an INSERT of the rows that `write` puts at a path or in a file, in the ArrowStream format."""
 
     @abstractmethod
     def _hold(self, name: str) -> AbstractContextManager[None]:
@@ -91,14 +89,20 @@ class ClickHouse(Engine):
         return read_answer(self._send(sql))
 
     def append(self, table: Relation, rows: pa.Table) -> None:
-        stream = (message.serialize().to_pybytes() for message in (rows.schema, *rows.to_batches(_BATCH_ROWS)))
+        from pyarrow import ipc  # A pipeline that only reads STG need not import Arrow.
+
+        def write(sink: str | BinaryIO) -> None:
+            with ipc.new_stream(sink, rows.schema) as stream:
+                stream.write_table(rows)
+
         columns = ", ".join(self.dialect.names(rows.column_names))
-        self._send_arrow(f"INSERT INTO {self.dialect.relation(table)} ({columns})", stream)
+        self._send_arrow(f"INSERT INTO {self.dialect.relation(table)} ({columns})", write)
 
     def tables(self, schema: str) -> list[str] | None:
         name = self.dialect.literal(schema)
-        found = [table for (table,) in self.query(f"SELECT name FROM system.tables WHERE database = {name} ORDER BY 1")]
-        return found if found or self.scalar(f"SELECT count() FROM system.databases WHERE name = {name}") else None
+        listing = f"SELECT arraySort(groupArray(name)) FROM system.tables WHERE database = {name}"
+        found = self.query(f"SELECT ({listing}) FROM system.databases WHERE name = {name}")
+        return found[0][0] if found else None
 
     def columns(self, table: Relation) -> dict[str, str]:
         text = self.dialect.literal

@@ -10,10 +10,11 @@ import tempfile
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 import chdb
 
@@ -64,9 +65,11 @@ _TUNING = {
 }
 _SETUP = "SET " + ", ".join(f"{name} = '{value}'" for name, value in {**SETTINGS, **_TUNING}.items())
 #: A file's name is soon that of another, so nothing about it may be remembered. More threads would only wait.
+#: A chunk becomes one part, as the merge of many would take a core from the load that follows.
 _OF_FILE = (
     "schema_inference_use_cache_for_file = 0, use_cache_for_count_from_files = 0, "
-    "use_structure_from_insertion_table_in_table_functions = 0, max_threads = 1, max_insert_threads = 1"
+    "use_structure_from_insertion_table_in_table_functions = 0, max_threads = 1, max_insert_threads = 1, "
+    f"min_insert_block_size_bytes = {64 * 2**20}"
 )
 _MERGE_TREE = {
     # By default merged-away parts are first swept after 30 s, which a command or a round of `--follow` seldom
@@ -76,6 +79,8 @@ _MERGE_TREE = {
     "max_cleanup_delay_period": "1",
     # An insert writes and syncs one file, where it would three for each column. Merges still write those.
     "min_level_for_wide_part": "1",
+    # By default five new parts are merged at once, which writes most of a landed file again while it is being loaded.
+    "merge_selector_base": "10",
 }
 _OPTIONS = "&".join(f"merge_tree.{name}={value}" for name, value in _MERGE_TREE.items())
 _SWEEP_SECONDS = 30
@@ -187,13 +192,14 @@ class Embedded(ClickHouse):
             if not is_narrow or table.name in statement:
                 self._folder.answers.pop(table, None)
 
-    def _send_arrow(self, insert: str, stream: Iterable[bytes]) -> None:
+    def _send_arrow(self, insert: str, write: Callable[[str | BinaryIO], None]) -> None:
         """Through a file, as the driver's `send_insert` reports success also when the rows could not be stored."""
         try:
             with tempfile.TemporaryFile() as file:
-                file.writelines(stream)
+                # By its path Arrow writes without Python's lock, which the thread that reads the source often holds.
+                write(path := f"/dev/fd/{file.fileno()}")
                 file.seek(0)
-                self._send(f"{insert} SELECT * FROM file('/dev/fd/{file.fileno()}', ArrowStream) SETTINGS {_OF_FILE}")
+                self._send(f"{insert} SELECT * FROM file('{path}', ArrowStream) SETTINGS {_OF_FILE}")
         except OSError as error:
             raise ServiceError(
                 f"Rows on their way to {self.label} cannot be kept in the temporary folder: {error.strerror}. Nothing "

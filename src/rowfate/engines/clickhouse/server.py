@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import copy
+import io
 import logging
 import re
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent import futures
 from contextlib import contextmanager, suppress
 from datetime import date
+from typing import BinaryIO
 
 from rowfate.engines import shapes
 from rowfate.engines.clickhouse.address import read_address
@@ -159,8 +161,9 @@ class Server(ClickHouse):
     def _send(self, sql: str) -> bytes:
         return self._run(sql, None)
 
-    def _send_arrow(self, insert: str, stream: Iterable[bytes]) -> None:
-        self._run(f"{insert} FORMAT ArrowStream", b"".join(stream))
+    def _send_arrow(self, insert: str, write: Callable[[str | BinaryIO], None]) -> None:
+        write(body := io.BytesIO())
+        self._run(f"{insert} FORMAT ArrowStream", body.getvalue())
 
     def _run(self, sql: str, rows: bytes | None) -> bytes:
         claims = (lease.claim for lease in (*self._inherited, *self._leases))

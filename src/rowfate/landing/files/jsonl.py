@@ -24,9 +24,12 @@ def read_jsonl(file: InputFile, encoding: str = "utf-8", notes: Counter[str] | N
     is_first = True
     for block in read_blocks(file, encoding, documents=True):
         data = block.data.replace(b"\r\n", b"\n") if b"\r" in block.data else block.data
-        documents = pc.split_pattern(scalars.binary(data.removesuffix(b"\n")), "\n").values
+        documents = pc.split_pattern(scalars.binary(data), "\n").values
+        documents = documents[:-1] if data.endswith(b"\n") else documents
         lines = pa.arange(block.line, block.line + len(documents))
-        is_filled = pc.match_substring_regex(documents, r"[^ \t\r]")
+        is_filled = pc.starts_with(documents, "{")
+        if is_filled.false_count:
+            is_filled = pc.match_substring_regex(documents, r"[^ \t\r]")
         if is_filled.false_count:
             notes[PASSED_OVER] += is_filled.false_count
             documents, lines = documents.filter(is_filled), lines.filter(is_filled)
