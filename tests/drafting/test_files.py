@@ -287,3 +287,10 @@ def test_a_series_whose_older_files_are_packed_is_one_table(draft):
     packed = {f"o_2026-03-0{day}.csv.gz": gzip.compress(b"id,n\n1,5\n2,5\n") for day in (1, 2)}
     table = draft({**packed, "o_2026-03-03.csv": "id,n\n1,6\n2,6\n"}).table
     assert (table.name, table.load, table.source.path) == ("o", "upsert", "o_[0-9]*.csv*")
+
+
+def test_a_file_that_no_glob_can_name_is_left_out_but_not_one_in_a_tables_folder(draft):
+    odd = os.fsdecode(b"caf\xe9.csv")
+    drafted = draft({odd: "a,b\n1,2\n", f"t/{odd}": "id,v\n1,a\n", "t/other.csv": "id,v\n2,b\n"})
+    assert drafted.table.source.path == "t/**/*"
+    assert r"Left out: caf\xe9.csv has a name that is not UTF-8. Rename it." in drafted.doubts

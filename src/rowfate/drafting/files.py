@@ -53,6 +53,8 @@ def draft_from_files(path: Path, encoding: str | None = None) -> Draft:
     fields = {file: {(each.format == "jsonl", fold(name)) for name in each.fields} for file, each in inputs.items()}
     for group in list(group_files(root, fields, set(refusals))) if path.is_dir() else map(alone, inputs):
         with _noting(refusals, group.files[0]):
+            if not find_files(root, [group.path]):
+                raise RefusedError(f"{group.files[0].name} has a name that is not UTF-8. Rename it.")
             _add_table(draft, group, [inputs[file] for file in group.files])
 
     if not draft.tables and refusals:
