@@ -113,6 +113,21 @@ def test_a_second_pipeline_is_warned_of_what_the_first_has_pruned(project):
     assert "was pruned before this first load" in project.run().warnings[0]
 
 
+@pytest.mark.parametrize("is_pruned", [False, True])
+def test_a_rebuild_is_advised_only_while_stg_has_the_rows_for_it(project, is_pruned):
+    project.contract(PLAIN)
+    project.write("t/1.csv", ["id", "1"])
+    project.fates()
+    if is_pruned:
+        project.call("prune", older_than=timedelta(0))
+    project.edit("int32", "text")
+    for command in ("run", "plan", "status"):
+        done = project.cli(command, "pipeline.yml")
+        said = done.out + done.err
+        assert ("rowfate rebuild" not in said, "STG was pruned" in said) == (is_pruned, is_pruned), said
+    assert project.call("rebuild", "t").status == ("refused" if is_pruned else "ok")
+
+
 def test_a_new_table_on_pruned_stg_is_warned_and_a_dropped_one_holds_no_batch_back(project):
     project.contract(PLAIN)
     project.write("t/1.csv", ["id", "1"])

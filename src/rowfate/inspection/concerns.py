@@ -10,6 +10,7 @@ from rowfate.inspection.answers import Concern, TableStatus
 from rowfate.layout import Layout
 from rowfate.ledger.positions import Positions
 from rowfate.loading.arrival import latest_credible
+from rowfate.migration.guards import why_no_rebuild
 from rowfate.migration.survey import Surveyed
 from rowfate.wording import counted
 
@@ -36,7 +37,11 @@ def concerns(context: Context, found: Surveyed, table: TableStatus, gaps: str) -
         yield Concern("problem", "stg", "STG is not ready for it, so a load would be refused.", command("plan"))
     if found.applied and not found.is_safe:
         changes = "; ".join(change.change for change in found.changes if not change.safe)
-        yield Concern("problem", "contract", f"Its contract needs a rebuild: {changes}.", command("rebuild", name))
+        text = f"Its contract needs a rebuild: {changes}."
+        if why_not := why_no_rebuild(context, found.layout):
+            yield Concern("problem", "contract", f"{text} {why_not}", None)
+        else:
+            yield Concern("problem", "contract", text, command("rebuild", name))
     elif found.applied and found.changes:
         changes = "; ".join(change.change for change in found.changes)
         yield Concern("notice", "contract", f"Its contract has changed: {changes}.", command("apply"))

@@ -19,6 +19,9 @@ from rowfate.loading.references import look_up
 from rowfate.loading.snapshots import none_whole
 from rowfate.loading.stg import Batch, began, stg_of
 
+#: The way out for a table that cannot be built again.
+START_AFRESH = "land the source afresh under another `schemas.stg` and `schemas.ods`, compare, and switch"
+
 
 @dataclass(frozen=True)
 class Options:
@@ -104,8 +107,7 @@ class Planner:
             which = f" of the batch {lost[0]!r}" if lost else ""
             raise RefusedError(
                 f"{self._layout.ods()} cannot be built again: {cause}, and {self.stg.relation} no longer has all "
-                f"rows{which}. Nothing was changed. Undo the contract's change, or land the source afresh under "
-                "another `schemas.stg` and `schemas.ods`, compare, and switch."
+                f"rows{which}. Nothing was changed. Undo the contract's change, or {START_AFRESH}."
             )
         if is_snapshot:
             chosen = [batch for batch in present if batch.load_id == options.stg_batch_id]

@@ -10,6 +10,8 @@ from rowfate.engines.tables import Relation
 from rowfate.errors import ContractError
 from rowfate.layout import Layout
 from rowfate.ledger.records import AppliedContract
+from rowfate.loading.pending import START_AFRESH
+from rowfate.loading.stg import stg_of
 from rowfate.migration.changes import compare
 from rowfate.migration.survey import Surveyed, standing
 
@@ -84,11 +86,20 @@ def require_landable(context: Context) -> None:
 
 def needs_rebuild(context: Context, unsafe: Sequence[Surveyed]) -> ContractError:
     changes = [f"  {change.table}: {change.change}" for found in unsafe for change in found.changes if not change.safe]
+    heading = ["Stored rows would be wrong after these changes:", *changes]
+    if pruned := [why for found in unsafe if (why := why_no_rebuild(context, found.layout))]:
+        return ContractError("\n".join([*heading, f"Nothing was changed. {pruned[0]}"]))
     commands = [f"  {context.command('rebuild', found.layout.table.name)}" for found in unsafe]
-    way_out = "Nothing was changed. Undo them, or build again from STG:"
     if any(found.layout.table.has_cursor and found.difference.added for found in unsafe):
         commands.append(
             "If the column is new in the source, STG lacks it for rows behind the cursor. Then first remove `cursor` "
             f"and `lookback` for one landing: {context.command('land')}"
         )
-    return ContractError("\n".join(["Stored rows would be wrong after these changes:", *changes, way_out, *commands]))
+    return ContractError("\n".join([*heading, "Nothing was changed. Undo them, or build again from STG:", *commands]))
+
+
+def why_no_rebuild(context: Context, layout: Layout) -> str | None:
+    """What to say in place of advising a rebuild that would be refused."""
+    if not stg_of(context, layout).lacks_history():
+        return None
+    return f"STG was pruned, so {layout.ods()} cannot be built again. Undo the change, or {START_AFRESH}."

@@ -12,6 +12,7 @@ from rowfate.loading.pending import Options, Planner, Work
 from rowfate.loading.statements import LoadStatements
 from rowfate.loading.stg import Batch, Stg
 from rowfate.migration.apply import schema_statements
+from rowfate.migration.guards import why_no_rebuild
 from rowfate.migration.survey import Surveyed, survey, vet
 from rowfate.results import Pending, PlanResult
 
@@ -48,11 +49,9 @@ def plan(context: Context, result: PlanResult, *, with_sql: bool) -> None:
     changed = [found for found in outlook.standings if found.changes]
     vet(context, changed)
     result.changes += [change for found in changed for change in found.changes]
-    result.warnings += [
-        f"`apply` will refuse. To make these changes: {context.command('rebuild', found.layout.table.name)}"
-        for found in changed
-        if not found.is_safe
-    ]
+    for layout in (found.layout for found in changed if not found.is_safe):
+        way_out = f"To make these changes: {context.command('rebuild', layout.table.name)}"
+        result.warnings.append(f"`apply` will refuse. {why_no_rebuild(context, layout) or way_out}")
     if with_sql:
         layouts = [found.layout for found in changed]
         statements = [*migrations.upgrade_statements(context.engine), *schema_statements(context, layouts)]
