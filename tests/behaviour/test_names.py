@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 NAMES = [
     "order",
     "partition",
@@ -79,3 +81,33 @@ def test_the_widest_table_loads(project):
     assert project.fates() == {"read": 2, "inserted": 1, "rejected": 1}
     project.write("t.csv", [",".join([*names, "one_more"]), ",".join(["1"] * 301)])
     assert "over 320, which is the limit" in project.run().error
+
+
+@pytest.mark.parametrize("key", ["size", "null"])
+@pytest.mark.parametrize("load", ["snapshot", "upsert"])
+def test_a_column_is_not_taken_for_a_table_and_the_key_for_a_part_of_it(project, load, key):
+    """To ClickHouse `x.size` is the length of the column x, and `x.null` whether it is NULL."""
+    names = ["stored", "passing", "own", "other", "winner"]
+    columns = {key: "int64", "n": "int64", "up": "int64", **dict.fromkeys(names, "text")}
+    references = [{"columns": ["up"], "table": "t", "on_missing": "fail"}]
+    spec = {"load": load, "key": [key], "max_rejects": 9, "columns": columns, "references": references}
+    project.contract(f"t: {json.dumps(spec)}")
+
+    def deliver(*rows):
+        project.write("t.csv", [",".join(columns), *(row + ",shelf" * len(names) for row in rows)])
+        return project.fates()
+
+    assert deliver("10,0,", "10,1,", "20,1,10", "30,1,") == {"read": 4, "inserted": 3, "superseded": 1}
+    fates = deliver("5,2,10", "10,2,", "20,x,", "30,1,", "40,2,30")
+    assert fates == {"read": 5, "inserted": 2, "updated": 1, "unchanged": 1, "rejected": 1}
+    assert project.table("t", f'"{key}", n') == [(5, 2), (10, 2), (20, 1), (30, 1), (40, 2)]
+
+
+def test_a_column_may_be_named_as_a_part_of_another(project):
+    columns = {"id": "int32", "file": "text", "file.size": "int32", "file.null": "int32"}
+    project.contract(f"t: {json.dumps({'load': 'upsert', 'key': ['id'], 'columns': columns})}")
+    project.write("t/1.csv", [",".join(columns), "1,a,70,80", "2,b,x,", "3,,,9"])
+    assert project.fates() == {"read": 3, "inserted": 2, "rejected": 1}
+    project.write("t/2.csv", [",".join(columns), "1,a,71,80", "3,,,9"])
+    assert project.fates() == {"read": 2, "updated": 1, "unchanged": 1}
+    assert project.table("t", '"file", "file.size", "file.null"') == [(None, None, 9), ("a", 71, 80)]

@@ -97,3 +97,22 @@ def test_dropping_a_key_that_children_use_warns_and_fails_the_full_check(project
     done = project.cli("check", "pipeline.yml", "--full")
     assert done.status == 1
     assert "In t, 1 row refers to unknown parent, such as id = '20'" in done.err
+
+
+def test_a_replayed_row_competes_only_with_its_own_snapshot(project):
+    project.contract("""
+        t:
+          load: snapshot
+          key: [id]
+          version: v
+          max_rejects: 9
+          columns: {id: int32, v: int32, q: {type: int32, max: 5}}
+    """)
+    project.write("t.csv", ["id,v,q", "1,2,1", "2,2,1", "3,2,1"])
+    project.fates()
+    project.write("t.csv", ["id,v,q", "1,1,9", "2,1,9", "2,2,1", "3,1,9", "3,2,2"])
+    assert project.fates()["rejected"] == 3
+    project.edit("max: 5", "max: 9")
+    replayed = project.call("replay", "t").tables["t"]
+    assert (replayed.updated, replayed.superseded) == (1, 2)
+    assert project.table("t", "id, v, q") == [(1, 1, 9), (2, 2, 1), (3, 2, 2)]

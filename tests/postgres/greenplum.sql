@@ -723,11 +723,11 @@ SET LOCAL synchronous_commit = off;
 SET LOCAL default_statistics_target = 10;
 ANALYZE pg_temp."decided_b92072c8" ("code", _rf_fate, _rf_stored);
 
-DELETE FROM "ods"."planes__rows" AS stored
+DELETE FROM "ods"."planes__rows" AS _rf_outer
 WHERE NOT EXISTS (
   SELECT 1
   FROM pg_temp."decided_b92072c8" AS other
-  WHERE other."code" = stored."code"
+  WHERE other."code" = _rf_outer."code"
 );
 
 UPDATE "ods"."planes__rows" AS stored SET
@@ -784,7 +784,7 @@ FROM (
       WHERE NOT _rf_aside
     ) AS typed
     WHERE _rf_class IS NULL
-  ) AS passing
+  ) AS _rf_outer
   WHERE NOT EXISTS (
     SELECT 1
     FROM (
@@ -792,7 +792,7 @@ FROM (
       FROM pg_temp."decided_b92072c8"
       WHERE (_rf_class IS NULL OR _rf_class = 'orphan')
     ) AS other
-    WHERE other."code" = passing."code"
+    WHERE other."code" = _rf_outer."code"
   )
 ) AS plain;
 
@@ -1284,7 +1284,7 @@ FROM (
       WHERE NOT _rf_aside
     ) AS typed
     WHERE _rf_class IS NULL
-  ) AS passing
+  ) AS _rf_outer
   WHERE NOT EXISTS (
     SELECT 1
     FROM (
@@ -1292,7 +1292,7 @@ FROM (
       FROM pg_temp."decided_7e4e15a2"
       WHERE (_rf_class IS NULL OR _rf_class = 'orphan')
     ) AS other
-    WHERE other."ticket" = passing."ticket" AND other."flight" = passing."flight"
+    WHERE other."ticket" = _rf_outer."ticket" AND other."flight" = _rf_outer."flight"
   )
 ) AS plain;
 

@@ -13,6 +13,8 @@ from rowfate.engines.tables import Relation, TableSpec
 
 #: rowfate's own columns, which need no quotes on any engine.
 OWN_NAME = re.compile(r"_rf_[a-z0-9_]+|_load_id|_load_ts|_row|_batch_part")
+#: No column may have this alias's name: to ClickHouse `x.size` is the length of the column x, if there is one.
+OUTER = "_rf_outer"
 
 
 class Dialect(ABC):
@@ -32,8 +34,12 @@ class Dialect(ABC):
     def relation(self, relation: Relation) -> str:
         return f"{self.quote(relation.schema)}.{self.quote(relation.name)}"
 
-    def names(self, names: Iterable[str], alias: str | None = None) -> list[str]:
-        return [f"{alias}.{self.quote(name)}" if alias else self.quote(name) for name in names]
+    def names(self, names: Iterable[str]) -> list[str]:
+        return [self.quote(name) for name in names]
+
+    def outer(self, names: Iterable[str]) -> list[str]:
+        """Columns of the FROM item OUTER, as a subquery must name them."""
+        return [f"{OUTER}.{self.quote(name)}" for name in names]
 
     def one_of(self, expression: str, values: Iterable[Value]) -> str:
         return f"{expression} IN ({', '.join(map(self.literal, values))})"

@@ -37,7 +37,7 @@ class Publisher(ABC):
     def snapshot(self, spec: TableSpec, *, changes: list[str], gone: str | None, rows: str) -> list[str]:
         """Show readers the old snapshot or the new one, never a mix.
 
-        The new one is the table after `changes`, less the rows (aliased `stored`) where `gone` holds.
+        The new one is the table after `changes`, less the rows (aliased OUTER) where `gone` holds.
         It is also `rows`. The engine uses whichever it can do at once.
         """
 

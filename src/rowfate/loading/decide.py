@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from rowfate.contract.model import Reference
 from rowfate.contract.types import BOOL, INSTANT, INT64, TEXT, Type
-from rowfate.engines.dialect import Dialect
+from rowfate.engines.dialect import OUTER, Dialect
 from rowfate.engines.sqltext import all_of, any_of, bracketed, case, indent, named, nested, row, select, when
 from rowfate.layout import LINEAGE, Layout
 from rowfate.loading import arrival
@@ -24,6 +24,8 @@ PARKED = "_rf_fate IN ('held', 'rejected')"
 #: Of a decided row: whether classifying found no fault in it.
 HAS_PASSED = "(_rf_class IS NULL OR _rf_class = 'orphan')"
 _PASSING = "_rf_class IS NULL AND NOT _rf_deleted"
+#: The batch of the latest winner of the stored row's key.
+_SEEN_ID = "COALESCE(_rf_old_seen_id, _rf_old_id)"
 _SEVERITY = ("fail", "reject", "hold")
 _WAYS_OUT = {
     "fail": "; load it there first, or set `on_missing` to hold, reject or warn",
@@ -48,9 +50,9 @@ class WorkTables:
         # The passing rows of a fingerprint are all decided, or none is. If none at all is, the search costs nothing.
         identity = layout.table.identity
         passed = bracketed(select(sql.names(identity), decided, HAS_PASSED))
-        ours, theirs = sql.fingerprint(sql.names(identity, "passing")), sql.fingerprint(sql.names(identity))
+        ours, theirs = sql.fingerprint(sql.outer(identity)), sql.fingerprint(sql.names(identity))
         is_alone = sql.absent(ours, passed, theirs)
-        passing = nested(select(["*"], typed, "_rf_class IS NULL"), "passing")
+        passing = nested(select(["*"], typed, "_rf_class IS NULL"), OUTER)
         return WorkTables(sifted, typed, decided, nested(select(["*"], passing, is_alone), "plain"))
 
 
@@ -227,6 +229,9 @@ class Decider:
             (sql.differs(new, old, t), f"COALESCE({sql.ordered(new, t)} < {sql.ordered(old, t)}, {new} IS NULL)")
             for new, old, t in self._newness()
         ]
+        if self._table.is_snapshot:
+            # A replayed row meets the one that an earlier snapshot left in its place, which is no rival.
+            is_older.insert(0, (f"{_SEEN_ID} <> _load_id", "false"))
         compared = [name for name in types if name not in self._table.identity]
         return {
             "_rf_stored": "_rf_old_load IS NOT NULL",
@@ -247,11 +252,10 @@ class Decider:
 
         terms = [column(table.version)] if table.version and table.version not in table.identity else []
         terms.append(("_load_ts", "COALESCE(_rf_old_seen_ts, _rf_old_ts)", LINEAGE["_load_ts"]))
-        old_id = "COALESCE(_rf_old_seen_id, _rf_old_id)"
-        place = [("_load_id", old_id, TEXT), ("_row", "_rf_old_row", INT64)]
+        place = [("_load_id", _SEEN_ID, TEXT), ("_row", "_rf_old_row", INT64)]
         if table.is_landed:
             return [*terms, *place]
-        terms += [(arrival.digits(self._sql, "_load_id"), arrival.digits(self._sql, old_id), INT64), *place]
+        terms += [(arrival.digits(self._sql, "_load_id"), arrival.digits(self._sql, _SEEN_ID), INT64), *place]
         # Another tool's rows have no position, so their values break the tie, alike on every engine.
         terms.append(("_rf_deleted", "_rf_old_deleted", BOOL))
         return [*terms, *(column(name) for name in types if name not in (*table.identity, table.version))]

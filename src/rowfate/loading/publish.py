@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from rowfate.contract.types import INT64
 from rowfate.engines.connection import Engine
+from rowfate.engines.dialect import OUTER
 from rowfate.engines.sqltext import all_of, any_of, bracketed, named, nested, row, select, when
 from rowfate.layout import Layout
 from rowfate.loading.classify import stamps_of
@@ -85,15 +86,15 @@ class Publication:
         return "\nUNION ALL\n".join(selects)
 
     def gone(self) -> str:
-        """Whether a snapshot lacks the row `stored`. A key whose row was rejected is still there."""
+        """Whether a snapshot lacks a row of `stored_rows`. A key whose row was rejected is still there."""
         key = self._layout.table.key
-        return self._sql.absent(self._sql.names(key, "stored"), self._decided, self._sql.names(key))
+        return self._sql.absent(self._sql.outer(key), self._decided, self._sql.names(key))
 
     def stored_rows(self) -> str:
-        return nested(select(self._sql.names(self._layout.rows.columns), self._sql.stored(self._layout.rows)), "stored")
+        return nested(select(self._sql.names(self._layout.rows.columns), self._sql.stored(self._layout.rows)), OUTER)
 
     def deletes_live_row(self) -> str:
-        """Whether this load deletes the row `stored`, and no earlier one has."""
+        """Whether this load deletes a row of `stored_rows`, and no earlier one has."""
         identity = self._sql.names(self._layout.table.identity)
         deletes = select(identity, self._decided, "_rf_fate = 'deleted'")
         return f"NOT _rf_deleted AND {row(identity)} IN {bracketed(deletes)}"
@@ -127,9 +128,7 @@ class Publication:
         if not is_snapshot:
             return changes
         key = self._layout.table.key
-        lost = sql.absent(
-            sql.names(key, "stored"), bracketed(select(sql.names(key), self._decided, WINNING)), sql.names(key)
-        )
+        lost = sql.absent(sql.outer(key), bracketed(select(sql.names(key), self._decided, WINNING)), sql.names(key))
         kept = select(sql.names(rows.columns), self.stored_rows(), f"NOT ({self.gone()}) AND {lost}")
         whole = f"{self.winners()}\nUNION ALL\n{kept}" if remembers else self.winners()
         return self._publisher.snapshot(rows, changes=changes, gone=self.gone() if removes else None, rows=whole)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from rowfate.contract.model import Reference, Table
-from rowfate.engines.dialect import Dialect
+from rowfate.engines.dialect import OUTER, Dialect
 from rowfate.engines.sqltext import all_of, any_of, bracketed, nested, row, select
 from rowfate.layout import Layout
 
@@ -79,8 +79,8 @@ def _with_stored(sql: Dialect, layout: Layout, peers: Peers, columns: list[str],
     """A FROM item of the peers, and of the stored rows that they leave in place."""
     selects, identity = [select(columns, nested(peers.rows, "peers"))], layout.table.identity
     if not peers.replace_all:
-        kept = [sql.absent(sql.names(identity, "own"), peers.replace, sql.names(identity))] if peers.replace else []
-        selects.append(select(columns, nested(select(["*"], sql.stored(layout.rows)), "own"), all_of([where, *kept])))
+        kept = [sql.absent(sql.outer(identity), peers.replace, sql.names(identity))] if peers.replace else []
+        selects.append(select(columns, nested(select(["*"], sql.stored(layout.rows)), OUTER), all_of([where, *kept])))
     return nested("\nUNION ALL\n".join(selects), "together")
 
 
@@ -146,8 +146,8 @@ def _stored_parents(
     else:
         source, conditions, unique_key = sql.stored(parent.rows), ["NOT _rf_deleted"], table.identity
     if replaced:
-        source = nested(select(["*"], source), "own")
-        conditions.append(sql.absent(sql.names(unique_key, "own"), replaced, sql.names(unique_key)))
+        source = nested(select(["*"], source), OUTER)
+        conditions.append(sql.absent(sql.outer(unique_key), replaced, sql.names(unique_key)))
     is_unique = set(unique_key) <= set(reference.to)
     is_wanted = f"{row(sql.names(reference.to))} IN {bracketed(wanted)}"
     if narrowing := sql.narrowing(is_wanted, parent.rows.relation) or (None if is_unique else is_wanted):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from rowfate.engines.dialect import OUTER
 from rowfate.engines.postgres.dialect import PostgresDialect
 from rowfate.engines.publishing import Publisher, Record
 from rowfate.engines.sqltext import all_of, indent, insert, listed, nested
@@ -37,7 +38,7 @@ class PostgresPublisher(Publisher):
         return f"DELETE FROM {self._sql.relation(spec.relation)}\nWHERE {where}"
 
     def snapshot(self, spec: TableSpec, *, changes: list[str], gone: str | None, rows: str) -> list[str]:
-        removal = f"DELETE FROM {self._sql.relation(spec.relation)} AS stored\nWHERE {gone}"
+        removal = f"DELETE FROM {self._sql.relation(spec.relation)} AS {OUTER}\nWHERE {gone}"
         return [removal, *changes] if gone else changes
 
     def record(self, spec: TableSpec, records: Sequence[Record]) -> str:
