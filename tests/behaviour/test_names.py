@@ -103,11 +103,34 @@ def test_a_column_is_not_taken_for_a_table_and_the_key_for_a_part_of_it(project,
     assert project.table("t", f'"{key}", n') == [(5, 2), (10, 2), (20, 1), (30, 1), (40, 2)]
 
 
+@pytest.mark.parametrize(
+    ("old", "new"), [("user.id", "user"), ("a.b.c", "a.b"), ("file", "file.size"), ("file", "file.null")]
+)
+def test_a_new_column_that_is_named_as_a_part_of_an_old_one_or_as_its_whole_starts_empty(project, old, new):
+    project.contract(f"t: {{load: upsert, key: [id], columns: {{id: int32, {old}: text}}}}")
+    project.write("t/1.csv", [f"id,{old}", "1,abc", "x,abc"])
+    project.fates()
+    project.edit("id: int32", f"id: int32, {new}: int32")
+    project.write("t/2.csv", [f"id,{old},{new}", "2,de,70", "3,,80"])
+    assert project.fates(full=True) == {"read": 2, "inserted": 2}
+    expected = [(1, "abc", None), (2, "de", 70), (3, None, 80)]
+    assert project.table("t", f'id, "{old}", "{new}"') == expected
+    assert project.rows(f'SELECT count("{new}") FROM stg.t') == [(2,)]
+    for table in ("stg.t", "ods.t__rows") if project.is_clickhouse else ():
+        project.rows(f"OPTIMIZE TABLE {table} FINAL")
+    assert project.rows(f'SELECT id FROM ods.t WHERE length("{old}") = 2 OR "{old}" IS NULL ORDER BY id') == [
+        (2,),
+        (3,),
+    ]
+    project.call("rebuild", "t")
+    assert project.table("t", f'id, "{old}", "{new}"') == expected
+
+
 def test_a_column_may_be_named_as_a_part_of_another(project):
-    columns = {"id": "int32", "file": "text", "file.size": "int32", "file.null": "int32"}
+    columns = {"id": "int32", "file.size": "int32", "file": "text", "file.null": "int32"}
     project.contract(f"t: {json.dumps({'load': 'upsert', 'key': ['id'], 'columns': columns})}")
-    project.write("t/1.csv", [",".join(columns), "1,a,70,80", "2,b,x,", "3,,,9"])
+    project.write("t/1.csv", [",".join(columns), "1,70,a,80", "2,x,b,", "3,,,9"])
     assert project.fates() == {"read": 3, "inserted": 2, "rejected": 1}
-    project.write("t/2.csv", [",".join(columns), "1,a,71,80", "3,,,9"])
+    project.write("t/2.csv", [",".join(columns), "1,71,a,80", "3,,,9"])
     assert project.fates() == {"read": 2, "updated": 1, "unchanged": 1}
     assert project.table("t", '"file", "file.size", "file.null"') == [(None, None, 9), ("a", 71, 80)]

@@ -42,7 +42,7 @@ def test_a_whole_life_cycle(bridge, clustered):
     clustered.write("events/1.csv", ["id,at", "1,2026-01-01"])
     assert run()["children"] == {"read": 3, "inserted": 1, "held": 1, "rejected": 1, "waiting": 1}
     clustered.write("parents.csv", ["id,name", "1,changed", "3,c"])
-    clustered.write("children/2.csv", ["code,parent,size,note", "x,3,2,new"])
+    clustered.write("children/2.csv", ["code,parent,size,note,note.size", "x,3,2,new,9"])
     clustered.write("events/2.csv", ["id,at", "1,2026-01-02"])
     assert run() == {
         "parents": {"read": 2, "inserted": 1, "updated": 1, "removed": 1},

@@ -20,7 +20,12 @@ class Ddl(ABC):
     def create_table(self, spec: TableSpec) -> list[str]: ...
 
     @abstractmethod
-    def add_columns(self, spec: TableSpec, names: Sequence[str]) -> list[str]: ...
+    def add_columns(self, spec: TableSpec, names: Sequence[str]) -> list[str]:
+        """`spec` has the old columns too. The statements may be repeated unless a name is `confusable`."""
+
+    def confusable(self, spec: TableSpec, names: Sequence[str]) -> list[str]:
+        """The new columns that the engine would take for a part of another, or for the whole of one."""
+        return []
 
     @abstractmethod
     def replace_table(self, spec: TableSpec, rows: str) -> tuple[list[str], list[str]]:

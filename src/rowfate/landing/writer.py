@@ -130,15 +130,12 @@ class StgWriter:
             if name in names.values():
                 name = staged_name(f"{name} ({len(names) + 1})")
             names[field] = name if name in fields else free.pop(fold(name), name)
-        new = {
-            name: STG_OWN_COLUMNS.get(name, TEXT)
-            for name in (*names.values(), *chunk.places)
-            if name not in self._columns
-        }
-        if len(fields) + len(new.keys() - STG_OWN_COLUMNS) > limits.FIELDS:
+        new = [name for name in (*names.values(), *chunk.places) if name not in self._columns]
+        if len(fields) + len(set(new) - STG_OWN_COLUMNS.keys()) > limits.FIELDS:
             raise RefusedError(
                 f"With these fields {self._relation} would have over {limits.FIELDS}, which is the limit. "
                 "Leave some out of the source, or land it as JSON Lines."
             )
         self._columns += new
-        return names, self._engine.ddl.add_columns(replace(self.layout.stg, columns=new), list(new)) if new else []
+        stg = replace(self.layout.stg, columns={name: STG_OWN_COLUMNS.get(name, TEXT) for name in self._columns})
+        return names, self._engine.ddl.add_columns(stg, new) if new else []

@@ -34,7 +34,7 @@ class TableMigration:
 
     def alter(self, difference: Difference) -> list[str]:
         """Make safe changes."""
-        if difference.widened:
+        if difference.widened or self._ddl.confusable(self._layout.parked, difference.added):
             # By a copy: ClickHouse cannot alter a key column's type, nor Greenplum a distribution column's.
             return self.replace(*(self._copy(spec, difference.added) for spec in self._specs))
         if not (difference.added or difference.renews_views):

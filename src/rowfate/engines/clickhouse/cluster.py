@@ -100,7 +100,10 @@ class ClusterDdl(ClickHouseDdl):
 
     def add_columns(self, spec: TableSpec, names: Sequence[str]) -> list[str]:
         # The local table first: it is the other one that rowfate asks for its columns.
-        return [*super().add_columns(_of_local(spec), names), *super().add_columns(spec, names)]
+        local = super().add_columns(_of_local(spec), names)
+        if self.confusable(spec, names):  # A Distributed table takes no UPDATE.
+            return [*local, self._front(spec.relation, self._sharding(spec), "OR REPLACE TABLE")]
+        return [*local, *super().add_columns(spec, names)]
 
     def replace_table(self, spec: TableSpec, rows: str) -> tuple[list[str], list[str]]:
         new = self._next(spec)

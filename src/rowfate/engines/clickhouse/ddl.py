@@ -1,4 +1,4 @@
-"""Tables and views in ClickHouse. Every run of statements here gives the same result when it is repeated."""
+"""Tables and views in ClickHouse. Statements that are published give the same result when they are repeated."""
 
 from __future__ import annotations
 
@@ -50,8 +50,25 @@ class ClickHouseDdl(Ddl):
         return [f"CREATE TABLE IF NOT EXISTS {self._sql.relation(spec.relation)} {self._definition(spec)}"]
 
     def add_columns(self, spec: TableSpec, names: Sequence[str]) -> list[str]:
-        additions = ",\n".join(f"ADD COLUMN IF NOT EXISTS {self._column(spec, name)}" for name in names)
-        return [f"ALTER TABLE {self._everywhere(spec.relation)}\n{indent(additions)}"]
+        alter, confusable = f"ALTER TABLE {self._everywhere(spec.relation)}", self.confusable(spec, names)
+        additions = [f"ADD COLUMN IF NOT EXISTS {self._column(spec, name)}" for name in names if name not in confusable]
+        statements = [f"{alter}\n" + indent(",\n".join(additions))] if additions else []
+        for name in confusable:
+            other = self._sql.quote(f"{name}_{digest(name)}")  # A name cannot gain or lose its first dot.
+            statements += [
+                f"{alter} ADD COLUMN IF NOT EXISTS {other} {self._sql.type_name(spec.columns[name])}",
+                f"{alter} UPDATE {other} = NULL WHERE true",
+                f"{alter} RENAME COLUMN {other} TO {self._sql.quote(name)}",
+            ]
+        return statements
+
+    def confusable(self, spec: TableSpec, names: Sequence[str]) -> list[str]:
+        """Beside `a.b` it takes `a` to exist already. And where a part lacks `a.size`, it gives the length of `a`."""
+        return [
+            name
+            for name in names
+            if any(other.startswith(f"{name}.") or name in (f"{other}.size", f"{other}.null") for other in spec.columns)
+        ]
 
     def replace_table(self, spec: TableSpec, rows: str) -> tuple[list[str], list[str]]:
         # A repeated EXCHANGE undoes itself, but a repeat from the first statement builds the same rows again.
