@@ -68,7 +68,7 @@ def test_the_printed_skip_works_though_another_table_began_that_batch_earlier(pr
     project.stage("t", "d2", 2, row(3, "bad"))
     project.stage("t", "d3", 3, row(4))
     refusal = project.run().error
-    assert "--skip-before" not in refusal and "delete any faulty rows from 'd2'" in refusal
+    assert "--skip-before" not in refusal and "delete the new faulty rows of 'd2'" in refusal
 
 
 def test_a_batch_with_the_same_stamp_is_not_skipped(project):
@@ -213,3 +213,67 @@ def test_a_landing_under_a_clock_that_is_ahead_needs_no_warning(project, monkeyp
         project.fates()
     project.write("t.csv", ["id,v", "1,newer"])
     assert (project.run().warnings, project.table("t", "v")) == ([], [("newer",)])
+
+
+def rewrite(project, table, load_id, minute, *rows):
+    project.rows(f"TRUNCATE TABLE stg.{table}")
+    project.stage(table, load_id, minute, [each for pair in rows for each in row(*pair)])
+
+
+def test_a_grown_batch_that_was_refused_is_read_again_though_its_count_is_as_before(project):
+    project.contract(UPSERT.replace("max_rejects: 0", "max_rejects: 1"), source=STAGED)
+    project.stage("t", "a", 0, row(1) + row("x"))
+    project.fates()
+    project.stage("t", "a", 0, row("y") + row(2))
+    assert project.run().status == "refused"
+    rewrite(project, "t", "a", 0, (1, 0), (2, 0))
+    assert project.call("status").tables["t"].pending.rows == 2
+    assert project.fates() == {"read": 2, "inserted": 1, "unchanged": 1}
+    assert (project.table("t", "id"), project.table("t_errors", "raw"), project.fates()) == ([(1,), (2,)], [], {})
+
+
+def test_a_batch_that_is_read_again_does_not_compete_with_its_first_reading(project):
+    project.contract(UPSERT, source=STAGED)
+    project.stage("t", "d", 0, row(1, 50) + row(2, 50))
+    project.fates()
+    rewrite(project, "t", "d", 0, (1, 40), (2, 60), (2, 55))
+    assert project.fates() == {"read": 3, "updated": 2, "superseded": 1}
+    assert project.table("t", "id, v") == [(1, 40), (2, 60)]
+
+
+@pytest.mark.parametrize("minute", [0, 10])
+def test_a_replayed_row_beats_what_an_earlier_snapshot_of_its_load_id_left(project, minute):
+    project.contract(SNAPSHOT.replace("allow_empty: true", "version: v, max_rejects: 9"), source=STAGED)
+    project.stage("s", "d", 0, row(1, 5))
+    project.fates("s")
+    project.edit("v: int32", "v: {type: int32, min: 3}")
+    rewrite(project, "s", "d", minute, (1, 2), (2, 3))
+    assert project.fates("s")["rejected"] == 1
+    project.edit("min: 3", "min: 0")
+    assert counts(project.call("replay", "s").tables["s"]) == {"read": 1, "updated": 1}
+    assert project.table("s", "id, v") == [(1, 2), (2, 3)]
+
+
+def test_a_snapshot_that_took_the_place_of_the_loaded_one_but_is_no_newer_is_told_of(project):
+    project.contract(SNAPSHOT, source=STAGED)
+    project.stage("s", "tmp", 0, row(1))
+    project.fates("s")
+    rewrite(project, "s", "final", 0, (1, 0), (2, 0))
+    [warning] = project.run().warnings
+    assert project.cli(*shlex.split(warning.partition("To load that one: rowfate ")[2])).status == 0
+    assert (project.table("s", "id"), project.run().warnings) == ([(1,), (2,)], [])
+
+
+def test_a_batch_stays_skipped_though_the_table_was_a_snapshot_of_it_meanwhile(project):
+    project.contract(UPSERT, source=STAGED)
+    project.stage("t", "a", 0, row(1))
+    project.stage("t", "b", 10, row(2))
+    project.fates(skip_before="b")
+    project.edit("upsert", "snapshot")
+    project.call("rebuild", "t")
+    project.fates(stg_batch_id="a")
+    project.edit("snapshot", "upsert")
+    project.call("rebuild", "t")
+    project.stage("t", "a", 0, row(3))
+    assert "stays skipped" in project.run().warnings[0]
+    assert project.table("t", "id") == [(2,)]

@@ -116,3 +116,10 @@ def test_a_replayed_row_competes_only_with_its_own_snapshot(project):
     replayed = project.call("replay", "t").tables["t"]
     assert (replayed.updated, replayed.superseded) == (1, 2)
     assert project.table("t", "id, v, q") == [(1, 1, 9), (2, 2, 1), (3, 2, 2)]
+
+
+def test_a_snapshot_is_not_advised_to_hold_its_orphans(project):
+    project.contract(FAMILY.replace("load: upsert", "load: snapshot"))
+    project.write("parent.csv", ["id", "1"])
+    project.write("t.csv", ["id,parent_id", "1,1", "2,404"])
+    assert "set `on_missing` to reject or warn" in project.run().error

@@ -130,7 +130,7 @@ class Load(Entry):
     removed: int = 0
     waiting: int = 0
     error: str | None = None
-    #: `warnings`; for a snapshot the table's `rows` afterwards; for a refusal its `reasons`.
+    #: `warnings`; for a snapshot the table's `rows` afterwards; for a refusal its `reasons` and `grown` batches.
     detail: Json = field(default_factory=dict)
 
 

@@ -24,14 +24,16 @@ PARKED = "_rf_fate IN ('held', 'rejected')"
 #: Of a decided row: whether classifying found no fault in it.
 HAS_PASSED = "(_rf_class IS NULL OR _rf_class = 'orphan')"
 _PASSING = "_rf_class IS NULL AND NOT _rf_deleted"
-#: The batch of the latest winner of the stored row's key.
-_SEEN_ID = "COALESCE(_rf_old_seen_id, _rf_old_id)"
 _SEVERITY = ("fail", "reject", "hold")
 _WAYS_OUT = {
     "fail": "; load it there first, or set `on_missing` to hold, reject or warn",
     "reject": "; to let such rows wait for it, set `on_missing: hold`",
     "hold": " yet",
 }
+#: A snapshot cannot hold rows.
+_SNAPSHOTS_WAYS_OUT = {"fail": "; load it there first, or set `on_missing` to reject or warn", "reject": ""}
+#: What two rows of a key are compared by: this row's value, the stored row's, and the type.
+_Term = tuple[str, str, Type]
 
 
 @dataclass(frozen=True)
@@ -77,11 +79,15 @@ class Decider:
         accept_rejects: bool,
         is_whole: bool,
         is_first: bool,
+        rivals_since: int,
     ) -> None:
-        """`is_whole`: the rows replace the table's. `is_first`: there are no stored rows to compare with."""
+        """`is_whole`: the rows replace the table's. `is_first`: there are no stored rows to compare with.
+
+        A stored row that a load before `rivals_since` wrote loses to any row.
+        """
         self._sql, self._layout, self._table, self._typed = sql, layout, layout.table, typed
         self._stamps, self._accept_rejects = stamps, accept_rejects
-        self._is_whole, self._is_first = is_whole, is_first
+        self._is_whole, self._is_first, self._rivals_since = is_whole, is_first, rivals_since
         self._flags = [f"_rf_check{n}" for n, check in enumerate(self._table.checks) if check.on_fail == "warn"]
 
     @property
@@ -151,13 +157,15 @@ class Decider:
 
     def _rule(self, reference: Reference) -> str:
         is_own = reference.table == self._table.name
-        way_out = "; load it first, or set `on_missing: warn`" if is_own else _WAYS_OUT[reference.on_missing]
+        ways_out = _SNAPSHOTS_WAYS_OUT if self._table.is_snapshot else _WAYS_OUT
+        way_out = "; load it first, or set `on_missing: warn`" if is_own else ways_out[reference.on_missing]
         return f"is not in {reference.table} ({', '.join(reference.to)}){way_out}"
 
     def _ranked(self, last: Round | None) -> str:
         """`_rf_rank` counts the rows of the key that pass and are as new as this one, or newer."""
         sql = self._sql
-        newest_first = ", ".join(f"{sql.ordered(new, type_)} DESC NULLS LAST" for new, _, type_ in self._newness())
+        terms = [*self._newness(), *self._tie_breaks()]
+        newest_first = ", ".join(f"{sql.ordered(new, type_)} DESC NULLS LAST" for new, _, type_ in terms)
         identity = ", ".join(sql.names(self._table.identity))
         window = f"PARTITION BY {identity}\nORDER BY {newest_first}\nROWS UNBOUNDED PRECEDING"
         rank = f"sum({self._competes}) OVER (\n{indent(window)}\n) AS _rf_rank"
@@ -225,13 +233,18 @@ class Decider:
 
     def _against_stored(self) -> dict[str, str]:
         sql, types = self._sql, self._layout.types
-        is_older = [
-            (sql.differs(new, old, t), f"COALESCE({sql.ordered(new, t)} < {sql.ordered(old, t)}, {new} IS NULL)")
-            for new, old, t in self._newness()
-        ]
-        if self._table.is_snapshot:
-            # A replayed row meets the one that an earlier snapshot left in its place, which is no rival.
-            is_older.insert(0, (f"{_SEEN_ID} <> _load_id", "false"))
+
+        def by(terms: list[_Term]) -> list[tuple[str, str]]:
+            return [
+                (sql.differs(new, old, t), f"COALESCE({sql.ordered(new, t)} < {sql.ordered(old, t)}, {new} IS NULL)")
+                for new, old, t in terms
+            ]
+
+        is_older = [(f"_rf_old_load < {self._rivals_since}", "false")] if self._rivals_since else []
+        is_older += by(self._newness())
+        if "_rf_id" in self._stamps and (ties := by(self._tie_breaks())):
+            # A row from STG comes with all of its batch, so a stored row with its stamps is only an earlier reading.
+            is_older += [("_rf_id IS NULL", "false"), *ties]
         compared = [name for name in types if name not in self._table.identity]
         return {
             "_rf_stored": "_rf_old_load IS NOT NULL",
@@ -243,22 +256,23 @@ class Decider:
     def _old(self, name: str) -> str:
         return f"_rf_old{list(self._layout.types).index(name)}"
 
-    def _newness(self) -> list[tuple[str, str, Type]]:
-        """What makes one row of a key newer than another: this row's, the stored row's, and the type."""
-        table, types = self._table, self._layout.types
-
-        def column(name: str) -> tuple[str, str, Type]:
-            return self._sql.quote(name), self._old(name), types[name]
-
-        terms = [column(table.version)] if table.version and table.version not in table.identity else []
+    def _newness(self) -> list[_Term]:
+        """What makes one row of a key newer than another."""
+        sql, table, old_id = self._sql, self._table, "COALESCE(_rf_old_seen_id, _rf_old_id)"
+        terms = [self._term(table.version)] if table.version and table.version not in table.identity else []
         terms.append(("_load_ts", "COALESCE(_rf_old_seen_ts, _rf_old_ts)", LINEAGE["_load_ts"]))
-        place = [("_load_id", _SEEN_ID, TEXT), ("_row", "_rf_old_row", INT64)]
-        if table.is_landed:
-            return [*terms, *place]
-        terms += [(arrival.digits(self._sql, "_load_id"), arrival.digits(self._sql, _SEEN_ID), INT64), *place]
-        # Another tool's rows have no position, so their values break the tie, alike on every engine.
-        terms.append(("_rf_deleted", "_rf_old_deleted", BOOL))
-        return [*terms, *(column(name) for name in types if name not in (*table.identity, table.version))]
+        if not table.is_landed:
+            terms.append((arrival.digits(sql, "_load_id"), arrival.digits(sql, old_id), INT64))
+        return [*terms, ("_load_id", old_id, TEXT), ("_row", "_rf_old_row", INT64)]
+
+    def _tie_breaks(self) -> list[_Term]:
+        """Another tool's rows have no position, so their values break the tie, alike on every engine."""
+        table = self._table
+        values = (self._term(name) for name in self._layout.types if name not in (*table.identity, table.version))
+        return [] if table.is_landed else [("_rf_deleted", "_rf_old_deleted", BOOL), *values]
+
+    def _term(self, name: str) -> _Term:
+        return self._sql.quote(name), self._old(name), self._layout.types[name]
 
     def _fate(self) -> str:
         branches = [("_rf_class IS NOT NULL", "'rejected'"), (f"_rf_rank > {self._competes}", "'superseded'")]

@@ -34,12 +34,14 @@ class Journal:
         self._own = {**of_ods(layout.ods()), "load_no": self.load_no}
         self._started, self._clock = datetime.now(UTC), time.monotonic()
 
-    def refuse(self, kind: str, refusal: RefusedError) -> TableResult:
+    def refuse(self, kind: str, refusal: RefusedError, work: Work | None = None) -> TableResult:
         """Keep the refusal for `status`, unless it is the same as the last."""
         latest = self._latest
-        if not latest or latest.error != str(refusal) or self._ledger.is_cleared(latest):
+        grown = [batch.load_id for batch in work.batches if batch.has_grown] if work else []
+        is_same = latest and (latest.error, latest.detail.get("grown", [])) == (str(refusal), grown)
+        if not (latest and is_same) or self._ledger.is_cleared(latest):
             reasons = refusal.reasons if isinstance(refusal, LoadRefusedError) else []
-            detail = {"reasons": [asdict(reason) for reason in reasons]}
+            detail = {"reasons": [asdict(reason) for reason in reasons], **({"grown": grown} if grown else {})}
             entry = self._entry(kind, "refused", error=str(refusal), waiting=self.waiting, detail=detail)
             self._context.engine.publish(self._layout.lock, self._ledger.recording([entry]))
         return TableResult("refused", waiting=self.waiting, error=str(refusal))

@@ -61,6 +61,7 @@ class Loader:
         self, kind: str, find_work: Callable[[], Work | None], swap: Callable[[Publication], list[str]] | None = None
     ) -> TableResult:
         """Load, or record why not. A rebuild gives `swap`, to publish into new tables."""
+        work = None
         try:
             if self.journal.waiting:
                 self._meet_parents()
@@ -71,7 +72,7 @@ class Loader:
             result = (self._load(work, swap) if work else None) or TableResult("idle", waiting=self.journal.waiting)
         except RefusedError as refusal:
             self._cue.await_parents()
-            result = self.journal.refuse(kind, refusal)
+            result = self.journal.refuse(kind, refusal, work)
         self._cue.await_parents()
         if result.status != "loaded":
             self._report.results.append((self._table.name, result))

@@ -51,6 +51,8 @@ class Work:
     snapshot_id: str | None = None
     #: For a backfill: the columns by which rows were picked.
     picked_by: tuple[str, ...] = ()
+    #: For a snapshot's replay: its load. It wrote every winner, so an older row only stands in for a reject.
+    rivals_since: int = 0
 
     @property
     def rows(self) -> int:
@@ -85,7 +87,9 @@ class Planner:
             for load in self._context.ledger.find(Load, where=earlier, newest=1, **of_ods(self._layout.ods())):
                 chosen.append(f"_rf_load <= {load.load_no}")
         inputs, count = self._parked(self._sql.stored(self._layout.parked), any_of(chosen))
-        return Work("replay", inputs, parked=count) if count else None
+        snapshot = self.stg.last_taken() if self._layout.table.is_snapshot else []
+        since = snapshot[0].load_no if snapshot else 0
+        return Work("replay", inputs, parked=count, rivals_since=since) if count else None
 
     def backfill(self, reference: Reference, wanted: str) -> Work | None:
         """The rows of skipped batches whose `reference.to` are among those of the SELECT `wanted`."""

@@ -97,6 +97,10 @@ class _Offer:
             f"The batch {batch_id!r} has no rows for {', '.join(behind)}, so the snapshots are not all of one batch. "
             "Stage a complete one, or go back to one with --stg-batch-id."
         )
+        if not behind and self.complete and batch_id not in self._holders:
+            command = self._context.command("load", "--stg-batch-id", self.complete)
+            gone = f"The loaded batch {batch_id!r} has left STG, and {self.complete!r} is no newer, so snapshots stay."
+            return Choice(batch_id, [f"{gone} To load that one: {command}"])
         return Choice(batch_id, [warning] if behind else [])
 
     def newest(self) -> Choice:

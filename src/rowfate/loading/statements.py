@@ -43,7 +43,14 @@ class LoadStatements:
         self._sifting = self._sift(Skim(engine.json.skimmed, engine.json.skimmed))
         is_whole = work.snapshot_id is not None or work.kind == "rebuild"
         self.decider = Decider(
-            sql, layout, self.rows.typed, stamps, accept_rejects=accept_rejects, is_whole=is_whole, is_first=is_first
+            sql,
+            layout,
+            self.rows.typed,
+            stamps,
+            accept_rejects=accept_rejects,
+            is_whole=is_whole,
+            is_first=is_first,
+            rivals_since=work.rivals_since,
         )
         self.publication = Publication(engine, layout, work, self.rows, load_no)
         self._is_first = is_first

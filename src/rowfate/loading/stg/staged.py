@@ -13,10 +13,10 @@ from rowfate.contract.types import TEXT
 from rowfate.engines.sqltext import all_of, case, nested, select, when
 from rowfate.errors import RefusedError
 from rowfate.layout import LINEAGE, STG_OWN_COLUMNS, Layout
-from rowfate.ledger.book import of_stg
+from rowfate.ledger.book import of_ods, of_stg
 from rowfate.ledger.migrations import stored_format
 from rowfate.ledger.positions import Positions
-from rowfate.ledger.records import AppliedContract
+from rowfate.ledger.records import AppliedContract, Load
 from rowfate.loading.inputs import Input, number_mark
 from rowfate.loading.stg.base import Batch, Stg
 from rowfate.wording import counted
@@ -60,15 +60,23 @@ class Staged(Stg):
         return sorted(batches, key=lambda batch: batch.age)
 
     def pending(self) -> list[Batch]:
-        taken = {entry.load_id: entry for entry in self.taken()}
+        entries = self.taken()
+        taken, skipped = {entry.load_id: entry for entry in entries}, {e.load_id for e in entries if e.is_skipped}
+        grown = self._refused_as_grown(entries[-1].load_no) if entries else set()
         pending = []
         for batch in self.batches():
             before = taken.get(batch.load_id)
             if before is None:
                 pending.append(batch)
-            elif batch.has_outgrown(before):
-                pending.append(replace(batch, has_grown=True, was_skipped=before.is_skipped))
+            elif batch.has_outgrown(before) or batch.load_id in grown:
+                pending.append(replace(batch, has_grown=True, was_skipped=batch.load_id in skipped))
         return pending
+
+    def _refused_as_grown(self, after: int) -> set[str]:
+        """Once its faulty rows are deleted, such a batch may look as it did when it was loaded."""
+        own = of_ods(self._layout.ods())
+        refusals = self._ledger.find(Load, where=f"load_no > {after}", **own, status="refused")
+        return {load_id for refusal in refusals for load_id in refusal.detail.get("grown", [])}
 
     def inputs(self, batches: Sequence[Batch]) -> list[Input]:
         if not batches:
