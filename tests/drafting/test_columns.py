@@ -30,6 +30,8 @@ def column_file(*values, delimiter=";"):
         (["1e-5", "2"], "float64", {}),
         (["1.5e999"], "text", {}),
         (["10.0.0.1", "192.168.100.200"], "text", {}),
+        (["192.168.100.101", "10.200.100.255"], "text", {}),
+        (["1.234.100.200", "12.345.678"], "int64", {"decimal_mark": ",", "thousands": "."}),
         (["Yes", "no"], "bool", {}),
         (["F"], "text", {}),
         (["2024-02-29"], "date", {}),
@@ -92,6 +94,19 @@ def test_an_overwhelming_custom_is_followed_and_marked(draft, value, type_):
     drafted = draft(column_file(value, delimiter=","))
     assert drafted.types["c"] == type_
     assert f"guess: {value!r} is read with" in drafted.text
+
+
+@pytest.mark.parametrize(
+    ("values", "merged"),
+    [
+        (["3.9", "3.1", "3.10"], "'3.1' and '3.10'"),
+        (["2,0", "2,00"], "'2,0' and '2,00'"),
+        (["5", "5.00", "50.0"], None),
+    ],
+)
+def test_texts_that_become_one_number_are_pointed_out(draft, values, merged):
+    doubts = [doubt for doubt in draft(column_file(*values)).doubts if "the same number" in doubt]
+    assert [merged in doubt for doubt in doubts] == ([True] if merged else [])
 
 
 def test_one_late_misfit_keeps_a_column_text_and_is_named(draft):

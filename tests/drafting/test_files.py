@@ -294,3 +294,16 @@ def test_a_file_that_no_glob_can_name_is_left_out_but_not_one_in_a_tables_folder
     drafted = draft({odd: "a,b\n1,2\n", f"t/{odd}": "id,v\n1,a\n", "t/other.csv": "id,v\n2,b\n"})
     assert drafted.table.source.path == "t/**/*"
     assert r"Left out: caf\xe9.csv has a name that is not UTF-8. Rename it." in drafted.doubts
+
+
+@pytest.mark.parametrize(("second", "is_doubted"), [('id,sum\n3,"1,250"\n', True), ("id;sum\n3;1,250\n", False)])
+def test_one_spelling_for_files_with_different_delimiters_is_pointed_out(draft, second, is_doubted):
+    drafted = draft({"pay_1.csv": "id;sum\n1;1,25\n2;3,5\n", "pay_2.csv": second})
+    assert any("differ in their delimiter" in doubt for doubt in drafted.doubts) == is_doubted
+
+
+def test_a_pandas_period_is_pointed_out(draft):
+    marks = {"ARROW:extension:name": "pandas.period", "ARROW:extension:metadata": '{"freq": "M"}'}
+    schema = pa.schema([pa.field("id", pa.int64()), pa.field("month", pa.int64(), metadata=marks)])
+    pq.write_table(pa.table([[1, 2], [660, 661]], schema=schema), sink := io.BytesIO())
+    assert any("a count from 1970: month." in doubt for doubt in draft({"t.parquet": sink.getvalue()}).doubts)

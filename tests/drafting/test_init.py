@@ -178,6 +178,16 @@ def test_a_postgres_schema_gives_its_types_and_keys_but_not_its_password(project
     assert "Choose the schema with --schema" in project.cli("init", url).err
 
 
+def test_a_table_whose_parent_is_in_another_schema_is_drafted(project_on, postgres_server):
+    url = postgres_server.new_database()
+    with psycopg.connect(url) as connection:
+        connection.execute("""
+            CREATE SCHEMA other; CREATE TABLE other.base (id int NOT NULL);
+            CREATE TABLE invoices (total int, PRIMARY KEY (id)) INHERITS (other.base)
+        """)
+    assert "\n  invoices:\n" in project_on("embedded").cli("init", url).out
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

@@ -40,6 +40,8 @@ def choose_columns(fields: Sequence[Field], *, usual: Convention | None) -> list
         else:
             reading = Reading(TEXT)
             _explain_text(values, notes)
+        if reading.type.kind in ("decimal", "float64") and not field.declared:
+            _note_merged(values, reading.options.get("decimal_mark", "."), notes)
         if reading.remark and not notes.remarks:
             notes.remarks.append(reading.remark)
         options = reading.options | ({"may_be_absent": True} if field.may_be_absent else {})
@@ -77,6 +79,16 @@ def _settle(
     choices = (f"{inline({'type': str(r.type), **r.options})} for {r.convention}" for r in found)
     notes.doubts.append(f"{example!r} has two meanings, so this is text. Write {', or '.join(choices)}.")
     return Reading(TEXT)
+
+
+def _note_merged(values: pa.Array, mark: str, notes: Notes) -> None:
+    """Versions and section numbers, such as 3.1 and 3.10, look like decimals."""
+    fractions = values.filter(matching(values, f"[^eE]*[{mark}][0-9]+"))
+    numbers = pc.ascii_rtrim(fractions, "0")
+    distinct, counts = pc.value_counts(numbers).flatten()
+    if len(distinct) < len(numbers):
+        one, other, *_ = fractions.filter(pc.equal(numbers, distinct.filter(pc.greater(counts, 1))[0])).to_pylist()
+        notes.doubts.append(f"{one!r} and {other!r} become the same number. If they are codes, write text.")
 
 
 def _explain_text(values: pa.Array, notes: Notes) -> None:

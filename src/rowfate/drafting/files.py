@@ -29,6 +29,7 @@ from rowfate.wording import counted
 log = logging.getLogger(__name__)
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_SPELLINGS = {"decimal_mark", "thousands", "format"}
 #: A number, a date or a time.
 _VALUE = re.compile(r"[-+]?[0-9][-+0-9.,:/ TZ]*")
 
@@ -115,6 +116,11 @@ def _add_table(draft: Draft, group: Group, inputs: Sequence[Input]) -> None:
     usual: Convention | None = None if delimiters - {","} else "a decimal point"
     table = draft_table(sample, group.path, "upsert" if "*" in group.path else "snapshot", usual)
     reject_footers(table, sample, footers)
+    if len(delimiters) > 1 and any(column.options.keys() & _SPELLINGS for column in table.columns.values()):
+        table.notes.doubts.append(
+            "The files differ in their delimiter, so they may spell numbers or dates differently too. Here all are "
+            "read alike. If they do differ, make a table of each kind."
+        )
 
     draft.add(group.name, table)
     source: dict[str, Any] = {"path": group.path}

@@ -48,6 +48,8 @@ class Input:
     rival_line: int | None = None
     #: The type that a Parquet file gives each field.
     stored: dict[str, Any] = field(default_factory=dict)
+    #: The fields that pandas wrote as periods.
+    periods: list[str] = field(default_factory=list)
 
     def chunks(self) -> Iterator[Chunk]:
         if self.header:
@@ -78,8 +80,15 @@ def open_input(file: InputFile, format_: str, encoding: str) -> Input:
         with pq.ParquetFile(file.path) as parquet:
             schema = schema_of(parquet)
         found.stored = {column.name.strip(): column.type for column in schema}
+        found.periods = [column.name for column in schema if _is_period(column)]
         found.fields = _nameable(found.fields or found.stored, schema.names)
     return found
+
+
+def _is_period(column: pa.Field) -> bool:
+    """Arrow knows the type only in a process where pandas has made it known."""
+    name = (column.metadata or {}).get(b"ARROW:extension:name", b"").decode(errors="replace")
+    return bool(getattr(column.type, "extension_name", name) == "pandas.period")
 
 
 def _nameable(fields: Iterable[str], written: Sequence[str]) -> list[str]:
@@ -105,6 +114,10 @@ def sample_inputs(inputs: Sequence[Input]) -> tuple[Sample, int]:
             sample.notes.doubts.append(
                 f"Left in STG, for a blank or repeated name: {', '.join(unnamed)}. Rename them in the file."
             )
+    if periods := dict.fromkeys(name for each in inputs for name in each.periods):
+        sample.notes.doubts.append(
+            f"A pandas Period is stored as a count from 1970: {', '.join(periods)}. Save it as a date or text."
+        )
     if not is_whole:
         sample.notes.remarks.append(f"Only the first {len(batches):,} rows were looked at.")
     return sample, malformed

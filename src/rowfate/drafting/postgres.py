@@ -32,12 +32,15 @@ _KINDS = {
     **dict.fromkeys(("text", "varchar", "bpchar", "name", "citext"), "text"),
 }
 
-#: Partitions and other children are read through their parent.
+#: Partitions and other children are read through their parent, if the schema has that.
 _TABLES = SQL("""
     SELECT c.oid, relname, relkind IN ('r', 'p') AND has_table_privilege(c.oid, 'SELECT')
     FROM pg_catalog.pg_class AS c JOIN pg_catalog.pg_namespace AS n ON n.oid = relnamespace
     WHERE nspname = {schema} AND relkind IN ('r', 'p', 'v', 'm', 'f')
-        AND c.oid NOT IN (SELECT inhrelid FROM pg_catalog.pg_inherits)
+        AND c.oid NOT IN (
+            SELECT inhrelid FROM pg_catalog.pg_inherits JOIN pg_catalog.pg_class AS parent ON parent.oid = inhparent
+            WHERE parent.relnamespace = n.oid
+        )
     ORDER BY relname
 """)
 _HEIRS = SQL("""
@@ -161,6 +164,8 @@ class _Table:
             self._size_decimal(column, spelled)
         else:
             column.notes.remarks.append(f"{spelled} in the source")
+        if type_name == "citext":
+            column.notes.remarks.append("citext in the source; here letter case counts, in keys and references too")
         if type_name == "interval":
             column.notes.remarks.append("an interval with months, or below zero, is rejected; text keeps it")
         return column

@@ -23,6 +23,8 @@ _EXACT_SCALE = 6
 _DOUBLE_DIGITS = 17
 _MARKS: dict[str, Convention] = {".": "a decimal point", ",": "a decimal comma"}
 _THOUSANDS = {" ": "[ \u00a0\u202f]", ",": ",", ".": r"\.", "'": "'"}
+#: An address such as 192.168.100.101 has the shape of a number with dots between its thousands.
+_IP = r"[12]?[0-9]{1,2}(?:\.[12][0-9]{2}){3}"
 _ORDERS: dict[str, Convention | None] = {"%Y %m %d": None, "%d %m %Y": "day first", "%m %d %Y": "month first"}
 _PARTS = {
     "%Y": "(?P<year>[0-9]{4})",
@@ -86,7 +88,7 @@ def _words(values: pa.Array) -> list[Reading]:
 
 
 def _numbers(values: pa.Array) -> list[Reading]:
-    if not _all_match(values, "[0-9eE+.,' \u00a0\u202f-]{1,100}") or is_code(values):
+    if not _all_match(values, "[0-9eE+.,' \u00a0\u202f-]{1,100}") or is_code(values) or _all_match(values, _IP):
         return []
     if matching(values, ".*[.,].*").true_count:
         return [found for mark in _MARKS if (found := _number(values, mark))]
