@@ -220,8 +220,9 @@ def rewrite(project, table, load_id, minute, *rows):
     project.stage(table, load_id, minute, [each for pair in rows for each in row(*pair)])
 
 
-def test_a_grown_batch_that_was_refused_is_read_again_though_its_count_is_as_before(project):
-    project.contract(UPSERT.replace("max_rejects: 0", "max_rejects: 1"), source=STAGED)
+@pytest.mark.parametrize("load", ["upsert", "snapshot"])
+def test_a_grown_batch_that_was_refused_is_read_again_though_its_count_is_as_before(project, load):
+    project.contract(UPSERT.replace("max_rejects: 0", "max_rejects: 1").replace("upsert", load), source=STAGED)
     project.stage("t", "a", 0, row(1) + row("x"))
     project.fates()
     project.stage("t", "a", 0, row("y") + row(2))
@@ -262,6 +263,16 @@ def test_a_snapshot_that_took_the_place_of_the_loaded_one_but_is_no_newer_is_tol
     [warning] = project.run().warnings
     assert project.cli(*shlex.split(warning.partition("To load that one: rowfate ")[2])).status == 0
     assert (project.table("s", "id"), project.run().warnings) == ([(1,), (2,)], [])
+
+
+def test_a_snapshot_that_was_meant_to_be_empty_is_not_missed(project):
+    project.contract(f"{SNAPSHOT}\n{UPSERT}", source=STAGED)
+    project.stage("s", "b1", 0, row(1))
+    project.stage("t", "b1", 0, row(1))
+    project.fates()
+    project.stage("t", "b2", 10, row(2))
+    assert project.fates("s", stg_batch_id="b2") == {"removed": 1}
+    assert project.run().warnings == []
 
 
 def test_a_batch_stays_skipped_though_the_table_was_a_snapshot_of_it_meanwhile(project):

@@ -104,7 +104,15 @@ def test_a_column_is_not_taken_for_a_table_and_the_key_for_a_part_of_it(project,
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [("user.id", "user"), ("a.b.c", "a.b"), ("file", "file.size"), ("file", "file.null")]
+    ("old", "new"),
+    [
+        ("user.id", "user"),
+        ("a.b.c", "a.b"),
+        ("file", "file.size"),
+        ("file", "file.null"),
+        ("No..1", "No."),
+        (".a.b", ".a"),
+    ],
 )
 def test_a_new_column_that_is_named_as_a_part_of_an_old_one_or_as_its_whole_starts_empty(project, old, new):
     project.contract(f"t: {{load: upsert, key: [id], columns: {{id: int32, {old}: text}}}}")
@@ -124,6 +132,15 @@ def test_a_new_column_that_is_named_as_a_part_of_an_old_one_or_as_its_whole_star
     ]
     project.call("rebuild", "t")
     assert project.table("t", f'id, "{old}", "{new}"') == expected
+
+
+@pytest.mark.parametrize("part", ["a.null", "a.size"])
+def test_a_staged_null_stays_when_its_column_becomes_a_part_of_a_new_one(project, part):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
+    for number, lines in enumerate((["id", "1"], [f"id,{part}", "2,70"], [f"id,{part},a", "3,80,abc"])):
+        project.write(f"t/{number}.csv", lines)
+        project.fates()
+    assert project.rows(f'SELECT "{part}", a FROM stg.t ORDER BY id') == [(None, None), ("70", None), ("80", "abc")]
 
 
 def test_a_column_may_be_named_as_a_part_of_another(project):

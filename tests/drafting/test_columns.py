@@ -102,6 +102,7 @@ def test_an_overwhelming_custom_is_followed_and_marked(draft, value, type_):
         (["3.9", "3.1", "3.10"], "'3.1' and '3.10'"),
         (["2,0", "2,00"], "'2,0' and '2,00'"),
         (["5", "5.00", "50.0"], None),
+        (["1,000.0", "1,000.00"], None),
     ],
 )
 def test_texts_that_become_one_number_are_pointed_out(draft, values, merged):

@@ -83,7 +83,7 @@ def _settle(
 
 def _note_merged(values: pa.Array, mark: str, notes: Notes) -> None:
     """Versions and section numbers, such as 3.1 and 3.10, look like decimals."""
-    fractions = values.filter(matching(values, f"[^eE]*[{mark}][0-9]+"))
+    fractions = values.filter(matching(values, f"[0-9]+[{mark}][0-9]+"))
     numbers = pc.ascii_rtrim(fractions, "0")
     distinct, counts = pc.value_counts(numbers).flatten()
     if len(distinct) < len(numbers):

@@ -80,7 +80,10 @@ def _way_out(context: Context, layout: Layout, work: Work, options: Options) -> 
         elif not any(batch.has_grown for batch in work.batches):
             lines.append("The batch stays pending. If its data is wrong, send all of it again, then see --skip-before.")
         if grown := [repr(batch.load_id) for batch in work.batches if batch.has_grown]:
-            lines.append(f"What has loaded before cannot be skipped: delete the new faulty rows of {', '.join(grown)}.")
+            lines.append(
+                f"What has loaded before cannot be skipped: delete the new faulty rows of {', '.join(grown)}. "
+                "Earlier rejects of such a batch count again, so it may need --accept-rejects all the same."
+            )
     if options.skip_before:
         command += ["--skip-before", options.skip_before[0]]
     if work.snapshot_id and options.go_back:

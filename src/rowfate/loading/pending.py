@@ -133,8 +133,10 @@ class Planner:
         current = self.stg.last_taken()
         if current and current[0].load_id == options.stg_batch_id:
             grew = sum(batch.rows for batch in batches) != sum(entry.row_count for entry in current)
+            grew = grew or options.stg_batch_id in self.stg.refused_as_grown(current[0].load_no)
             if not batches or not (grew or batches[-1].load_ts > max(entry.load_ts for entry in current)):
                 return None
+            batches = [replace(batch, has_grown=True) for batch in batches]
         elif not batches and not options.go_back:
             return None
         if any(batch.is_increment for batch in batches):

@@ -69,6 +69,7 @@ class _Offer:
         )
         self._ages = {entry.load_id: age(entry.load_id, entry.load_ts) for entry in current} | self._ages
         self._current = {entry.table_name: entry.load_id for entry in current}
+        self._filled = {entry.load_id for entry in current if entry.row_count}
         #: The newest batch that some table holds in ODS.
         self.loaded = max((entry.load_id for entry in current), key=self._ages.__getitem__, default=None)
 
@@ -97,7 +98,7 @@ class _Offer:
             f"The batch {batch_id!r} has no rows for {', '.join(behind)}, so the snapshots are not all of one batch. "
             "Stage a complete one, or go back to one with --stg-batch-id."
         )
-        if not behind and self.complete and batch_id not in self._holders:
+        if not behind and self.complete and batch_id in self._filled - self._holders.keys():
             command = self._context.command("load", "--stg-batch-id", self.complete)
             gone = f"The loaded batch {batch_id!r} has left STG, and {self.complete!r} is no newer, so snapshots stay."
             return Choice(batch_id, [f"{gone} To load that one: {command}"])

@@ -50,24 +50,30 @@ class ClickHouseDdl(Ddl):
         return [f"CREATE TABLE IF NOT EXISTS {self._sql.relation(spec.relation)} {self._definition(spec)}"]
 
     def add_columns(self, spec: TableSpec, names: Sequence[str]) -> list[str]:
-        alter, confusable = f"ALTER TABLE {self._everywhere(spec.relation)}", self.confusable(spec, names)
+        confusable = self.confusable(spec, names)
         additions = [f"ADD COLUMN IF NOT EXISTS {self._column(spec, name)}" for name in names if name not in confusable]
-        statements = [f"{alter}\n" + indent(",\n".join(additions))] if additions else []
-        for name in confusable:
-            other = self._sql.quote(f"{name}_{digest(name)}")  # A name cannot gain or lose its first dot.
-            statements += [
-                f"{alter} ADD COLUMN IF NOT EXISTS {other} {self._sql.type_name(spec.columns[name])}",
-                f"{alter} UPDATE {other} = NULL WHERE true",
-                f"{alter} RENAME COLUMN {other} TO {self._sql.quote(name)}",
-            ]
-        return statements
+        changes = [",\n".join(additions)] if additions else []
+        changes += [change for name in confusable for change in self._under_another_name(spec, name, names)]
+        return [f"ALTER TABLE {self._everywhere(spec.relation)}\n{indent(change)}" for change in changes]
+
+    def _under_another_name(self, spec: TableSpec, name: str, new: Sequence[str]) -> list[str]:
+        """Add a column, and write it and the old ones that it could be confused with into every part."""
+        # RENAME must keep what is before a dot inside the name.
+        is_nested = 0 < name.find(".") < len(name) - 1
+        other = self._sql.quote(f"{name if is_nested else '_rf'}_{digest(name)}")
+        old = self._sql.names(part for part in _parts_of(name) if part in spec.columns and part not in new)
+        return [
+            f"ADD COLUMN IF NOT EXISTS {other} {self._sql.type_name(spec.columns[name])}",
+            f"UPDATE {', '.join([f'{other} = NULL', *(f'{part} = {part}' for part in old)])} WHERE true",
+            f"RENAME COLUMN {other} TO {self._sql.quote(name)}",
+        ]
 
     def confusable(self, spec: TableSpec, names: Sequence[str]) -> list[str]:
         """Beside `a.b` it takes `a` to exist already. And where a part lacks `a.size`, it gives the length of `a`."""
         return [
             name
             for name in names
-            if any(other.startswith(f"{name}.") or name in (f"{other}.size", f"{other}.null") for other in spec.columns)
+            if any(other.startswith(f"{name}.") or name in _parts_of(other) for other in spec.columns)
         ]
 
     def replace_table(self, spec: TableSpec, rows: str) -> tuple[list[str], list[str]]:
@@ -144,3 +150,7 @@ class ClickHouseDdl(Ddl):
     def _column(self, spec: TableSpec, name: str) -> str:
         type_name = self._sql.type_name if spec.is_nullable(name) else self._sql.bare_type
         return f"{self._sql.quote(name)} {type_name(spec.columns[name])}"
+
+
+def _parts_of(column: str) -> tuple[str, str]:
+    return f"{column}.size", f"{column}.null"

@@ -83,6 +83,10 @@ class Stg(ABC):
     def _expected(self) -> tuple[str, list[str]]:
         """The shape and the columns that the contract leads one to expect."""
 
+    def refused_as_grown(self, after: int) -> set[str]:
+        """The load ids, since that load. With its faulty rows deleted, such a batch may look as when it was loaded."""
+        return set()
+
     def next_batch(self) -> Batch:
         """A stand-in for a batch to come, to show its SQL. It assumes the contract's fields if STG has none yet."""
         shape, columns = self._expected()

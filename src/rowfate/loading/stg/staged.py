@@ -62,7 +62,7 @@ class Staged(Stg):
     def pending(self) -> list[Batch]:
         entries = self.taken()
         taken, skipped = {entry.load_id: entry for entry in entries}, {e.load_id for e in entries if e.is_skipped}
-        grown = self._refused_as_grown(entries[-1].load_no) if entries else set()
+        grown = self.refused_as_grown(entries[-1].load_no) if entries else set()
         pending = []
         for batch in self.batches():
             before = taken.get(batch.load_id)
@@ -72,8 +72,7 @@ class Staged(Stg):
                 pending.append(replace(batch, has_grown=True, was_skipped=batch.load_id in skipped))
         return pending
 
-    def _refused_as_grown(self, after: int) -> set[str]:
-        """Once its faulty rows are deleted, such a batch may look as it did when it was loaded."""
+    def refused_as_grown(self, after: int) -> set[str]:
         own = of_ods(self._layout.ods())
         refusals = self._ledger.find(Load, where=f"load_no > {after}", **own, status="refused")
         return {load_id for refusal in refusals for load_id in refusal.detail.get("grown", [])}
