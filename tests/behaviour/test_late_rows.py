@@ -273,18 +273,3 @@ def test_a_snapshot_that_was_meant_to_be_empty_is_not_missed(project):
     project.stage("t", "b2", 10, row(2))
     assert project.fates("s", stg_batch_id="b2") == {"removed": 1}
     assert project.run().warnings == []
-
-
-def test_a_batch_stays_skipped_though_the_table_was_a_snapshot_of_it_meanwhile(project):
-    project.contract(UPSERT, source=STAGED)
-    project.stage("t", "a", 0, row(1))
-    project.stage("t", "b", 10, row(2))
-    project.fates(skip_before="b")
-    project.edit("upsert", "snapshot")
-    project.call("rebuild", "t")
-    project.fates(stg_batch_id="a")
-    project.edit("snapshot", "upsert")
-    project.call("rebuild", "t")
-    project.stage("t", "a", 0, row(3))
-    assert "stays skipped" in project.run().warnings[0]
-    assert project.table("t", "id") == [(2,)]

@@ -210,3 +210,6 @@ def test_a_skipped_batch_stays_skipped_after_it_was_loaded_as_a_snapshot(project
     project.edit("snapshot", "upsert")
     project.call("rebuild", "t")
     assert (project.table("t", "id"), standings(trace(project, "1"))) == ([(2,)], [("stg.t:d1", "skipped")])
+    project.stage("t", "d1", 1, [{"id": "3"}])
+    assert "stays skipped" in project.run().warnings[0]
+    assert project.table("t", "id") == [(2,)]

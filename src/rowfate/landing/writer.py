@@ -136,6 +136,8 @@ class StgWriter:
                 f"With these fields {self._relation} would have over {limits.FIELDS}, which is the limit. "
                 "Leave some out of the source, or land it as JSON Lines."
             )
+        if not new:
+            return names, []
         self._columns += new
         stg = replace(self.layout.stg, columns={name: STG_OWN_COLUMNS.get(name, TEXT) for name in self._columns})
-        return names, self._engine.ddl.add_columns(stg, new) if new else []
+        return names, self._engine.ddl.add_columns(stg, new)

@@ -60,7 +60,7 @@ def classify(engine: Engine, layout: Layout, inputs: Sequence[Input], *, accept_
         outputs = classifier.judged()
         rows = classifier.row.steps.select(outputs)
         selects.append(select(["*"], nested(sql.finished(rows), "skipped"), source.only) if source.only else rows)
-    return Classified("\nUNION ALL\n".join(selects), _types(sql, layout, outputs))
+    return Classified("\nUNION ALL\n".join(selects), work_types(sql, layout, outputs))
 
 
 def sift(
@@ -84,12 +84,13 @@ def sift(
         cells={name: keep(str(number), cell) for number, (name, cell) in enumerate(row.fields.cells.items())},
         malformed=keep("malformed", row.malformed) if row.malformed else None,
     )
-    return Sifted(row.steps.select(outputs), _types(sql, layout, outputs), aside)
+    return Sifted(row.steps.select(outputs), work_types(sql, layout, outputs), aside)
 
 
-def _types(sql: Dialect, layout: Layout, columns: Iterable[str]) -> dict[str, Type]:
+def work_types(sql: Dialect, layout: Layout, columns: Iterable[str], **more: Type) -> dict[str, Type]:
+    """The type of each column of a work table, by its quoted name. `more` are those that a later step adds."""
     flags = ["_rf_deleted", "_rf_fails", SET_ASIDE, *(f"_rf_check{n}" for n in range(len(layout.table.checks)))]
-    known = {**layout.parked.columns, **dict.fromkeys(flags, BOOL)}
+    known = {**layout.parked.columns, **dict.fromkeys(flags, BOOL), **more}
     types = {sql.quote(name): type_ for name, type_ in known.items()}
     return {name: types.get(name, TEXT) for name in columns}
 

@@ -15,7 +15,7 @@ from rowfate.engines.dialect import OUTER, Dialect
 from rowfate.engines.sqltext import all_of, any_of, bracketed, case, indent, named, nested, row, select, when
 from rowfate.layout import LINEAGE, Layout
 from rowfate.loading import arrival
-from rowfate.loading.classify import SET_ASIDE
+from rowfate.loading.classify import SET_ASIDE, work_types
 from rowfate.loading.reasons import spelled_out
 from rowfate.loading.references import Peers, look_up
 
@@ -140,11 +140,9 @@ class Decider:
                 "_rf_subject || ' ' || _rf_rule", [f"{s} || ' ' || {r}" for s, r in zip(subjects, rules, strict=True)]
             ),
         }
-        flags = dict.fromkeys(("_rf_deleted", "_rf_stored", "_rf_fails", *self.warning_flags), BOOL)
-        known = {**self._layout.parked.columns, **flags, "_rf_kept_ts": INSTANT, "_rf_new_id": Type("uuid")}
-        types = {sql.quote(name): type_ for name, type_ in known.items()}
+        flags = dict.fromkeys(("_rf_stored", *self._orphans("warn")), BOOL)
         rows = select([named(expression, name) for name, expression in outputs.items()], source)
-        return rows, {name: types.get(name, TEXT) for name in outputs}
+        return rows, work_types(sql, self._layout, outputs, **flags, _rf_kept_ts=INSTANT, _rf_new_id=Type("uuid"))
 
     @property
     def _carried(self) -> list[str]:

@@ -38,8 +38,12 @@ class Journal:
         """Keep the refusal for `status`, unless it is the same as the last."""
         latest = self._latest
         grown = [batch.load_id for batch in work.batches if batch.has_grown] if work else []
-        is_new = not latest or (latest.error, latest.detail.get("grown", [])) != (str(refusal), grown)
-        if is_new or (latest and self._ledger.is_cleared(latest)):
+        if (
+            not latest
+            or latest.error != str(refusal)
+            or latest.detail.get("grown", []) != grown
+            or self._ledger.is_cleared(latest)
+        ):
             reasons = refusal.reasons if isinstance(refusal, LoadRefusedError) else []
             detail = {"reasons": [asdict(reason) for reason in reasons], **({"grown": grown} if grown else {})}
             entry = self._entry(kind, "refused", error=str(refusal), waiting=self.waiting, detail=detail)

@@ -93,16 +93,17 @@ class _Offer:
     def stay(self) -> Choice:
         """On the loaded batch. A table that was refused may since have lost its rows of it."""
         batch_id = self.loaded or ""
-        behind = [name for name in self._lacking(batch_id) if self._current.get(name) != batch_id]
-        warning = (
-            f"The batch {batch_id!r} has no rows for {', '.join(behind)}, so the snapshots are not all of one batch. "
-            "Stage a complete one, or go back to one with --stg-batch-id."
-        )
-        if not behind and self.complete and batch_id in self._filled - self._holders.keys():
+        if behind := [name for name in self._lacking(batch_id) if self._current.get(name) != batch_id]:
+            warning = (
+                f"The batch {batch_id!r} has no rows for {', '.join(behind)}, so the snapshots are not all of one "
+                "batch. Stage a complete one, or go back to one with --stg-batch-id."
+            )
+            return Choice(batch_id, [warning])
+        if self.complete and batch_id in self._filled and batch_id not in self._holders:
             command = self._context.command("load", "--stg-batch-id", self.complete)
             gone = f"The loaded batch {batch_id!r} has left STG, and {self.complete!r} is no newer, so snapshots stay."
             return Choice(batch_id, [f"{gone} To load that one: {command}"])
-        return Choice(batch_id, [warning] if behind else [])
+        return Choice(batch_id, [])
 
     def newest(self) -> Choice:
         batch_id, names = self.complete, self._newest_first

@@ -87,8 +87,9 @@ def require_landable(context: Context) -> None:
 def needs_rebuild(context: Context, unsafe: Sequence[Surveyed]) -> ContractError:
     changes = [f"  {change.table}: {change.change}" for found in unsafe for change in found.changes if not change.safe]
     heading = ["Stored rows would be wrong after these changes:", *changes]
-    if pruned := [why for found in unsafe if (why := why_no_rebuild(context, found.layout))]:
-        return ContractError("\n".join([*heading, f"Nothing was changed. {pruned[0]}"]))
+    for found in unsafe:
+        if why_not := why_no_rebuild(context, found.layout):
+            return ContractError("\n".join([*heading, f"Nothing was changed. {why_not}"]))
     commands = [f"  {context.command('rebuild', found.layout.table.name)}" for found in unsafe]
     if any(found.layout.table.has_cursor and found.difference.added for found in unsafe):
         commands.append(
