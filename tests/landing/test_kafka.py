@@ -202,3 +202,28 @@ def test_the_debezium_example_follows_deletes_however_often_events_come(project,
         (3, 1200, 1500),
         (3, 1600, None),
     ]
+
+
+def test_a_row_that_was_sent_after_its_parent_does_not_land_before_it(project, topic, kafka_broker, monkeypatch):
+    from rowfate.landing.kafka import KafkaReader
+
+    parents, read = Topic(kafka_broker), KafkaReader.read
+    project.contract(
+        f"""
+        p: {{source: {{topic: {parents.name}}}, load: upsert, key: [id], columns: {{id: int32}}}}
+        t: {{load: upsert, key: [id], columns: {{id: int32}}, references: [{{columns: [id], table: p}}]}}
+        """,
+        source=f"{{type: kafka, brokers: '{kafka_broker.address}', topic: {topic.name}, options: {{group.id: ''}}}}",
+    )
+
+    def read_while_more_comes(reader, table, history):
+        yield from read(reader, table, history)
+        for each in (parents, topic) if table.name == "p" else ():
+            each.send(*documents(2, 3))
+
+    for each in (parents, topic):
+        each.send(*documents(1, 2))
+    with monkeypatch.context() as patch:
+        patch.setattr(KafkaReader, "read", read_while_more_comes)
+        assert project.fates() == {"read": 1, "inserted": 1}
+    assert project.fates() == {"read": 1, "inserted": 1}

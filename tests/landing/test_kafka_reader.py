@@ -330,6 +330,7 @@ def test_sasl_goes_through_options_and_its_password_nowhere_else(topic, monkeypa
         ({"options": {"sasl.pasword": "hunter22"}}, "sasl.pasword"),
         ({"options": {"error_cb": "x", "stats_cb": "hunter22"}}, "stats_cb"),
         ({"options": {"security.protocol": "SSL", "ssl.key.pem": "hunter22"}}, "ssl.key.pem"),
+        ({"options": {"default.topic.config": "hunter22"}}, "Mend the source's `options`"),
         ({"brokers": "loader:hunter22@127.0.0.1:1"}, "sasl.password"),
         ({"topic": "^orders.*"}, "cannot be a Kafka topic"),
     ],

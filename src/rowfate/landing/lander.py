@@ -54,6 +54,8 @@ def land(context: Context, result: LandResult, *, load_id: str | None, accept_ga
             kind: open_readers.enter_context(closing(reader_type(kind)(context.contract, accept_gap=accept_gap)))
             for kind in kinds
         }
+        for reader in readers.values():
+            reader.begin()
         batch = _Batch(context, tables, readers, load_id)
         result.load_id = batch.load_id
         # These are consistent only together: snapshots are one batch, and a database is read at one moment.

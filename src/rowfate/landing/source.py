@@ -77,6 +77,9 @@ class Reader(ABC):
     def has_news(self, table: Table, history: History) -> bool:
         """Whether there is input that has not landed. Cheap enough to ask every second."""
 
+    def begin(self) -> None:  # noqa: B027
+        """Hear that a landing starts, before any source is read."""
+
     @abstractmethod
     def read(self, table: Table, history: History) -> Iterator[Chunk | Seal | Notice]:
         """Yield the new input, or for a snapshot the whole input, each run of chunks ending in a seal.

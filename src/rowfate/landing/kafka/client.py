@@ -158,7 +158,7 @@ class TopicClient:
     def _open(self, kind: Callable[[dict[str, Any]], Client], settings: dict[str, Any]) -> Client:
         try:
             return kind({**settings, "error_cb": self._troubles.append})
-        except (KafkaException, TypeError, ValueError) as error:
+        except (KafkaException, TypeError, ValueError, AttributeError) as error:
             reason = error.args[0].str() if isinstance(error, KafkaException) else str(error)
             reason = self.settings.hide(reason).rstrip(".")
             raise ContractError(f"{self}: {reason}. Mend the source's `options`.") from None

@@ -14,7 +14,7 @@ from rowfate.contract.model import Contract, Table
 from rowfate.contract.sources import KafkaSource
 from rowfate.errors import ServiceError
 from rowfate.landing.kafka.client import TopicClient
-from rowfate.landing.kafka.offsets import SHOWN, Gap, offsets_of, unread
+from rowfate.landing.kafka.offsets import SHOWN, Bounds, Gap, offsets_of, unread
 from rowfate.landing.kafka.settings import Settings
 from rowfate.landing.source import Chunk, GapError, History, Notice, Position, Reader, Seal
 
@@ -33,6 +33,17 @@ class KafkaReader(Reader):
         super().__init__(contract, accept_gap=accept_gap)
         self._clients: dict[str, TopicClient] = {}
         self._uncopied: dict[str, Notice] = {}
+        self._noted: dict[str, Bounds | ServiceError] = {}
+
+    def begin(self) -> None:
+        """A child's end is noted before its parents are read, or it would land rows whose parents came meanwhile."""
+        for table in reversed(list(self.contract.tables.values())):
+            if table.parents and isinstance(table.source, KafkaSource):
+                try:
+                    self._noted[table.name] = self._client(table).bounds()
+                except ServiceError as error:  # For its turn, which a retry under the same load id may not take.
+                    self._noted[table.name] = error
+                    return
 
     def has_news(self, table: Table, history: History) -> bool:
         bounds = self._client(table).bounds()
@@ -41,7 +52,8 @@ class KafkaReader(Reader):
 
     def read(self, table: Table, history: History) -> Iterator[Chunk | Seal | Notice]:
         client = self._client(table)
-        bounds = client.bounds()
+        if isinstance(bounds := self._noted.pop(table.name, None) or client.bounds(), ServiceError):
+            raise bounds
         position = _last_position(history, bounds.topic)
         span = unread(bounds, position)
         if not span.size and not span.gaps:

@@ -38,6 +38,8 @@ class Settings:
         self.topic = expand(source.topic)
         self.group = expand(source.group or "") or None
         self._options = {name: expand(value) for name, value in source.options.items()}
+        if self._options.get("group.id") == "":  # The driver would abort the process.
+            del self._options["group.id"]
         if not self.brokers.strip() or "@" in self.brokers:
             raise ContractError(
                 "A kafka source's `brokers` must be host:port, or several with commas between. "
