@@ -137,7 +137,7 @@ class _Follower:
         once = {} if self._has_run else self._once
         with self._connected() as (warehouse, context), context.engine.lock(context.lock):
             if self._has_run:
-                _require_own_contract(context)
+                _require_own_contract(context, self._watch)
             try:
                 result = self._pipeline.run(warehouse, **self._always, **once)
                 self._refusal = None
@@ -219,11 +219,12 @@ class _Totals:
         return result
 
 
-def _require_own_contract(context: Context) -> None:
-    """Another round would apply the older one again, and read new rows by it."""
+def _require_own_contract(context: Context, watch: Watch) -> None:
+    """Another round would apply the older one again, and read new rows by it, or land from a former source."""
     applied = context.ledger.contracts() if stored_format(context.engine) else {}
     for layout in map(context.layout, context.contract.tables):
-        if layout.ods() in applied and compare(layout, applied[layout.ods()].definition).changes:
+        has_changed = layout.ods() in applied and compare(layout, applied[layout.ods()].definition).changes
+        if has_changed or watch.has_moved(context, layout.table):
             raise UsageError(
                 f"Another contract has been applied to {layout.ods()} since {context.contract.path} was read. "
                 f"Nothing is lost; start again: {context.command('run', '--follow')}"

@@ -5,13 +5,15 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
+from itertools import count
 from urllib.parse import urlsplit
 
 import psycopg
 import pytest
 
-from rowfate import limits
-from rowfate.errors import ContractError, RefusedError, ServiceError
+from rowfate import Pipeline, limits
+from rowfate.errors import ContractError, RefusedError, ServiceError, UsageError
+from rowfate.following import follow
 from rowfate.landing.postgres import PostgresReader
 from rowfate.landing.postgres import table as source_table
 from rowfate.landing.source import Chunk
@@ -283,7 +285,30 @@ def test_an_infinite_cursor_hides_no_rows_and_a_future_one_is_reported(shop):
     landing = source.land()
     assert landing.values("id") == [b"2", b"3", b"1"]
     assert "9999-12-31, in the future" in landing.notices[0]
-    assert source.land().notices == landing.notices
+    assert ids(source) == []
+
+
+@pytest.mark.parametrize(
+    "ahead", ["now() + '2 hours'", "now() + '9 days'", "localtimestamp + '2 days'", "date '10000-01-01'"]
+)
+def test_a_row_that_is_dated_ahead_hides_no_others(shop, ahead):
+    shop.execute(f"CREATE TABLE items AS SELECT 1 AS id, {ahead} AS at; INSERT INTO items VALUES (2, '2020-01-01')")
+    source = shop.source(cursor="at", lookback=0)
+    assert (ids(source), ids(source)) == ([2, 1], [])
+    shop.execute("INSERT INTO items VALUES (3, '2020-01-02')")
+    assert ids(source) == [2, 3, 1]
+
+
+def test_a_stored_cursor_in_the_future_starts_over_and_one_from_another_server_is_reported(shop):
+    shop.execute("CREATE TABLE items AS SELECT 1 AS id, date '2020-01-01' AS at")
+    source = shop.source(cursor="at", lookback=0)
+    source.land()
+    source.positions[-1]["value"] = "2999-01-01"
+    assert (ids(source), ids(source)) == ([1], [])
+    source.positions[-1]["server"] = "staging:5432"
+    shop.execute("INSERT INTO items VALUES (2, '2020-01-02')")
+    assert "was taken from staging:5432" in source.land().notices[0]
+    assert source.land().notices == []
 
 
 @pytest.mark.parametrize(
@@ -443,22 +468,20 @@ def test_a_new_required_column_is_fetched_by_one_landing_without_the_cursor(proj
     assert project.table("t", "id, tenant") == [(key, "a") for key in range(1, 6)]
 
 
-@pytest.mark.parametrize("wrong", ["2999-01-01", "10000-01-01"])
-def test_status_shows_a_cursor_in_the_future_until_it_has_started_over(project, shop, wrong):
-    def topics():
-        project.fates()
-        return [concern.topic for concern in project.call("status").tables["t"].concerns if concern.level == "problem"]
+def test_a_follower_ends_rather_than_land_a_former_source_table(project, shop):
+    source = f"{{type: postgres, cursor: id, lookback: 0, table: old, url: '{shop.url}'}}"
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, v: text}}", source=source)
+    shop.execute("CREATE TABLE old AS SELECT 1 AS id, 'old' AS v; CREATE TABLE new AS SELECT 1 AS id, 'new' AS v")
+    asked = count()
 
-    cursor = "cursor: at, lookback: 7d, "
-    project.contract(
-        "t: {load: upsert, key: [id], columns: {id: int32}}", source=f"{{type: postgres, {cursor}url: '{shop.url}'}}"
-    )
-    shop.execute("CREATE TABLE t AS SELECT 1 AS id, now() + interval '5 days' AS at")
-    assert topics() == []
-    shop.execute(f"INSERT INTO t VALUES (2, '{wrong}')")
-    assert topics() == ["cursor"]
-    shop.execute("UPDATE t SET at = now()")
-    project.edit(cursor, "")
-    project.fates()
-    project.edit("url:", f"{cursor}url:")
-    assert topics() == []
+    def until():
+        if (times := next(asked)) == 1:
+            project.edit("table: old", "table: new")
+            project.fates()
+            project.close()
+            shop.execute("INSERT INTO old VALUES (2, 'old')")
+        return times > 100
+
+    with pytest.raises(UsageError, match="Another contract"):
+        follow(Pipeline.from_file(project.file), project.url, until=until)
+    assert project.table("t", "id, v") == [(1, "new")]

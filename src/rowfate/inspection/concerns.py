@@ -3,18 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from datetime import timedelta
 
 from rowfate.context import Context
 from rowfate.inspection.answers import Concern, TableStatus
-from rowfate.layout import Layout
-from rowfate.ledger.positions import Positions
-from rowfate.loading.arrival import latest_credible
 from rowfate.migration.guards import why_no_rebuild
 from rowfate.migration.survey import Surveyed
 from rowfate.wording import counted
-
-_CENTURY = timedelta(days=36_500)
 
 
 def concerns(context: Context, found: Surveyed, table: TableStatus, gaps: str) -> Iterator[Concern]:
@@ -26,9 +20,6 @@ def concerns(context: Context, found: Surveyed, table: TableStatus, gaps: str) -
         yield Concern("problem", "refusal", f"Its last {'landing' if kind == 'land' else kind} was refused.", again)
     if gaps:
         yield Concern("problem", "gap", f"Its topic has a gap: {gaps}.", command("run", "--accept-gap"))
-    if found.applied and _has_cursor_in_the_future(context, found.layout):
-        text = "Its cursor is in the future, so the source's new rows are not read. A landing says how to mend that."
-        yield Concern("problem", "cursor", text, command("land"))
     for check in (check for check in table.checks if check.status != "passed"):
         text = f"The check of {check.name} {check.status} on {counted(check.failures, 'row')}."
         again = command("check", "--table", name, "--full")
@@ -56,18 +47,6 @@ def ready_rows(table: TableStatus) -> int:
 def orphaned_rows(table: TableStatus) -> int:
     """The held rows whose parents are still missing."""
     return table.waiting - (table.pending.released if table.pending else 0)
-
-
-def _has_cursor_in_the_future(context: Context, layout: Layout) -> bool:
-    """By more than its `lookback`."""
-    position = (Positions.of(context.ledger, layout).last() if layout.table.has_cursor else None) or {}
-    if position.get("type") not in ("date", "timestamp", "timestamptz"):
-        return False
-    lookback = getattr(layout.table.source, "lookback", None)
-    reach = min(lookback, _CENTURY) if isinstance(lookback, timedelta) else timedelta(0)
-    # By the day's text, as the source's years go on past 9999.
-    day, latest = (position["value"] or "").partition(" ")[0], (latest_credible() + reach).date().isoformat()
-    return (len(day), day) > (len(latest), latest)
 
 
 def _about_rows(context: Context, name: str, table: TableStatus) -> Iterator[Concern]:

@@ -14,6 +14,9 @@ from rowfate.landing.postgres.table import SourceColumn, SourceTable
 from rowfate.landing.source import Position
 
 _TIMES = ("date", "timestamp", "timestamptz")
+#: The latest value that may be of now. One without a zone may be local time, up to 14 hours east.
+_PRESENT = {kind: SQL("now()" if kind == "timestamptz" else "now() + interval '14 hours'") for kind in _TIMES}
+_TOMORROW = SQL("now() + interval '1 day'")
 _INTEGERS = ("int2", "int4", "int8")
 _FRACTIONS = ("numeric", "float4", "float8")
 
@@ -36,6 +39,10 @@ class Cursor:
         }
         # A value that was taken from another column says nothing about this one.
         known = last if last and self._subject.items() <= last.items() else {}
+        # One in the future, as from a clock that has been put right since, would hide all new rows.
+        known = {} if self._is_in_the_future(known.get("value")) else known
+        #: The server that the value was taken from, if that was another.
+        self.former_server = None if known.get("server") == table.session.server else known.get("server")
         self.value: str | None = known.get("value")
         self._fingerprint: str | None = known.get("window")
 
@@ -65,13 +72,23 @@ class Cursor:
 
     def next_position(self) -> Position:
         value = self._newest()
-        return {**self._subject, "value": value, "window": self._fingerprint_of(value)}
+        return {
+            **self._subject,
+            "server": self._table.session.server,
+            "value": value,
+            "window": self._fingerprint_of(value),
+        }
 
-    def is_in_the_future(self, value: str | None) -> bool:
+    def furthest_in_the_future(self) -> str | None:
+        if self._column.type not in _TIMES:
+            return None
+        ahead = SQL("isfinite({0}) AND {0} > {1} ORDER BY {0} DESC").format(self._column.sql, _TOMORROW)
+        return self._first(self._column.sql, ahead)
+
+    def _is_in_the_future(self, value: str | None) -> bool:
         if value is None or self._column.type not in _TIMES:
             return False
-        # A day's grace: a timestamp without a zone may be local time.
-        test = SQL("SELECT {} > now() + interval '1 day'").format(self._typed(value))
+        test = SQL("SELECT {} > {}").format(self._typed(value), _TOMORROW)
         return bool(self._table.session.query(test)[0][0])
 
     @cached_property
@@ -79,13 +96,13 @@ class Cursor:
         return not self._first(SQL("1"), self._window(self.value))
 
     def _newest(self) -> str | None:
-        """The largest value, never below the stored one. After infinity or NaN no row would be new."""
+        """The largest value, never below the stored one. After NaN, or a time to come, no row would be new."""
         column = self._column.sql
         conditions: list[Composable] = [SQL("true")]
         if self.value is not None:
             conditions.append(SQL("{} > {}").format(column, self._typed(self.value)))
         if self._column.type in _TIMES:
-            conditions.append(SQL("isfinite({})").format(column))
+            conditions.append(SQL("isfinite({0}) AND {0} <= {1}").format(column, _PRESENT[self._column.type]))
         if self._column.type in _FRACTIONS:
             conditions.append(SQL("{}::text NOT IN ('NaN', 'Infinity')").format(column))
         newest_first = SQL("{} ORDER BY {} DESC").format(SQL(" AND ").join(conditions), column)

@@ -96,22 +96,20 @@ def _read_window(table: SourceTable, cursor: Cursor) -> Iterator[Chunk | Seal | 
             "rows were deleted, all is well. If the source was restored or its counter reset, new rows are not "
             "read: land once without `cursor` and `lookback`, which starts the cursor over."
         )
+    if cursor.former_server:
+        yield Notice(
+            f"The cursor {cursor.name!r} of {table.name} was taken from {cursor.former_server}, and goes on in "
+            f"{table.session.server}. Unless that has the same rows, land once without `cursor` and `lookback`."
+        )
     if not cursor.has_news():
-        yield from _if_in_the_future(table, cursor, cursor.value)
         return
     yield from table.read(cursor.clauses())
-    position = cursor.next_position()
-    yield from _if_in_the_future(table, cursor, position["value"])
-    yield Seal("fields", position)
-
-
-def _if_in_the_future(table: SourceTable, cursor: Cursor, value: str | None) -> Iterator[Notice]:
-    if cursor.is_in_the_future(value):
+    if furthest := cursor.furthest_in_the_future():
         yield Notice(
-            f"The cursor {cursor.name!r} of {table.name} is at {value}, in the future. "
-            "Rows with an earlier value, less `lookback`, are not read. If it is wrong, mend it in the "
-            "source and land once without `cursor` and `lookback`, which starts the cursor over."
+            f"The cursor {cursor.name!r} of {table.name} has values up to {furthest}, in the future. Until then those "
+            "rows are read again by each landing. If they are wrong, mend them in the source."
         )
+    yield Seal("fields", cursor.next_position())
 
 
 def _cursor(source_table: SourceTable, table: Table, history: History) -> Cursor:

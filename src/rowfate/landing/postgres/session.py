@@ -28,6 +28,8 @@ class Session:
     def __init__(self, url: str, tables: Iterable[Identifier]) -> None:
         options = libpq.connection_options(url, "A postgres source's `url`", ContractError)
         self.label = libpq.address(options)
+        #: Its hosts and ports, as the URL has them.
+        self.server = self.label.split("/")[2].rpartition("@")[2]
         with self._translating("its settings"):
             self._connection = psycopg.connect(prepare_threshold=None, **options)
             try:
