@@ -38,8 +38,9 @@ def test_a_rebuild_reports_a_value_that_no_longer_marks_a_delete(project):
     project.write("t/1.csv", ["id,op", "1,u", "1,d"])
     project.fates()
     project.edit("[d]", "[delete]")
-    [warning] = project.call("rebuild", "t").warnings
-    assert "`deleted_when` lost the `values` 'd'" in warning
+    cause, effect = project.call("rebuild", "t").warnings
+    assert "`deleted_when` lost the `values` 'd'" in cause
+    assert "it has 1 deleted key again" in effect
     project.edit("[delete]", "[d, delete]")
     assert project.call("rebuild", "t").warnings == ["t: it had 1 row before the rebuild, and has 0 now."]
     assert project.table("t", "id") == []
@@ -54,7 +55,7 @@ def test_a_rebuild_reports_that_deleted_when_is_gone(project, is_applied):
     project.edit(marker, "")
     if is_applied:
         project.fates()
-    assert "`deleted_when` lost the `values` 'd'" in project.call("rebuild", "t").warnings[-1]
+    assert "`deleted_when` lost the `values` 'd'" in project.call("rebuild", "t").warnings[-2]
     assert project.table("t", "id") == [(1,)]
     project.edit("columns:", f"{marker}columns:")
     assert project.call("rebuild", "t").warnings == ["t: it had 1 row before the rebuild, and has 0 now."]
@@ -181,7 +182,7 @@ def test_a_nested_field_and_marker_that_are_renamed_are_reported(project):
     project.fates()
     project.edit("meta, op", "meta, action")
     project.edit("meta, city", "meta, town")
-    city, marker = project.call("rebuild", "t").warnings
+    city, marker, _ = project.call("rebuild", "t").warnings
     assert "2 rows came before city read 'meta.town'" in city
     assert "If 'meta.op' marks one as a delete, it is now an ordinary row" in marker
 
@@ -275,3 +276,103 @@ def test_a_file_without_the_markers_field_is_told_a_way_out_that_works(project):
     assert "add a text column for it, with `may_be_absent: true`" in project.run().error
     project.edit("price: int32", "price: int32, op: {type: text, may_be_absent: true}")
     assert project.fates() == {"read": 1, "inserted": 1}
+
+
+@pytest.mark.parametrize("load", ["upsert", "snapshot"])
+def test_a_batch_that_landed_under_a_contract_which_was_undone_blanks_no_column(project, load):
+    project.contract(PRICED.replace("upsert", load))
+    project.write("t.csv", ["id,price", "1,5"])
+    project.fates()
+    project.edit(", price: int32", "")
+    project.write("t.csv", ["id", "1"])
+    assert project.call("land").status == "ok"
+    project.edit("id: int32", "id: int32, price: int32")
+    assert "lacks 'price': it landed under a contract that was not applied" in project.call("load").error
+    assert "lacks 'price'" in project.call("rebuild", "t").error
+    assert project.table("t", "id, price") == [(1, 5)]
+    project.edit("price: int32", "price: {type: int32, may_be_absent: true}")
+    assert project.fates() == {"read": 1, "updated": 1}
+
+
+def test_a_batch_that_landed_before_a_column_was_added_gives_null(project):
+    project.contract(PRICED.replace(", price: int32", ""))
+    project.write("t/1.csv", ["id", "1"])
+    project.call("land")
+    project.contract(PRICED)
+    assert project.fates() == {"read": 1, "inserted": 1}
+    assert "No row has a value for price" in project.call("rebuild", "t").warnings[0]
+
+
+def test_a_column_that_is_dropped_and_added_again_does_not_read_the_dropped_ones_field(project):
+    project.contract(PRICED)
+    project.write("t/1.csv", ["id,price", "1,500"])
+    project.fates()
+    project.edit(", price: int32", "")
+    project.call("rebuild", "t")
+    project.edit("id: int32", "id: int32, price: {type: int32, field: euros}")
+    project.write("t/2.csv", ["id,euros", "2,7"])
+    project.fates()
+    assert project.call("rebuild", "t").warnings == []
+    assert project.table("t", "id, price") == [(1, None), (2, 7)]
+
+
+def test_a_new_column_that_gets_another_readers_old_field_is_reported(project):
+    project.contract("t: {load: upsert, key: [id], deleted_when: {field: op, values: [d]}, columns: {id: int32}}")
+    project.write("t/1.csv", ["id,op", "1,u"])
+    project.fates()
+    project.edit("field: op", "field: state")
+    project.edit("id: int32", "id: int32, state: text")
+    project.write("t/2.csv", ["id,state", "2,active"])
+    project.fates()
+    [warning] = project.call("rebuild", "t").warnings
+    assert "1 row came before `deleted_when` read 'state', so 'op' counts as that field's old name" in warning
+    project.edit("id: int32", "id: int32, op: {type: text, may_be_absent: true}")
+    project.call("rebuild", "t")
+    assert project.table("t", "id, state") == [(1, None), (2, "active")]
+
+
+def test_a_replay_reports_the_held_rows_that_it_reads_another_way_but_not_the_rejects(project):
+    project.contract(
+        """
+        p: {load: upsert, key: [id], columns: {id: int32}}
+        t:
+          load: upsert
+          key: [id]
+          columns: {id: int32, v: text, d: {type: date, format: "%d/%m/%Y"}}
+          references: [{columns: [id], table: p, on_missing: hold}]
+        """,
+        source="{type: files, root: data, nulls: [NA]}",
+    )
+    project.write("p.csv", ["id", "1"])
+    project.write("t.csv", ["id,v,d", "1,NA,03/24/2026", "2,NA,03/04/2026"])
+    assert project.fates() == {"read": 2, "rejected": 1, "held": 1, "waiting": 1}
+    for old, new in ((", nulls: [NA]", ""), ("%d/%m", "%m/%d"), ("hold", "warn")):
+        project.edit(old, new)
+    spelling, nulls = project.call("replay", "t").warnings[-2:]
+    assert "1 row came before the `format`" in spelling
+    assert "1 row came while `nulls` had 'NA'" in nulls
+
+
+def test_a_pending_row_that_no_longer_marks_a_delete_is_reported(project):
+    project.contract("t: {load: upsert, key: [id], deleted_when: {field: op, values: [d]}, columns: {id: int32}}")
+    project.write("t/1.csv", ["id,op", "1,d"])
+    project.call("land")
+    project.edit("[d]", "[D]")
+    assert "1 row came before `deleted_when` lost the `values` 'd'" in project.run().warnings[0]
+
+
+@pytest.mark.parametrize(
+    "change", ["upsert, key: [id], version: n", "versions, key: [id], version: n", "upsert, key: [id, n]"]
+)
+def test_a_rebuild_reports_the_deleted_keys_that_it_brings_back(project, change):
+    project.contract(
+        PRICED.replace("price", "n").replace("columns:", "deleted_when: {field: op, values: [d]}, columns:")
+    )
+    project.write("t/1.csv", ["id,n,op", *(f"{id_},1,u" for id_ in (1, 2, 3, 4))])
+    project.write("t/2.csv", ["id,n,op", "1,,d", "2,1,d", "3,,d"])
+    project.fates()
+    project.write("t/3.csv", ["id,n,op", "3,2,u"])
+    project.call("land")
+    project.edit("upsert, key: [id]", change)
+    assert "t: it has 1 deleted key again" in project.call("rebuild", "t").warnings[-1]
+    assert {id_ for (id_,) in project.table("t", "id")} == {1, 3, 4}

@@ -72,6 +72,7 @@ class Planner:
         if self._layout.table.is_snapshot:
             return self._snapshot(options)
         batches, skipped = self._split(self.stg.pending(), options)
+        self.stg.require_fields(batches)
         grown = [batch.load_id for batch in batches if batch.has_grown]
         replaces = self._sql.one_of("_load_id", grown) if grown else None
         inputs, released = self._released(replaces) if last and last.waiting else ([], 0)
@@ -120,9 +121,11 @@ class Planner:
                     f"{self.stg.relation} has no rows of the batch {options.stg_batch_id!r}, which the other snapshots "
                     f"are on. Nothing was changed. Stage a complete batch, then: {self._context.command('run')}"
                 )
+            self.stg.require_fields(chosen)
             return Work("rebuild", self.stg.inputs(chosen), chosen, snapshot_id=options.stg_batch_id)
         skipped = self.stg.skipped()
         batches = [batch for batch in present if batch not in skipped]
+        self.stg.require_fields(batches)
         picked = self._picked(skipped, children) if children else []
         return Work("rebuild", [*self.stg.inputs(batches), *picked], batches)
 
@@ -141,6 +144,7 @@ class Planner:
             return None
         if any(batch.is_increment for batch in batches):
             raise none_whole(self._context, self._layout, "load")
+        self.stg.require_fields(batches)
         return Work("load", self.stg.inputs(batches), batches, replaces="true", snapshot_id=options.stg_batch_id)
 
     def _split(self, pending: list[Batch], options: Options) -> tuple[list[Batch], list[Batch]]:

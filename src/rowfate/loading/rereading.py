@@ -4,55 +4,71 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from rowfate.contract.names import find_field, staged_name
 from rowfate.contract.types import TEXT
 from rowfate.engines.connection import Engine
-from rowfate.engines.sqltext import all_of, any_of, select
+from rowfate.engines.dialect import Dialect
+from rowfate.engines.sqltext import all_of, any_of, bracketed, select
 from rowfate.layout import Layout
 from rowfate.loading.pending import Work
 from rowfate.loading.revisions import MARKER, Revision, Revisions
-from rowfate.loading.stg import Batch
 from rowfate.wording import counted
 
 
 def about_older_rows(engine: Engine, layout: Layout, work: Work, typed: str, revisions: Revisions) -> Iterator[str]:
     sql = engine.dialect
-    # A landed batch says which fields it has. Another tool's table does not, and a document may leave any out.
-    follows_renames = layout.table.is_landed and all(source.shape == "fields" for source in work.inputs)
-    snapshot_advice = "deliver a snapshot without those rows" if layout.table.is_snapshot else None
-    releases = work.kind == "load" and work.parked > 0
     for revision in revisions.in_force():
         if not (work.parked or work.picked_by or any(batch.began < revision.at for batch in work.batches)):
             continue
-        is_found = revision.old.path == revision.new.path or (follows_renames and revisions.is_rename(revision))
-        if other := revisions.former_reader(revision):
-            affected, consequence = f"{sql.quote(revision.reader)} IS NOT NULL", _of_taking_over(revision, other)
-        elif not is_found:
-            affected = "true" if revision.reader == MARKER else f"{sql.quote(revision.reader)} IS NULL"
-            consequence = _of_moving(revision, snapshot_advice)
-        elif revision.reader == MARKER and work.kind == "rebuild" and (dropped := revisions.dropped_marks(revision)):
-            affected, consequence = "true", _of_dropping(dropped, snapshot_advice)
-        elif revision.old.spelling != revision.new.spelling and (work.kind == "rebuild" or releases):
-            # Pending and rejected rows are what a spelling is usually mended for.
-            released = ["_rf_id IS NOT NULL"] if releases else []
-            affected = all_of([f"{sql.quote(revision.reader)} IS NOT NULL", *released])
-            consequence = _of_respelling(revision.reader)
-        else:
-            continue
-        where = all_of([f"_load_ts < {sql.literal(revision.at)}", "_rf_class IS NULL", "NOT _rf_deleted", affected])
-        if count := engine.scalar(select(["count(*)"], typed, where)):
-            yield f"{counted(count, 'row')} came before {consequence}"
+        for affected, consequence in _effects(sql, layout, work, revisions, revision):
+            where = all_of([f"_load_ts < {sql.literal(revision.at)}", "_rf_class IS NULL", affected])
+            if count := engine.scalar(select(["count(*)"], typed, where)):
+                yield f"{counted(count, 'row')} came before {consequence}"
+
+
+def _effects(
+    sql: Dialect, layout: Layout, work: Work, revisions: Revisions, revision: Revision
+) -> Iterator[tuple[str, str]]:
+    """Each way in which a revision may have changed older rows: a condition for those, and the words for it."""
+    reader, live = revision.reader, "NOT _rf_deleted"
+    # A landed batch says which fields it has. Another tool's table does not, and a document may leave any out.
+    follows_renames = layout.table.is_landed and all(source.shape == "fields" for source in work.inputs)
+    is_followed = follows_renames and revisions.is_rename(revision)
+    snapshot_advice = "deliver a snapshot without those rows" if layout.table.is_snapshot else None
+
+    def has_value(name: str) -> str:
+        return "_rf_deleted" if name == MARKER else f"{live} AND {sql.quote(name)} IS NOT NULL"
+
+    if other := revisions.former_reader(revision):
+        yield has_value(reader), _of_taking_over(revision, other)
+    elif revision.old.path != revision.new.path and not is_followed:
+        blank = live if reader == MARKER else f"{live} AND {sql.quote(reader)} IS NULL"
+        yield blank, _of_moving(revision, snapshot_advice)
+    elif reader == MARKER and (dropped := revisions.dropped_marks(revision)):
+        yield live, _of_dropping(dropped, snapshot_advice)
+    elif revision.old.spelling != revision.new.spelling and (sound := _once_sound(sql, layout, work)):
+        yield f"{has_value(reader)} AND {sound}", _of_respelling(reader)
+    if is_followed and (work.parked or not all(batch.has(revision.new.path[0]) for batch in work.batches)):
+        for name in revisions.bystanders(revision):
+            yield has_value(name), _of_sharing(revision, name)
+
+
+def _once_sound(sql: Dialect, layout: Layout, work: Work) -> str | None:
+    """A condition for the rows that may have passed the old way. It is mended for pending and rejected ones."""
+    if work.kind == "rebuild":
+        return "true"
+    held = bracketed(select(["_rf_id"], sql.stored(layout.parked), "_rf_fate = 'held'"))
+    return f"_rf_id IN {held}" if work.parked else None
 
 
 def about_former_nulls(engine: Engine, layout: Layout, work: Work, typed: str, revisions: Revisions) -> Iterator[str]:
-    """Only a text column takes such a marker for a value. Pending and rejected rows are what `nulls` is mended for."""
-    sql, releases = engine.dialect, work.kind == "load" and work.parked > 0
+    """Only a text column takes such a marker for a value."""
+    sql = engine.dialect
     texts = sql.names(column.name for column in layout.table.columns if column.type == TEXT)
-    if not (texts and (releases or work.kind == "rebuild")):
+    if not (texts and (sound := _once_sound(sql, layout, work))):
         return
     for null, until in revisions.dropped_nulls().items():
         where = [
-            f"_load_ts < {sql.literal(until)} AND _rf_class IS NULL",
+            f"_load_ts < {sql.literal(until)} AND _rf_class IS NULL AND {sound}",
             any_of(f"{name} = {sql.literal(null)}" for name in texts),
         ]
         if count := engine.scalar(select(["count(*)"], typed, all_of(where))):
@@ -81,14 +97,10 @@ def about_former_keys(engine: Engine, work: Work, typed: str, revisions: Revisio
 
 def about_former_fields(layout: Layout, work: Work, revisions: Revisions) -> Iterator[str]:
     """A header in the old style is not refused if the new field may be absent."""
-
-    def has(batch: Batch, field: str) -> bool:
-        return find_field(staged_name(field), batch.fields) is not None
-
     for revision in revisions.in_force():
         old, new = revision.old.path[0], revision.new.path[0]
         late = (batch for batch in work.batches if batch.began >= revision.at and batch.shape == "fields")
-        count = sum(batch.rows for batch in late if has(batch, old) and not has(batch, new))
+        count = sum(batch.rows for batch in late if batch.has(old) and not batch.has(new))
         if count and old not in layout.table.fields:
             yield _of_former(counted(count, "row"), revision)
 
@@ -106,6 +118,15 @@ def _of_taking_over(revision: Revision, other: str) -> str:
     return (
         f"{revision.reader} read {'.'.join(revision.new.path)!r}, which {other} read then. If the field has changed "
         f"its meaning, their {revision.reader} is wrong: give the rows of each time a table of their own."
+    )
+
+
+def _of_sharing(revision: Revision, other: str) -> str:
+    mover, taker = ("`deleted_when`" if name == MARKER else name for name in (revision.reader, other))
+    old, new = revision.old.path[0], revision.new.path[0]
+    return (
+        f"{mover} read {new!r}, so {old!r} counts as that field's old name, and {taker} has read it too. If those are "
+        f"two different fields, add a column for {old!r} with `may_be_absent`, and rebuild."
     )
 
 

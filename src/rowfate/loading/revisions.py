@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -49,12 +49,11 @@ def readings(definition: Mapping[str, Any]) -> dict[str, Reading]:
 
 
 def _changes(series: Sequence[tuple[dict[str, Reading], datetime]]) -> Iterator[Revision]:
-    last: dict[str, Reading] = {}
-    for found, at in series:
-        for reader, new in found.items():
-            if last.get(reader, new) != new:
-                yield Revision(reader, last[reader], new, at)
-        last |= found
+    """A column that is dropped and added again is a new one."""
+    for (before, _), (after, at) in pairwise(series):
+        for reader, new in after.items():
+            if before.get(reader, new) != new:
+                yield Revision(reader, before[reader], new, at)
 
 
 class Revisions:
@@ -89,6 +88,21 @@ class Revisions:
             return None
         leavers = (each for each in self.in_force() if each.old.path == revision.new.path != each.new.path)
         return next((each.reader for each in leavers if each.reader not in (revision.reader, MARKER)), None)
+
+    def bystanders(self, revision: Revision) -> list[str]:
+        """The other readers of the field that this one moved to. They get the old field too, and had never read it."""
+        old, new = revision.old.path[0], revision.new.path[0]
+        came_along = {each.reader for each in self._all if each.old.path[0] == old}
+        readers = (reader for reader, reading in self._current.items() if reading.path[0] == new != old)
+        return [reader for reader in readers if reader not in came_along]
+
+    def unmet(self, moment: datetime, lacking: Collection[str]) -> list[str]:
+        """Of the fields that rows of this moment lack, those that the contract needs, and needed then too."""
+        then = [entry.definition for entry in self._applied if entry.applied_at <= moment][-1:]
+        optional = {column["name"] for each in then for column in each["columns"] if column["may_be_absent"]}
+        readers = {reader for each in then for reader in readings(each)} - optional
+        needed = {reading.path[0] for reader, reading in self._current.items() if reader in readers}
+        return [field for field in self._table.needed_fields if field in lacking and field in needed]
 
     def dropped_marks(self, revision: Revision) -> list[str]:
         """The texts that marked a delete before a revision of MARKER, and no longer do."""

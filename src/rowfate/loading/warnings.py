@@ -96,7 +96,7 @@ def _reported_fields(context: Context, layout: Layout) -> list[str]:
 
 
 def about_keys_never_found(context: Context, layout: Layout, work: Work, typed: str) -> Iterator[str]:
-    """A document may leave any key out, so a mistyped `field` refuses nothing, as it would in a header."""
+    """A document may leave any key out, and a rebuild checks no header. So there a mistyped `field` refuses nothing."""
     sql, has_documents = context.engine.dialect, any(source.shape == "documents" for source in work.inputs)
 
     def unfilled(columns: list[Column], source: str, where: str) -> tuple[int, list[Column]]:
@@ -104,7 +104,11 @@ def about_keys_never_found(context: Context, layout: Layout, work: Work, typed: 
         [(rows, *filled)] = context.engine.query(select(counts, source, where)) if columns else [(0,)]
         return rows, [column for column, count in zip(columns, filled, strict=True) if not count]
 
-    keys = (column for column in layout.table.columns if has_documents or len(column.field) > 1)
+    def is_unchecked(column: Column) -> bool:
+        is_in_stg = any(stg_columns(layout.table, source, column.field[0]) for source in work.inputs)
+        return has_documents or len(column.field) > 1 or (work.kind == "rebuild" and not is_in_stg)
+
+    keys = filter(is_unchecked, layout.table.columns)
     optional = [column for column in keys if not (column.may_be_absent or column.required)]
     rows, empty = unfilled(optional, typed, "_rf_class IS NULL AND NOT _rf_deleted")
     if rows and work.kind != "rebuild":

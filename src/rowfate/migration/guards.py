@@ -66,21 +66,26 @@ def require_parents(context: Context, layout: Layout, applied: dict[Relation, Ap
         difference = compare(parent, applied[parent.ods()].definition)
         is_misread = difference.is_rekeyed or not difference.incomparable.isdisjoint(reference.to)
         if is_misread or (reference.backfill and difference.alters_tables):
-            applying = f"{context.command('apply')}\nIf that is refused: " if difference.is_safe else ""
-            raise ContractError(
-                f"{layout.table.name} refers to {reference.table}, whose contract has changed too. "
-                f"First run: {applying}{context.command('rebuild', reference.table)}"
-            )
+            changed = f"{layout.table.name} refers to {reference.table}, whose contract has changed too."
+            rebuilding = context.command("rebuild", reference.table)
+            if difference.is_safe:
+                raise ContractError(
+                    f"{changed} First run: {context.command('apply')}\nIf that is refused: {rebuilding}"
+                )
+            raise ContractError(f"{changed} {why_no_rebuild(context, parent) or f'First run: {rebuilding}'}")
         if reference.backfill:
             require_parents(context, parent, applied)
 
 
 def require_landable(context: Context) -> None:
-    """Landing goes on whatever else has changed, but not into an STG table that was never applied."""
-    applied = context.ledger.contracts()
+    """Landing goes on whatever else has changed, but not into an STG table that was never applied, or is gone."""
+    applied, tables = context.ledger.contracts(), context.engine.tables(context.contract.stg_schema) or ()
     for layout in (context.layout(table) for table in context.contract.tables.values() if table.is_landed):
         own = applied[layout.ods()]
         if not own.is_landed or Relation(own.stg_schema, own.stg_table) != layout.stg.relation:
+            require_applied(context, layout)
+        if layout.stg.relation.name not in tables:
+            require_tables(context, [layout])
             require_applied(context, layout)
 
 
@@ -101,6 +106,11 @@ def needs_rebuild(context: Context, unsafe: Sequence[Surveyed]) -> ContractError
 
 def why_no_rebuild(context: Context, layout: Layout) -> str | None:
     """What to say in place of advising a rebuild that would be refused."""
-    if not stg_of(context, layout).lacks_history():
+    stg = stg_of(context, layout)
+    if layout.table.is_landed and not stg.columns:
+        return (
+            f"There is no {stg.relation}, so {layout.ods()} cannot be built again. Undo the change, or {START_AFRESH}."
+        )
+    if not stg.lacks_history():
         return None
     return f"STG was pruned, so {layout.ods()} cannot be built again. Undo the change, or {START_AFRESH}."

@@ -7,20 +7,20 @@ from dataclasses import replace
 
 from rowfate.context import Context
 from rowfate.contract.model import Reference
-from rowfate.engines.sqltext import all_of, select
+from rowfate.engines.sqltext import select
 from rowfate.engines.tables import Relation
 from rowfate.errors import RefusedError
 from rowfate.layout import Layout
-from rowfate.ledger.records import AppliedContract, TakenBatch
+from rowfate.ledger.records import AppliedContract
 from rowfate.loading import snapshots
 from rowfate.loading.load import Loader, Report
 from rowfate.loading.pending import Options, Work
 from rowfate.loading.publish import Publication
+from rowfate.migration.aftermath import Aftermath
 from rowfate.migration.apply import create_missing, prepare
-from rowfate.migration.guards import require_parents
+from rowfate.migration.guards import require_parents, why_no_rebuild
 from rowfate.migration.survey import standing
 from rowfate.migration.tables import TableMigration
-from rowfate.wording import counted
 
 
 def rebuild(context: Context, layout: Layout, options: Options, report: Report) -> None:
@@ -34,8 +34,11 @@ def rebuild(context: Context, layout: Layout, options: Options, report: Report) 
         migration = TableMigration(context, layout, found.applied)
         has_moved = found.applied and Relation(found.applied.stg_schema, found.applied.stg_table) != layout.stg.relation
         loader = Loader(context, layout, options, report)
+        aftermath = Aftermath(context, found)
 
         def everything() -> Work:
+            if found.lacks_stg and (loader.journal.last or context.ledger.parts(layout.stg.relation)):
+                raise RefusedError(f"Nothing was changed. {why_no_rebuild(context, layout)}")
             batch_id = _snapshot_batch(context, layout) if layout.table.is_snapshot else None
             wanted = _wanted_by_children(context, layout, applied)
             work = loader.planner.rebuild(replace(options, stg_batch_id=batch_id), wanted)
@@ -47,36 +50,13 @@ def rebuild(context: Context, layout: Layout, options: Options, report: Report) 
             return work
 
         def swap(publication: Publication) -> list[str]:
+            aftermath.compare(publication.winners())
             replacing = migration.replace(publication.winners(), publication.parked_rows())
             return [*migration.create_stg(), *context.engine.publisher.in_bulk(replacing)]
 
-        before = _count(context, layout) if found.has_tables else 0
-        was_snapshot = found.applied and found.applied.definition["load"] == "snapshot" and not layout.table.is_snapshot
-        last_snapshot = loader.planner.stg.last_taken() if was_snapshot else []
         result = loader.run("rebuild", everything, swap)
-        if result.error:
-            return
-        if last_snapshot:
-            report.warnings += _about_earlier_snapshots(context, layout, last_snapshot[0])
-        if (after := _count(context, layout)) < before:
-            shrunk = f"{layout.table.name}: it had {counted(before, 'row')} before the rebuild, and has {after:,} now."
-            why = " A rebuild keeps no stored row in place of one that it rejects or holds."
-            report.warnings.append(shrunk + why if result.rejected or result.held else shrunk)
-
-
-def _count(context: Context, layout: Layout, *conditions: str) -> int:
-    live = all_of(["NOT _rf_deleted", *conditions])
-    return int(context.engine.scalar(select(["count(*)"], context.engine.dialect.stored(layout.rows), live)))
-
-
-def _about_earlier_snapshots(context: Context, layout: Layout, last: TakenBatch) -> list[str]:
-    literal = context.engine.dialect.literal
-    back = _count(context, layout, f"_load_ts < {literal(last.load_ts)}", f"_load_id <> {literal(last.load_id)}")
-    warning = (
-        f"{layout.table.name}: it has {counted(back, 'row')} of earlier snapshots that {last.load_id!r} had removed or "
-        "replaced, as it is now built from every batch. To remove a key, deliver a `deleted_when` marker for it."
-    )
-    return [warning] if back else []
+        if not result.error:
+            report.warnings += aftermath.warnings(result)
 
 
 def _snapshot_batch(context: Context, layout: Layout) -> str | None:

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from rowfate.context import Context
+from rowfate.contract.names import find_field, staged_name
 from rowfate.contract.types import INT64
 from rowfate.layout import KAFKA_PLACE, LINEAGE, Layout
 from rowfate.ledger.book import of_ods, of_stg
@@ -49,6 +50,10 @@ class Batch:
         """By its first row, so that one which comes late does not make an old batch the newest."""
         return age(self.load_id, self.began)
 
+    def has(self, field: str) -> bool:
+        """Of a part."""
+        return find_field(staged_name(field), self.fields) is not None
+
     def has_outgrown(self, taken: TakenBatch) -> bool:
         return self.rows > taken.row_count or self.load_ts > taken.load_ts
 
@@ -86,6 +91,9 @@ class Stg(ABC):
     def refused_as_grown(self, after: int) -> set[str]:
         """The load ids, since that load. With its faulty rows deleted, such a batch may look as when it was loaded."""
         return set()
+
+    def require_fields(self, batches: Sequence[Batch]) -> None:  # noqa: B027
+        """Refuse a batch that is yet to be read, and would blank a column."""
 
     def next_batch(self) -> Batch:
         """A stand-in for a batch to come, to show its SQL. It assumes the contract's fields if STG has none yet."""

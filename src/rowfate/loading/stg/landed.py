@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rowfate.contract.names import find_field, staged_name
+from rowfate.errors import RefusedError
 from rowfate.layout import STG_OWN_COLUMNS
 from rowfate.ledger.book import of_ods, of_stg
 from rowfate.ledger.records import SealedPart, TakenBatch
@@ -48,6 +49,24 @@ class Landed(Stg):
             numbers = self.numbers(part.load_ts for part in parts if part.part)
             inputs.append(replace(rows, cells=cells, former=former, numbers=numbers, malformed=malformed))
         return inputs
+
+    def require_fields(self, batches: Sequence[Batch]) -> None:
+        """Landing checks a header against the file's contract, which may be undone without ever being applied."""
+        needed = self._layout.table.needed_fields
+        for batch in (batch for batch in batches if batch.rows and batch.shape == "fields"):
+            if not (lacking := [field for field in needed if not batch.has(field)]):
+                continue
+            former = self.revisions.former_names
+            stand_ins = {
+                field: [old.name for old in former.get(field, ()) if batch.began < old.until] for field in lacking
+            }
+            lacking = [field for field in lacking if not any(map(batch.has, stand_ins[field]))]
+            if (unmet := self.revisions.unmet(batch.began, lacking)) and batch in self.pending():
+                raise RefusedError(
+                    f"The batch {batch.load_id!r} lacks {', '.join(map(repr, unmet))}: it landed under a contract that "
+                    "was not applied. Nothing was changed. Mend the column's `field`; or set `may_be_absent`, to store "
+                    "NULL; or deliver its rows again, and pass over it with --skip-before."
+                )
 
     def _expected(self) -> tuple[str, list[str]]:
         table, own = self._layout.table, self._layout.stg.columns
