@@ -12,6 +12,8 @@ from rowfate.engines.tables import Relation
 from rowfate.layout import Layout, table_lock
 from rowfate.ledger.book import of_ods, of_stg
 from rowfate.ledger.records import AppliedContract, PrunedPart, SealedPart, TakenBatch
+from rowfate.migration.changes import compare
+from rowfate.migration.guards import why_no_rebuild
 from rowfate.migration.survey import other_filler
 from rowfate.results import PruneResult, TablePruning
 
@@ -21,10 +23,15 @@ def prune(context: Context, result: PruneResult, before: datetime) -> None:
     for table in context.contract.tables.values():
         layout = context.layout(table)
         stg = layout.stg.relation
-        if filler := other_filler(context, layout):
+        if not (filler := other_filler(context, layout)):
+            if context.engine.columns(stg):
+                result.tables[table.name] = _prune(context, layout, before, result.dry_run)
+        elif table.is_landed or not any(reader.table.is_landed for reader in _readers(context, stg)):
             result.warnings.append(f"{table.name}: {filler} fills {stg}, so it is not pruned.")
-        elif context.engine.columns(stg):
-            result.tables[table.name] = _prune(context, layout, before, result.dry_run)
+
+
+def _readers(context: Context, stg: Relation) -> list[Layout]:
+    return [layout for layout in map(context.layout, context.contract.tables.values()) if layout.stg.relation == stg]
 
 
 def _prune(context: Context, layout: Layout, before: datetime, dry_run: bool) -> TablePruning:
@@ -76,7 +83,18 @@ def _reasons_to_keep(context: Context, layout: Layout, parts: list[SealedPart]) 
         if _is_backfilled(context, layout, ods, applied.values()):
             skipped = {entry.load_id for entry in taken if entry.is_skipped}
             keep |= {part.load_id: "backfill" for part in parts if part.load_id in skipped}
+    for reader in _readers(context, stg):
+        if why := _needs_all(context, reader, applied.get(reader.ods())):
+            keep = dict.fromkeys((part.load_id for part in parts), why) | keep
     return keep
+
+
+def _needs_all(context: Context, layout: Layout, applied: AppliedContract | None) -> str | None:
+    """Why a table is still to be built from all of STG, under today's contract."""
+    if applied is None:
+        return f"pending for {layout.ods()}"
+    awaits_rebuild = not compare(layout, applied.definition).is_safe and not why_no_rebuild(context, layout)
+    return f"rebuild of {layout.ods()}" if awaits_rebuild else None
 
 
 def _unread(parts: list[SealedPart], taken: list[TakenBatch]) -> Iterator[str]:

@@ -128,6 +128,47 @@ def test_a_rebuild_is_advised_only_while_stg_has_the_rows_for_it(project, is_pru
     assert project.call("rebuild", "t").status == ("refused" if is_pruned else "ok")
 
 
+def test_a_child_is_not_advised_the_rebuild_of_a_pruned_parent(project):
+    project.contract(
+        f"{PLAIN}\nc: {{load: upsert, key: [id], columns: {{id: int32}}, references: [{{columns: [id], table: t}}]}}"
+    )
+    project.write("t.csv", ["id", "1"])
+    project.write("c.csv", ["id", "1"])
+    project.fates()
+    project.call("prune", older_than=timedelta(0))
+    project.edit("int32", "text")
+    with pytest.raises(rowfate.ContractError, match=r"has changed too\. STG was pruned"):
+        project.call("rebuild", "c")
+
+
+def test_prune_keeps_what_the_contract_is_waiting_to_build(project):
+    project.contract(PLAIN)
+    project.write("t/1.csv", ["id", "1"])
+    project.fates()
+    project.edit("int32", "text")
+    assert project.call("prune", older_than=timedelta(0)).tables["t"].kept == {"rebuild of ods.t": 1}
+    project.contract(f"{PLAIN}\nu: {{load: upsert, key: [id], stg_table: t, source: {STAGED}, columns: {{id: int32}}}}")
+    pruning = project.call("prune", older_than=timedelta(0))
+    assert (pruning.tables["t"].kept, pruning.warnings) == ({"pending for ods.u": 1}, [])
+    assert project.fates("u") == {"read": 1, "inserted": 1}
+    assert project.call("prune", older_than=timedelta(0)).tables["t"].batches == 1
+
+
+@pytest.mark.parametrize("mishap", ["dropped", "moved"])
+def test_a_table_without_its_stg_is_told_to_start_afresh(project, mishap):
+    project.contract(PLAIN)
+    project.write("t/1.csv", ["id", "1"])
+    project.fates()
+    if mishap == "moved":
+        project.edit("key:", "stg_table: elsewhere, key:")
+    for schema in ("stg", "ods") if mishap == "dropped" else ():
+        project.rows(f"DROP DATABASE {schema} SYNC" if project.is_clickhouse else f"DROP SCHEMA {schema} CASCADE")
+    for command in (["run"], ["land"], ["plan"], ["status"], ["rebuild", "t"]):
+        done = project.cli(command[0], "pipeline.yml", *command[1:])
+        said = " ".join((done.out + done.err).split())
+        assert ("land the source afresh" in said, "rowfate rebuild" in said) == (True, False), said
+
+
 def test_a_new_table_on_pruned_stg_is_warned_and_a_dropped_one_holds_no_batch_back(project):
     project.contract(PLAIN)
     project.write("t/1.csv", ["id", "1"])

@@ -1,5 +1,7 @@
 """A snapshot table becomes exactly its batch, or stays as it is."""
 
+from datetime import timedelta
+
 import pytest
 
 from tests.support.project import counts
@@ -123,3 +125,15 @@ def test_a_snapshot_is_not_advised_to_hold_its_orphans(project):
     project.write("parent.csv", ["id", "1"])
     project.write("t.csv", ["id,parent_id", "1,1", "2,404"])
     assert "set `on_missing` to reject or warn" in project.run().error
+
+
+def test_a_rebuild_that_leaves_the_snapshots_apart_says_so_and_a_pruned_batch_is_named(project):
+    project.contract(f"{SNAPSHOT}\n{SNAPSHOT.replace('t:', 'u:', 1)}")
+    for number, step in ((1, "run"), (2, "land")):
+        for name in "tu":
+            project.write(f"{name}.csv", ["id,v", f"1,{number}"])
+        project.call(step, load_id=f"b{number}")
+    assert "The snapshots are now on different batches" in project.call("rebuild", "t").warnings[0]
+    assert project.call("rebuild", "u").warnings == []
+    project.call("prune", older_than=timedelta(0))
+    assert "The batch 'b1' was pruned from t, u" in project.call("load", stg_batch_id="b1").error

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from rowfate.context import Context
 from rowfate.errors import RefusedError
 from rowfate.layout import Layout
-from rowfate.loading.pending import Options, Work
+from rowfate.loading.pending import START_AFRESH, Options, Work
 from rowfate.loading.stg import Batch
 from rowfate.loading.tally import Reason, Tally, leading_reasons
 from rowfate.wording import counted, first_few, one_line
@@ -116,8 +116,8 @@ def _account(context: Context, layout: Layout, work: Work, tally: Tally) -> None
     for load_id, rows in expected.items():
         found = tally.staged[load_id]
         if found < rows or (found > rows and layout.table.is_landed and work.kind == "load"):
-            skip = ", or pass over it with --skip-before and the id of a later batch" if work.kind == "load" else ""
-            restore = f"Restore its rows{skip}."
+            skip = "pass over it with --skip-before and the id of a later batch"
+            restore = f"Restore its rows, or {skip if work.kind == 'load' else START_AFRESH}."
             way_out = restore if layout.table.is_landed else f"When it has settled: {context.command('load')}"
             raise RefusedError(
                 f"The batch {load_id!r} of {layout.stg.relation} should have {counted(rows, 'row')}, but has "

@@ -132,8 +132,16 @@ class _Offer:
             if self.complete:
                 command = self._context.command("load", "--stg-batch-id", self.complete)
                 way_out = f"Load the newest complete one instead: {command}"
-            raise RefusedError(f"The batch {batch_id!r} has no rows for {', '.join(lacking)}. {way_out}")
+            state = "was pruned from" if self._was_pruned(batch_id, lacking[0]) else "has no rows for"
+            raise RefusedError(f"The batch {batch_id!r} {state} {', '.join(lacking)}. {way_out}")
         return Choice(batch_id, [])
+
+    def _was_pruned(self, batch_id: str, table: str) -> bool:
+        """Of a batch that the table lacks. The ledger keeps the record of its landing."""
+        context, layout = self._context, self._context.layout(table)
+        if not (layout.table.is_landed and stored_format(context.engine)):
+            return False
+        return bool(context.ledger.parts(layout.stg.relation, context.engine.dialect.one_of("load_id", [batch_id])))
 
     def _lacking(self, batch_id: str) -> list[str]:
         return [table.name for table in self._tables if table.name not in self._holders.get(batch_id, ())]
