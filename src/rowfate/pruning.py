@@ -23,11 +23,12 @@ def prune(context: Context, result: PruneResult, before: datetime) -> None:
     for table in context.contract.tables.values():
         layout = context.layout(table)
         stg = layout.stg.relation
-        if not (filler := other_filler(context, layout)):
-            if context.engine.columns(stg):
-                result.tables[table.name] = _prune(context, layout, before, result.dry_run)
-        elif table.is_landed or not any(reader.table.is_landed for reader in _readers(context, stg)):
+        if not table.is_landed and any(reader.table.is_landed for reader in _readers(context, stg)):
+            continue  # It is pruned with the table that lands it.
+        if filler := other_filler(context, layout):
             result.warnings.append(f"{table.name}: {filler} fills {stg}, so it is not pruned.")
+        elif context.engine.columns(stg):
+            result.tables[table.name] = _prune(context, layout, before, result.dry_run)
 
 
 def _readers(context: Context, stg: Relation) -> list[Layout]:

@@ -10,14 +10,12 @@ from rowfate.contract.model import Contract, Table
 from rowfate.contract.sources import FilesSource, PostgresSource
 from rowfate.errors import RefusedError, UsageError
 from rowfate.ledger.book import of_stg
+from rowfate.ledger.positions import Positions
 from rowfate.ledger.records import SealedPart
 from rowfate.loading.stg import stg_of
 
 if TYPE_CHECKING:
     from rowfate.landing.source import Position, Reader
-
-#: The keys of a position that say where it is one in.
-_PLACE = {"topic", "database", "table", "cursor"}
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class Watch:
         self.staged = [table for table in contract.tables.values() if not table.is_landed]
         self._readers: dict[str, Reader] = {}
         self._histories = {table.name: _Remembered([]) for table in self.landed}
-        self._sealed: dict[str, SealedPart | None] = {}
+        self._parts: dict[str, int] = {}
         self._marks: dict[str, int] = {}
         if whole := [t.name for t in self.landed if isinstance(t.source, PostgresSource) and not t.source.cursor]:
             raise UsageError(
@@ -56,19 +54,14 @@ class Watch:
         for table in self.landed:
             newest = None if isinstance(table.source, FilesSource) and not table.is_snapshot else 1
             parts = context.ledger.find(SealedPart, newest=newest, **of_stg(context.layout(table).stg.relation))
-            self._sealed[table.name] = parts[-1] if parts else None
+            self._parts[table.name] = parts[-1].part if parts else 0
             self._histories[table.name] = _Remembered(
                 [part.position for part in parts if part.source == table.source.type]
             )
 
-    def has_moved(self, context: Context, table: Table) -> bool:
-        """Whether another process has landed the table from elsewhere since `remember`."""
-        before = self._sealed.get(table.name)
-        now = context.ledger.last(SealedPart, **of_stg(context.layout(table).stg.relation)) if before else None
-        if not (before and now):
-            return False
-        places = before.position.keys() & now.position.keys() & _PLACE
-        return now.source != before.source or any(now.position[key] != before.position[key] for key in places)
+    def was_overtaken(self, context: Context, table: Table) -> bool:
+        """Whether another process has landed the table since `remember`."""
+        return self._parts[table.name] != Positions.of(context.ledger, context.layout(table)).last_part
 
     def source_has_news(self, table: Table) -> bool:
         from rowfate.landing.lander import reader_type  # A pipeline that only reads STG need not import Arrow.

@@ -204,6 +204,26 @@ def test_it_ends_rather_than_undo_a_contract_that_was_applied_beside_it(project,
     assert project.fates() == {"read": 1, "deleted": 1}
 
 
+def test_it_ends_rather_than_land_from_a_source_that_was_replaced_beside_it(project, said):
+    project.contract(f"t: {TABLE}", source="{type: files, root: data/old}")
+    project.write("old/t/1.csv", ["id", "1"])
+
+    def script():
+        yield lambda: said("t: 1 inserted")
+        project.write("old/t/2.csv", ["id", "2"])
+        project.call("land")
+        yield lambda: said("t: 1 inserted") == 2
+        project.edit("data/old", "data/new")
+        project.write("new/t/3.csv", ["id", "3"])
+        project.fates()
+        project.write("old/t/4.csv", ["id", "4"])
+        yield lambda: False
+
+    with pytest.raises(rowfate.UsageError, match="Another contract"):
+        follow(project, script())
+    assert project.table("t", "id") == [(1,), (2,), (3,)]
+
+
 def test_a_held_row_is_released_when_another_command_brings_its_parent(project_on, said, monkeypatch):
     monkeypatch.setattr(following, "_HELD_SECONDS", 0.1)
     project = project_on("postgres")

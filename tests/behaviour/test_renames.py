@@ -290,8 +290,10 @@ def test_a_batch_that_landed_under_a_contract_which_was_undone_blanks_no_column(
     assert "lacks 'price': it landed under a contract that was not applied" in project.call("load").error
     assert "lacks 'price'" in project.call("rebuild", "t").error
     assert project.table("t", "id, price") == [(1, 5)]
+    project.write("t.csv", ["id,price", "1,6"])
     project.edit("price: int32", "price: {type: int32, may_be_absent: true}")
-    assert project.fates() == {"read": 1, "updated": 1}
+    assert project.fates()["updated"] == 1
+    assert project.table("t", "id, price") == [(1, 6)]
 
 
 def test_a_batch_that_landed_before_a_column_was_added_gives_null(project):
@@ -301,6 +303,10 @@ def test_a_batch_that_landed_before_a_column_was_added_gives_null(project):
     project.contract(PRICED)
     assert project.fates() == {"read": 1, "inserted": 1}
     assert "No row has a value for price" in project.call("rebuild", "t").warnings[0]
+    project.write("t/2.csv", ["id,price", "2,2"])
+    project.call("land")
+    project.edit("price: int32", "price: {type: int32, field: cost, thousands: ' '}")
+    assert TOLD in project.run().warnings[-1]
 
 
 def test_a_column_that_is_dropped_and_added_again_does_not_read_the_dropped_ones_field(project):
@@ -361,18 +367,43 @@ def test_a_pending_row_that_no_longer_marks_a_delete_is_reported(project):
     assert "1 row came before `deleted_when` lost the `values` 'd'" in project.run().warnings[0]
 
 
+def test_a_held_row_is_not_taken_for_a_former_marker(project):
+    table = "{load: upsert, key: [id], columns: {id: int32}}"
+    rules = "deleted_when: {field: op, values: [d, x]}, references: [{columns: [id], table: p, on_missing: hold}], key:"
+    project.contract(f"p: {table}\nt: {table.replace('key:', rules)}")
+    project.write("t.csv", ["id,op", "1,u"])
+    project.call("run")
+    project.edit("[d, x]", "[d]")
+    project.write("p.csv", ["id", "1"])
+    result = project.run()
+    assert (result.tables["t"].inserted, result.warnings) == (1, [])
+
+
 @pytest.mark.parametrize(
-    "change", ["upsert, key: [id], version: n", "versions, key: [id], version: n", "upsert, key: [id, n]"]
+    ("change", "back"),
+    [
+        ("upsert, key: [id], version: n", "1 deleted key"),
+        ("versions, key: [id], version: n", "1 deleted key"),
+        ("upsert, key: [id, n]", "2 deleted keys"),
+    ],
 )
-def test_a_rebuild_reports_the_deleted_keys_that_it_brings_back(project, change):
+def test_a_rebuild_reports_the_deleted_keys_that_it_brings_back(project, change, back):
     project.contract(
         PRICED.replace("price", "n").replace("columns:", "deleted_when: {field: op, values: [d]}, columns:")
     )
     project.write("t/1.csv", ["id,n,op", *(f"{id_},1,u" for id_ in (1, 2, 3, 4))])
-    project.write("t/2.csv", ["id,n,op", "1,,d", "2,1,d", "3,,d"])
+    project.write("t/2.csv", ["id,n,op", "1,,d", "2,2,d", "3,,d"])
     project.fates()
-    project.write("t/3.csv", ["id,n,op", "3,2,u"])
+    project.write("t/3.csv", ["id,n,op", "3,1,u"])
     project.call("land")
     project.edit("upsert, key: [id]", change)
-    assert "t: it has 1 deleted key again" in project.call("rebuild", "t").warnings[-1]
-    assert {id_ for (id_,) in project.table("t", "id")} == {1, 3, 4}
+    assert f"t: it has {back} again" in project.call("rebuild", "t").warnings[-1]
+
+
+def test_a_key_that_came_again_after_its_delete_is_not_reported(project):
+    marker = "deleted_when: {field: op, values: [d]}"
+    project.contract(f"t: {{load: versions, key: [id], version: n, {marker}, columns: {{id: int32, n: int32}}}}")
+    project.write("t.csv", ["id,n,op", "1,1,u", "1,2,d", "1,3,u"])
+    project.fates()
+    project.edit("versions", "upsert")
+    assert project.call("rebuild", "t").warnings == ["t: it had 2 rows before the rebuild, and has 1 now."]

@@ -5,15 +5,13 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
-from itertools import count
 from urllib.parse import urlsplit
 
 import psycopg
 import pytest
 
-from rowfate import Pipeline, limits
-from rowfate.errors import ContractError, RefusedError, ServiceError, UsageError
-from rowfate.following import follow
+from rowfate import limits
+from rowfate.errors import ContractError, RefusedError, ServiceError
 from rowfate.landing.postgres import PostgresReader
 from rowfate.landing.postgres import table as source_table
 from rowfate.landing.source import Chunk
@@ -296,7 +294,9 @@ def test_a_row_that_is_dated_ahead_hides_no_others(shop, ahead):
     source = shop.source(cursor="at", lookback=0)
     assert (ids(source), ids(source)) == ([2, 1], [])
     shop.execute("INSERT INTO items VALUES (3, '2020-01-02')")
-    assert ids(source) == [2, 3, 1]
+    landing = source.land()
+    assert landing.values("id") == [b"2", b"3", b"1"]
+    assert "in the future" in landing.notices[0]
 
 
 def test_a_stored_cursor_in_the_future_starts_over_and_one_from_another_server_is_reported(shop):
@@ -466,22 +466,3 @@ def test_a_new_required_column_is_fetched_by_one_landing_without_the_cursor(proj
     project.call("land")
     assert project.call("rebuild", "t").status == "ok"
     assert project.table("t", "id, tenant") == [(key, "a") for key in range(1, 6)]
-
-
-def test_a_follower_ends_rather_than_land_a_former_source_table(project, shop):
-    source = f"{{type: postgres, cursor: id, lookback: 0, table: old, url: '{shop.url}'}}"
-    project.contract("t: {load: upsert, key: [id], columns: {id: int32, v: text}}", source=source)
-    shop.execute("CREATE TABLE old AS SELECT 1 AS id, 'old' AS v; CREATE TABLE new AS SELECT 1 AS id, 'new' AS v")
-    asked = count()
-
-    def until():
-        if (times := next(asked)) == 1:
-            project.edit("table: old", "table: new")
-            project.fates()
-            project.close()
-            shop.execute("INSERT INTO old VALUES (2, 'old')")
-        return times > 100
-
-    with pytest.raises(UsageError, match="Another contract"):
-        follow(Pipeline.from_file(project.file), project.url, until=until)
-    assert project.table("t", "id, v") == [(1, "new")]

@@ -8,9 +8,9 @@ from rowfate.context import Context
 from rowfate.engines.sqltext import select
 from rowfate.inspection.answers import RejectsResult
 from rowfate.inspection.status import parked_counts
-from rowfate.inspection.stored import applied_contract
 from rowfate.layout import LINEAGE, PARKED_NAMES
 from rowfate.loading.tally import leading_reasons
+from rowfate.migration.stored import applied_contract
 
 _REJECTED = "_rf_fate = 'rejected'"
 _MOST_REASONS = 30

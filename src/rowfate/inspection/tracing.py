@@ -14,12 +14,12 @@ from rowfate.errors import RefusedError
 from rowfate.inspection.answers import TraceResult
 from rowfate.inspection.keys import as_typed, may_have, read_key
 from rowfate.inspection.standings import Arrival, Batches, Parked, Staged, Standings, Stored, parked_only
-from rowfate.inspection.stored import applied_contract, as_applied
 from rowfate.layout import Layout
 from rowfate.ledger.migrations import stored_format
 from rowfate.loading.classify import classify
 from rowfate.loading.stg import Batch, Stg, stg_of
 from rowfate.migration.changes import compare
+from rowfate.migration.stored import applied_contract, as_applied
 from rowfate.wording import counted
 
 _MOST_SUSPECTS = 5

@@ -44,27 +44,36 @@ def _effects(
         blank = live if reader == MARKER else f"{live} AND {sql.quote(reader)} IS NULL"
         yield blank, _of_moving(revision, snapshot_advice)
     elif reader == MARKER and (dropped := revisions.dropped_marks(revision)):
-        yield live, _of_dropping(dropped, snapshot_advice)
-    elif revision.old.spelling != revision.new.spelling and (sound := _once_sound(sql, layout, work)):
+        # No marker is ever held.
+        not_held = f"(_rf_id IS NULL OR NOT {_was_held(sql, layout)})" if work.parked else "true"
+        yield f"{live} AND {not_held}", _of_dropping(dropped, snapshot_advice)
+    elif revision.old.spelling != revision.new.spelling and (sound := _passed_before(sql, layout, work)):
         yield f"{has_value(reader)} AND {sound}", _of_respelling(reader)
     if is_followed and (work.parked or not all(batch.has(revision.new.path[0]) for batch in work.batches)):
         for name in revisions.bystanders(revision):
             yield has_value(name), _of_sharing(revision, name)
 
 
-def _once_sound(sql: Dialect, layout: Layout, work: Work) -> str | None:
-    """A condition for the rows that may have passed the old way. It is mended for pending and rejected ones."""
+def _passed_before(sql: Dialect, layout: Layout, work: Work) -> str | None:
+    """A condition for the rows that an earlier load may have passed, or None if this load has none.
+
+    Of pending and rejected rows nothing is said, as they are what a contract is mended for.
+    """
     if work.kind == "rebuild":
         return "true"
-    held = bracketed(select(["_rf_id"], sql.stored(layout.parked), "_rf_fate = 'held'"))
-    return f"_rf_id IN {held}" if work.parked else None
+    return _was_held(sql, layout) if work.parked else None
+
+
+def _was_held(sql: Dialect, layout: Layout) -> str:
+    held = select(["_rf_id"], sql.stored(layout.parked), "_rf_fate = 'held'")
+    return f"_rf_id IN {bracketed(held)}"
 
 
 def about_former_nulls(engine: Engine, layout: Layout, work: Work, typed: str, revisions: Revisions) -> Iterator[str]:
     """Only a text column takes such a marker for a value."""
     sql = engine.dialect
     texts = sql.names(column.name for column in layout.table.columns if column.type == TEXT)
-    if not (texts and (sound := _once_sound(sql, layout, work))):
+    if not (texts and (sound := _passed_before(sql, layout, work))):
         return
     for null, until in revisions.dropped_nulls().items():
         where = [
@@ -124,9 +133,10 @@ def _of_taking_over(revision: Revision, other: str) -> str:
 def _of_sharing(revision: Revision, other: str) -> str:
     mover, taker = ("`deleted_when`" if name == MARKER else name for name in (revision.reader, other))
     old, new = revision.old.path[0], revision.new.path[0]
+    cost = "their deletes are undone" if revision.reader == MARKER else f"their {mover} is NULL"
     return (
         f"{mover} read {new!r}, so {old!r} counts as that field's old name, and {taker} has read it too. If those are "
-        f"two different fields, add a column for {old!r} with `may_be_absent`, and rebuild."
+        f"two different fields, add a column for {old!r} with `may_be_absent`, and rebuild. Then {cost}."
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -93,16 +93,18 @@ class Revisions:
         """The other readers of the field that this one moved to. They get the old field too, and had never read it."""
         old, new = revision.old.path[0], revision.new.path[0]
         came_along = {each.reader for each in self._all if each.old.path[0] == old}
-        readers = (reader for reader, reading in self._current.items() if reading.path[0] == new != old)
-        return [reader for reader in readers if reader not in came_along]
+        return [reader for reader in self.readers_of(new) if reader not in came_along] if old != new else []
 
-    def unmet(self, moment: datetime, lacking: Collection[str]) -> list[str]:
-        """Of the fields that rows of this moment lack, those that the contract needs, and needed then too."""
-        then = [entry.definition for entry in self._applied if entry.applied_at <= moment][-1:]
-        optional = {column["name"] for each in then for column in each["columns"] if column["may_be_absent"]}
-        readers = {reader for each in then for reader in readings(each)} - optional
-        needed = {reading.path[0] for reader, reading in self._current.items() if reader in readers}
-        return [field for field in self._table.needed_fields if field in lacking and field in needed]
+    def needed_at(self, moment: datetime) -> dict[str, str]:
+        """By reader, the field that the contract which was applied at that moment could not do without."""
+        earlier = [entry.definition for entry in self._applied if entry.applied_at <= moment]
+        if not earlier:
+            return {}
+        optional = {column["field"][0] for column in earlier[-1]["columns"] if column["may_be_absent"]}
+        return {reader: each.path[0] for reader, each in readings(earlier[-1]).items() if each.path[0] not in optional}
+
+    def readers_of(self, field: str) -> list[str]:
+        return [reader for reader, reading in self._current.items() if reading.path[0] == field]
 
     def dropped_marks(self, revision: Revision) -> list[str]:
         """The texts that marked a delete before a revision of MARKER, and no longer do."""

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from rowfate.context import Context
-from rowfate.engines.sqltext import bracketed, case, named, nested, row, select, when
+from rowfate.engines.sqltext import bracketed, nested, row, select
+from rowfate.layout import Layout
 from rowfate.loading.stg import stg_of
+from rowfate.migration.stored import as_applied
 from rowfate.migration.survey import Surveyed
 from rowfate.results import TableResult
 from rowfate.wording import counted
@@ -24,21 +26,20 @@ class Aftermath:
         self._undeleted = 0
 
     def compare(self, winners: str) -> None:
-        """Count the deleted keys that this SELECT of the new table's rows has again, but for those sent again since."""
-        sql, found, types = self._sql, self._found, self._layout.types
-        old_key = found.applied.definition["key"] if found.applied and found.has_tables else []
-        if not (old_key and found.difference.incomparable.isdisjoint(old_key) and self._count("_rf_deleted")):
+        """Count the deleted keys that this SELECT of the new table's rows has again, but not from a pending batch."""
+        sql, found, layout = self._sql, self._found, self._layout
+        if not (found.applied and found.has_tables and self._count("_rf_deleted")):
             return
-        key = sql.names(old_key)
-        widened = [named(sql.cast(sql.quote(name), types[name]), sql.quote(name)) for name in old_key]
-        markers = select([*widened, "_load_ts", "'old' AS _rf_kind"], sql.stored(self._layout.rows), "_rf_deleted")
-        kind = named(case([("_rf_deleted", "'marker'")], "'live'"), "_rf_kind")
-        was_deleted = f"{row(key)} IN {bracketed(select(key, nested(markers, 'markers')))}"
-        both = f"{markers}\nUNION ALL\n{select([*key, '_load_ts', kind], nested(winners, 'winners'), was_deleted)}"
-        old, live, marker = (f"max({when(f'_rf_kind = {each!r}', '_load_ts')})" for each in ("old", "live", "marker"))
-        groups = f"GROUP BY {', '.join(key)}", f"HAVING {marker} IS NULL AND {live} <= {old}"
-        undone = select(key, nested(both, "together"), None, *groups)
-        self._undeleted = self._engine.scalar(select(["count(*)"], nested(undone, "undone")))
+        old = as_applied(layout, found.applied)
+        loaded = [entry.load_ts for entry in stg_of(self._context, old).taken()]
+        if not loaded or found.difference.incomparable.intersection(old.table.key):
+            return
+        key = sql.names(old.table.key)
+        widened = [sql.cast(sql.quote(name), layout.types[name]) for name in old.table.key]
+        deleted = select(widened, self._newest(old, sql.stored(old.rows)), "_rf_deleted")
+        is_back = f"NOT _rf_deleted AND _load_ts <= {sql.literal(max(loaded))} AND {row(key)} IN {bracketed(deleted)}"
+        back = select(key, self._newest(layout, nested(winners, "winners")), is_back, f"GROUP BY {', '.join(key)}")
+        self._undeleted = self._engine.scalar(select(["count(*)"], nested(back, "back")))
 
     def warnings(self, result: TableResult) -> list[str]:
         return [f"{self._table.name}: {text}" for text in (*self._about_snapshots(), *self._about_rows(result))]
@@ -66,6 +67,15 @@ class Aftermath:
         snapshots = map(context.layout, context.contract.snapshots if self._table.is_snapshot else [])
         if len({each.load_id for layout in snapshots for each in stg_of(context, layout).last_taken()}) > 1:
             yield f"The snapshots are now on different batches. To bring all to the newest: {context.command('run')}"
+
+    def _newest(self, layout: Layout, rows: str) -> str:
+        """Of a FROM item, each key's newest version."""
+        sql, table = self._sql, layout.table
+        if not (table.load == "versions" and table.version):
+            return rows
+        version = sql.ordered(sql.quote(table.version), layout.types[table.version])
+        age = f"row_number() OVER (PARTITION BY {', '.join(sql.names(table.key))} ORDER BY {version} DESC) AS _rf_age"
+        return nested(select(["*"], nested(select(["*", age], rows), "aged"), "_rf_age = 1"), "newest")
 
     def _count(self, where: str) -> int:
         return int(self._engine.scalar(select(["count(*)"], self._sql.stored(self._layout.rows), where)))

@@ -41,7 +41,8 @@ class KafkaReader(Reader):
             if table.parents and isinstance(table.source, KafkaSource):
                 try:
                     self._noted[table.name] = self._client(table).bounds()
-                except ServiceError as error:  # For its turn, which a retry under the same load id may not take.
+                except ServiceError as error:
+                    # Raised at its turn, which a retry under the same load id skips. The others would wait as long.
                     self._noted[table.name] = error
                     return
 
@@ -52,7 +53,8 @@ class KafkaReader(Reader):
 
     def read(self, table: Table, history: History) -> Iterator[Chunk | Seal | Notice]:
         client = self._client(table)
-        if isinstance(bounds := self._noted.pop(table.name, None) or client.bounds(), ServiceError):
+        bounds = self._noted.pop(table.name, None) or client.bounds()
+        if isinstance(bounds, ServiceError):
             raise bounds
         position = _last_position(history, bounds.topic)
         span = unread(bounds, position)

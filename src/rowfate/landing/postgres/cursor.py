@@ -16,7 +16,6 @@ from rowfate.landing.source import Position
 _TIMES = ("date", "timestamp", "timestamptz")
 #: The latest value that may be of now. One without a zone may be local time, up to 14 hours east.
 _PRESENT = {kind: SQL("now()" if kind == "timestamptz" else "now() + interval '14 hours'") for kind in _TIMES}
-_TOMORROW = SQL("now() + interval '1 day'")
 _INTEGERS = ("int2", "int4", "int8")
 _FRACTIONS = ("numeric", "float4", "float8")
 
@@ -82,13 +81,14 @@ class Cursor:
     def furthest_in_the_future(self) -> str | None:
         if self._column.type not in _TIMES:
             return None
-        ahead = SQL("isfinite({0}) AND {0} > {1} ORDER BY {0} DESC").format(self._column.sql, _TOMORROW)
-        return self._first(self._column.sql, ahead)
+        # Clocks differ a little.
+        ahead = SQL("isfinite({0}) AND {0} > {1} + interval '10 minutes' ORDER BY {0} DESC")
+        return self._first(self._column.sql, ahead.format(self._column.sql, _PRESENT[self._column.type]))
 
     def _is_in_the_future(self, value: str | None) -> bool:
         if value is None or self._column.type not in _TIMES:
             return False
-        test = SQL("SELECT {} > {}").format(self._typed(value), _TOMORROW)
+        test = SQL("SELECT {} > now() + interval '1 day'").format(self._typed(value))
         return bool(self._table.session.query(test)[0][0])
 
     @cached_property

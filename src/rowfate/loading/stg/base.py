@@ -51,7 +51,7 @@ class Batch:
         return age(self.load_id, self.began)
 
     def has(self, field: str) -> bool:
-        """Of a part."""
+        """Whether the source gave this field. Only a landed part can tell."""
         return find_field(staged_name(field), self.fields) is not None
 
     def has_outgrown(self, taken: TakenBatch) -> bool:

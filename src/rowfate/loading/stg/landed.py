@@ -52,21 +52,23 @@ class Landed(Stg):
 
     def require_fields(self, batches: Sequence[Batch]) -> None:
         """Landing checks a header against the file's contract, which may be undone without ever being applied."""
-        needed = self._layout.table.needed_fields
-        for batch in (batch for batch in batches if batch.rows and batch.shape == "fields"):
-            if not (lacking := [field for field in needed if not batch.has(field)]):
-                continue
-            former = self.revisions.former_names
-            stand_ins = {
-                field: [old.name for old in former.get(field, ()) if batch.began < old.until] for field in lacking
-            }
-            lacking = [field for field in lacking if not any(map(batch.has, stand_ins[field]))]
-            if (unmet := self.revisions.unmet(batch.began, lacking)) and batch in self.pending():
+        blanking = [(batch, fields) for batch in batches if (fields := self._blanked_by(batch))]
+        read = {entry.part for entry in self.taken()} if blanking else set()
+        for batch, fields in blanking:
+            if batch.part not in read:
                 raise RefusedError(
-                    f"The batch {batch.load_id!r} lacks {', '.join(map(repr, unmet))}: it landed under a contract that "
-                    "was not applied. Nothing was changed. Mend the column's `field`; or set `may_be_absent`, to store "
-                    "NULL; or deliver its rows again, and pass over it with --skip-before."
+                    f"The batch {batch.load_id!r} lacks {', '.join(map(repr, fields))}: it landed under a contract "
+                    "that was not applied. Nothing was changed. Mend the column's `field`. Or set `may_be_absent` for "
+                    "one load, which stores NULL there unless those rows have been delivered again."
                 )
+
+    def _blanked_by(self, batch: Batch) -> list[str]:
+        """The fields that it lacks, under today's names and under those that were applied when it landed."""
+        lacking = [field for field in self._layout.table.needed_fields if not batch.has(field)]
+        if not (lacking and batch.rows and batch.shape == "fields"):
+            return []
+        unmet = {reader for reader, field in self.revisions.needed_at(batch.began).items() if not batch.has(field)}
+        return [field for field in lacking if unmet.intersection(self.revisions.readers_of(field))]
 
     def _expected(self) -> tuple[str, list[str]]:
         table, own = self._layout.table, self._layout.stg.columns
