@@ -367,3 +367,9 @@ def test_without_quotes_both_ways_of_splitting_keep_every_character(land, way):
     content = "id\tname\r\n" + "".join(f"{key}\t{name}\r\n" for key, name in rows)
     with mock.patch.object(records, "split_in_bulk", way):
         assert land(content, quotes=False).values("id", "name") == rows
+
+
+def test_a_title_that_names_the_only_needed_field_is_not_the_header(tmp_path):
+    (tmp_path / "items.csv").write_text("Sorted by,id\n\nid,name\n1,a\n")
+    source = files(tmp_path, {"id": "text", "name": {"type": "text", "may_be_absent": True}})
+    assert source.land().values("id", "name") == [("1", "a")]

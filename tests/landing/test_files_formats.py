@@ -138,6 +138,22 @@ def test_spark_timestamps_neither_wrap_round_nor_lose_digits(tmp_path, values, t
     assert spelled(tmp_path, values, use_deprecated_int96_timestamps=True, store_schema=False) == [text]
 
 
+def test_int96_in_a_local_zone_and_a_pandas_period_are_reported(tmp_path):
+    period = pa.field(
+        "month",
+        pa.int64(),
+        metadata={"ARROW:extension:name": "pandas.period", "ARROW:extension:metadata": '{"freq": "M"}'},
+    )
+    schema = pa.schema([("id", pa.int64()), ("at", pa.timestamp("us")), period])
+    rows = pa.table([[1], [datetime(2026, 3, 1)], [674]], schema=schema)
+    pq.write_table(rows, tmp_path / "items.parquet", use_deprecated_int96_timestamps=True)
+    at = {"type": "timestamptz", "timezone": "Europe/Berlin"}
+    zone, month = files(tmp_path, {"id": "text", "at": at, "month": "text"}).land().notices
+    assert "at reads INT96 as local time in Europe/Berlin" in zone
+    assert "month reads a pandas Period" in month
+    assert files(tmp_path, {"id": "text", "at": {**at, "timezone": "UTC"}}).land().notices == []
+
+
 def test_parquet_rows_are_numbered_across_row_groups_even_when_packed(tmp_path):
     stream = pa.BufferOutputStream()
     pq.write_table(pa.table({"id": range(5), "name": list("abcde"), "x": range(5)}), stream, row_group_size=2)

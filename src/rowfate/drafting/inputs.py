@@ -19,7 +19,7 @@ from rowfate.errors import RefusedError
 from rowfate.landing import files
 from rowfate.landing.files import Header, InputFile
 from rowfate.landing.files.opening import is_packed
-from rowfate.landing.files.parquet import read_parquet, schema_of
+from rowfate.landing.files.parquet import is_period, read_parquet, schema_of
 from rowfate.landing.source import Chunk
 from rowfate.wording import counted
 
@@ -56,7 +56,7 @@ class Input:
             return files.read_csv(self.file, self.header, self.encoding)
         if self.format == "jsonl":
             return files.read_jsonl(self.file, self.encoding)
-        return read_parquet(self.file)
+        return (item for item in read_parquet(self.file) if isinstance(item, Chunk))
 
 
 def open_input(file: InputFile, format_: str, encoding: str) -> Input:
@@ -80,15 +80,9 @@ def open_input(file: InputFile, format_: str, encoding: str) -> Input:
         with pq.ParquetFile(file.path) as parquet:
             schema = schema_of(parquet)
         found.stored = {column.name.strip(): column.type for column in schema}
-        found.periods = [column.name for column in schema if _is_period(column)]
+        found.periods = [column.name for column in schema if is_period(column)]
         found.fields = _nameable(found.fields or found.stored, schema.names)
     return found
-
-
-def _is_period(column: pa.Field) -> bool:
-    """Arrow knows the type only in a process where pandas has made it known."""
-    name = (column.metadata or {}).get(b"ARROW:extension:name", b"").decode(errors="replace")
-    return bool(getattr(column.type, "extension_name", name) == "pandas.period")
 
 
 def _nameable(fields: Iterable[str], written: Sequence[str]) -> list[str]:

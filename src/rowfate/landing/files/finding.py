@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -44,6 +45,17 @@ def _matches(root: Path, pattern: str, dead_links: bool) -> list[PurePath]:
         ) from None
     relative = (path.relative_to(root) for path in paths)
     return [path for path in relative if not any(map(is_passed_over, set(path.parts) - spelled_out))]
+
+
+def locked_folders(root: Path, patterns: Iterable[str]) -> list[str]:
+    """Those that a glob has to look into and may not. It passes over them in silence."""
+    locked = set()
+    for parts in (PurePath(pattern).parts for pattern in patterns):
+        for depth, part in enumerate([*parts[1:], *["*"] * (parts[-1] == "**")], 1):
+            needs = os.X_OK | (os.R_OK if glob.has_magic(part) else 0)
+            folders = (path for path in root.glob("/".join(parts[:depth])) if not os.access(path, needs))
+            locked |= {path.relative_to(root) for path in folders if os.path.isdir(path)}  # noqa: PTH112 (Path's own may raise)
+    return sorted(as_text(path) for path in locked if not any(map(is_passed_over, set(path.parts) - {".."})))
 
 
 def is_dead_link(path: Path) -> bool:

@@ -27,6 +27,7 @@ SEARCHED_LINES = 1000
 #: Spreadsheets keep the line breaks of wrapped header cells.
 _HEADER_LINES = 50
 _SAMPLED_LINES = 100
+_TITLE_LINES = 5
 
 # The csv module has one limit for the whole process, of 128 KiB at first. Rows are measured in `records`.
 csv.field_size_limit(max(csv.field_size_limit(), 4 * limits.ROW_BYTES))
@@ -100,12 +101,21 @@ def find_header(file: InputFile, lines: Sequence[str], table: Table, delimiter: 
         # A lone needed field is found under several delimiters; the one that splits the line most is meant.
         for each, cells in sorted(splits, key=lambda split: -len(split[1])):
             names = {fold(cell) for cell in set(cells)}
-            if names & known and needed <= names | set(map(fold, made_up_fields(cells, table).values())):
+            is_header = names & known and needed <= names | set(map(fold, made_up_fields(cells, table).values()))
+            if is_header and not _is_outdone(lines, line, each, quotes, names & known, known):
                 return header_at(file, lines, line, each, quotes, table)
             likeness = (len(names & known), len(names - {""}) > 1)
             if likeness > closest[0]:
                 closest = (likeness, line, cells)
     raise _no_header(file, table, *closest[1:])
+
+
+def _is_outdone(
+    lines: Sequence[str], line: int, delimiter: str, quotes: bool, found: set[str], known: set[str]
+) -> bool:
+    """Whether a line soon after this one has its fields and more, as under the title `Sorted by,id`."""
+    below = range(line + 1, line + 1 + _TITLE_LINES) if found != known else ()
+    return any(found < known & set(map(fold, split_at(lines, each, delimiter, quotes)[0])) for each in below)
 
 
 def _no_header(file: InputFile, table: Table, line: int, cells: list[str]) -> RefusedError:

@@ -11,7 +11,7 @@ from pathlib import Path
 from rowfate.contract.model import Contract, Table
 from rowfate.contract.sources import FilesSource, expand
 from rowfate.errors import RefusedError, UsageError
-from rowfate.landing.files.finding import InputFile, find_files, is_dead_link
+from rowfate.landing.files.finding import InputFile, find_files, is_dead_link, locked_folders
 from rowfate.landing.files.links import is_cut_off, unentered_folders
 from rowfate.landing.files.opening import FORMATS, PACKINGS, format_of
 from rowfate.landing.source import Notice
@@ -29,6 +29,12 @@ class Listing:
     unknown: list[InputFile]
     #: The names of links that match, but lead nowhere.
     dead_links: list[str]
+    #: Folders that may hold matching files, but cannot be read.
+    locked: list[str]
+
+    @property
+    def passed_over(self) -> list[str]:
+        return [*names_of(self.unknown), *self.locked]
 
 
 def list_files(contract: Contract, table: Table) -> Listing:
@@ -58,7 +64,19 @@ def list_files(contract: Contract, table: Table) -> Listing:
     searched = f"{' or '.join(patterns)} in {root}"
     if source.path and not found and os.path.isdir(root / patterns[0]):  # noqa: PTH112 (Path's own may raise)
         searched += f" (that is a folder; for the files in it, write {patterns[0].rstrip('/')}/**/*)"
-    return Listing(root, patterns, searched, files[-1:] if source.last_by_name else files, unknown, dead_links)
+    files = files[-1:] if source.last_by_name else files
+    return Listing(root, patterns, searched, files, unknown, dead_links, locked_folders(root, patterns))
+
+
+def about_locked_folders(table: Table, listing: Listing, landed: Collection[str]) -> Iterator[Notice]:
+    """Such a folder may be none of the table's business, as `lost+found` is."""
+    if not listing.locked:
+        return
+    cause = f"{first_few(listing.locked, 1)}: the folder cannot be read"
+    way_out = "Make it readable, or narrow the source's `path`."
+    if table.is_snapshot and not source_of(table).last_by_name and set(landed) - set(names_of(listing.files)):
+        raise RefusedError(f"{cause}, and may have files that the snapshot {table.name} would lose. {way_out}")
+    yield Notice(f"Passed over: {cause}. {way_out}")
 
 
 def about_links(table: Table, listing: Listing, landed: Collection[str]) -> Iterator[Notice]:

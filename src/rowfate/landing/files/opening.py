@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import PurePosixPath
+from posixpath import splitext
 from typing import IO, Any, Literal
 
 import pyarrow as pa
@@ -47,6 +47,11 @@ def is_packed(file: InputFile) -> bool:
 def unpacked_name(name: str) -> str:
     """`a.csv` for `a.csv.gz`."""
     return name.rpartition(".")[0] if _extension(name) in PACKINGS else name
+
+
+def named_format(name: str) -> Format | None:
+    """The format that a name tells of. That of a .zip may not."""
+    return FORMATS.get(_extension(unpacked_name(name)))
 
 
 def extension_of(file: InputFile) -> str:
@@ -169,4 +174,4 @@ def _refusing_damage(file: InputFile) -> Iterator[None]:
 
 
 def _extension(name: str) -> str:
-    return PurePosixPath(name).suffix.lower()
+    return splitext(name)[1].lower()

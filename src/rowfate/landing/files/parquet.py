@@ -23,14 +23,14 @@ from rowfate.landing.files.chunks import chunks_of
 from rowfate.landing.files.finding import InputFile
 from rowfate.landing.files.opening import check_unpacked_size, is_packed, open_bytes
 from rowfate.landing.files.spelling import spell, spell_intervals
-from rowfate.landing.source import Chunk
+from rowfate.landing.source import Chunk, Notice
 
 _BATCH_BYTES = 16 * 2**20
 _BATCH_VALUES = 2**20
 _TEXTS = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
 
 
-def read_parquet(file: InputFile, table: Table | None = None) -> Iterator[Chunk]:
+def read_parquet(file: InputFile, table: Table | None = None) -> Iterator[Chunk | Notice]:
     """Every column as text. A row's line is its number, from 1."""
     try:
         with _seekable(file) as stream:
@@ -40,6 +40,28 @@ def read_parquet(file: InputFile, table: Table | None = None) -> Iterator[Chunk]
             f"{file.name} cannot be read as Parquet: {str(error).strip().rstrip('.')!r}. "
             "If it is cut off or damaged, deliver it again, and it will land whole."
         ) from None
+
+
+def is_period(column: pa.Field) -> bool:
+    """Arrow knows the type only in a process where pandas has made it known."""
+    name = (column.metadata or {}).get(b"ARROW:extension:name", b"").decode(errors="replace")
+    return bool(getattr(column.type, "extension_name", name) == "pandas.period")
+
+
+def _about_columns(file: InputFile, parquet: pq.ParquetFile, table: Table) -> Iterator[Notice]:
+    """Two kinds of value are staged as they are stored, which may not be what their writer meant."""
+    int96 = [leaf.name for leaf in parquet.schema if leaf.physical_type == "INT96"]
+    periods = [field.name for field in parquet.schema_arrow if is_period(field)]
+    for column in table.columns:
+        if column.timezone not in (None, "UTC") and find_field(column.field[-1], int96):
+            yield Notice(
+                f"{file.name}: {column.name} reads INT96 as local time in {column.timezone}. Spark writes UTC there: "
+                "if it made the file, give the column `timezone: UTC`, and rebuild."
+            )
+        if find_field(column.field[0], periods):
+            yield Notice(
+                f"{file.name}: {column.name} reads a pandas Period, a count from 1970. Save it as a date or text."
+            )
 
 
 @contextmanager
@@ -53,10 +75,11 @@ def _seekable(file: InputFile) -> Iterator[IO[bytes]]:
             yield stream
 
 
-def _read(file: InputFile, stream: IO[bytes], table: Table | None) -> Iterator[Chunk]:
+def _read(file: InputFile, stream: IO[bytes], table: Table | None) -> Iterator[Chunk | Notice]:
     parquet = _open(stream, "us")
     schema, indexes = schema_of(parquet), _counted_indexes(parquet).values()
     names = name_fields(schema.names, table, file.name)
+    yield from _about_columns(file, parquet, table) if table else ()
     numbers = [name for name, kind in zip(names, schema.types, strict=True) if _is_fractional(kind)]
     groups = [parquet.metadata.row_group(at) for at in range(parquet.num_row_groups)]
     check_unpacked_size(file, sum(group.total_byte_size for group in groups))

@@ -141,6 +141,7 @@ def _from_line(block: Block, line: int) -> bytes:
 def _unclosed_quote(file: InputFile, line: int) -> RefusedError:
     return RefusedError(
         f"{file.name}:{line}: a quote in the row that starts here is never closed, so the rows after it "
-        'cannot be told apart. Close it, and write a quote inside a quoted cell twice (""). '
+        'cannot be told apart. Close it, and write a quote inside a quoted cell twice (""), '
+        "as Spark does with escape='\"'. "
         "If the file is cut off, deliver it again. If its quotes are only text, set the source's `quotes: false`."
     )
