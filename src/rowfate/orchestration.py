@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from rowfate.context import Context
 from rowfate.errors import RefusedError
+from rowfate.inspection.findings import standing_findings
 from rowfate.ledger.book import of_ods
 from rowfate.ledger.records import Load
 from rowfate.loading import snapshots
@@ -42,7 +43,10 @@ def load_table(
 
 
 def audit_table(context: Context, result: CheckResult, table: str) -> Load | None:
-    """Audit the table's last load unless it has passed, and return the last load that changed its rows."""
+    """Audit the table's last load unless it has passed, and return the last load that changed its rows.
+
+    None is returned while an earlier load's failure stands.
+    """
     # Read first, so that a load which comes meanwhile is never taken for an audited one.
     changes = context.ledger.find(
         Load,
@@ -52,4 +56,8 @@ def audit_table(context: Context, result: CheckResult, table: str) -> Load | Non
         newest=1,
     )
     check_tables(context, result, table, full=False, unless_passed=True)
-    return changes[0] if changes else None
+    standing = standing_findings(context, context.layout(table)) if changes else []
+    if failed := [check.name for check in standing if check.status == "failed"]:
+        again = context.command("check", "--table", table, "--full")
+        result.warnings.append(f"{table}: no change is announced until the check of {failed[0]} has passed: {again}")
+    return changes[0] if changes and not failed else None

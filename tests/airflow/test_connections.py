@@ -99,3 +99,11 @@ def test_libpqs_other_names_for_sslmode_pass(target, extra):
 def test_they_never_weaken_tls(target, extra):
     with pytest.raises(UsageError, match="Set only `sslmode`"):
         target(conn_type="postgres", host="db.example", extra=extra, **LOGIN).warehouse_url()
+
+
+def test_a_command_that_would_read_the_files_own_source_is_advised_against(target):
+    from rowfate.airflow.tasks import ways_out
+
+    refusal = "Supply a full one; then: rowfate run orders.yml"
+    assert "trigger the DAG" in next(ways_out(refusal, target()))
+    assert list(ways_out(refusal, target(source_conn_id=None))) == []

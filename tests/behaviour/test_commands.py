@@ -8,8 +8,11 @@ from pathlib import Path
 
 import pytest
 
+import rowfate
 from rowfate import ServiceError
 from rowfate.cli import execute
+from rowfate.orchestration import audit_table
+from rowfate.results import CheckResult
 from tests.support.faults import first_day, loaded
 from tests.support.project import Project
 
@@ -58,6 +61,29 @@ def test_sql_spells_values_alike_on_every_engine(project):
     ]
     assert project.cli("sql", "SELECT d FROM ods.t WHERE d = 0", "--json").json == []
     assert project.cli("sql", "SELEKT", "--json").status == 2
+
+
+def test_sql_keeps_every_column_and_what_python_cannot_hold(project_on):
+    project = project_on("postgres")
+    query = "SELECT 'infinity'::date AS a, interval '1 month' AS a, interval '1 day' AS a_2"
+    assert list(project.cli("sql", query, "--json").json[0].values()) == ["infinity", "1 mon", "P1D"]
+    assert "is rolled back" in project.cli("sql", "BEGIN; CREATE TABLE lost (a int)").err
+
+
+def test_an_orchestrator_is_told_of_no_change_while_a_failed_check_stands(project):
+    def announced():
+        context = rowfate.Pipeline.from_file(project.file)._on(project.warehouse)
+        return audit_table(context, CheckResult("test"), "t")
+
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
+    project.write("t/1.csv", ["id", "1", "2"])
+    project.fates()
+    assert announced().inserted == 2
+    project.rows("DELETE FROM ods.t__rows WHERE id = 2")
+    assert project.call("check").status == "refused"
+    project.write("t/2.csv", ["id", "1"])
+    assert project.fates() == {"read": 1, "unchanged": 1}
+    assert announced() is None
 
 
 @pytest.mark.parametrize(

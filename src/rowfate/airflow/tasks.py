@@ -46,12 +46,7 @@ class _Step(BaseOperator):
         except ServiceError as fault:
             raise AirflowException(str(fault)) from None
         except RowfateError as refusal:
-            ways_out = [
-                f"In Airflow, for {option} trigger the DAG with the configuration {conf}"
-                for option, conf in _AS_CONF.items()
-                if option in str(refusal)
-            ]
-            self.log.error("%s", "\n".join([str(refusal), *ways_out]))
+            self.log.error("%s", "\n".join([str(refusal), *ways_out(str(refusal), self.target)]))
             raise AirflowFailException(str(refusal).partition("\n")[0].removesuffix(":")) from None
 
     def _work(self, context: TaskContext) -> Any:
@@ -209,6 +204,17 @@ class Summary(BaseOperator):
         if undone := [*(name for name in self.first if states[name] != TaskInstanceState.SUCCESS), *stopped]:
             raise AirflowFailException(f"Not done: {', '.join(undone)}. The failed tasks' logs say why.")
         return _as_xcom(tables)
+
+
+def ways_out(refusal: str, target: Target) -> Iterator[str]:
+    """What the commands that a refusal suggests are in Airflow."""
+    for option, conf in _AS_CONF.items():
+        if option in refusal:
+            yield f"In Airflow, for {option} trigger the DAG with the configuration {conf}"
+    if "rowfate apply" in refusal:
+        yield "In Airflow, for `apply` trigger the pipeline's `ddl_dag`."
+    if target.source_conn_id and ("rowfate run" in refusal or "rowfate land" in refusal):
+        yield "`run` and `land` would read the file's own source, not the connection's. So trigger the DAG instead."
 
 
 def _asked(context: TaskContext, name: str) -> Any:

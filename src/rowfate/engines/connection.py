@@ -33,7 +33,12 @@ class Answer:
 
     def records(self) -> list[dict[str, Any]]:
         """A name that stands twice gets its position as a suffix."""
-        names = [f"{name}_{n + 1}" if name in self.columns[:n] else name for n, name in enumerate(self.columns)]
+        names: list[str] = []
+        for position, name in enumerate(self.columns, 1):
+            unique = name
+            while unique in names or (unique != name and unique in self.columns):
+                unique += f"_{position}"
+            names.append(unique)
         return [dict(zip(names, row, strict=True)) for row in self.rows]
 
 

@@ -10,6 +10,8 @@ from copy import copy
 from typing import TYPE_CHECKING
 
 import psycopg
+from psycopg.abc import AdaptContext, Buffer
+from psycopg.adapt import Loader
 from psycopg.types.string import TextLoader
 
 from rowfate import libpq
@@ -102,7 +104,10 @@ class Postgres(Engine):
         """Of several statements, the first that is a query gives the answer."""
         log.debug("%s", sql)
         with self._translating():
-            cursor = self._connection.execute(sql.encode())
+            cursor = self._connection.cursor()
+            for name in ("date", "time", "timetz", "timestamp", "timestamptz", "interval"):
+                cursor.adapters.register_loader(name, _ExactOrText)
+            cursor.execute(sql.encode())
             answers = [_answer(cursor)]
             while cursor.nextset():
                 answers.append(_answer(cursor))
@@ -203,6 +208,8 @@ class Postgres(Engine):
             self._connection.cancel()
 
     def close(self) -> None:
+        if self._connection.info.transaction_status == psycopg.pq.TransactionStatus.INTRANS:
+            log.warning("Warning: A transaction was begun and not committed, so it is rolled back.")
         self._connection.close()
 
     @contextmanager
@@ -214,6 +221,23 @@ class Postgres(Engine):
             if libpq.is_passing(error):
                 raise ServiceError(f"{self.label} failed: {cause}. Nothing is lost; {way_out}.") from None
             raise StatementError(f"{self.label} refused a statement: {cause}.") from None
+
+
+class _ExactOrText(Loader):
+    """Python has no infinity, year 0 or months. To raise would be to deny a statement that has been committed."""
+
+    def __init__(self, oid: int, context: AdaptContext | None = None) -> None:
+        super().__init__(oid, context)
+        usual = psycopg.adapters.get_loader(oid, self.format)
+        assert usual
+        self._usual = usual(oid, context)
+
+    def load(self, data: Buffer) -> object:
+        text = bytes(data).decode()
+        with suppress(psycopg.DataError):
+            if "mon" not in text and "year" not in text:
+                return self._usual.load(data)
+        return text
 
 
 def _answer(cursor: psycopg.Cursor) -> Answer:
