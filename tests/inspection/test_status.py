@@ -363,3 +363,34 @@ def test_check_audits_the_tables_of_another_pipeline_and_clears_none_of_its_find
     assert {finding.status for finding in project.call("check", full=True).tables["t"]} == {"passed"}
     project.contract(FAMILY)
     assert tables(project)["t"].state == "failed"
+
+
+def test_a_check_that_raises_is_a_problem_until_a_load_gets_past_it(project):
+    row = "intDiv(100, id) > 0" if project.is_clickhouse else "100 / id > 0"
+    project.contract(f"t: {{load: upsert, key: [id], columns: {{id: int32}}, checks: [{{name: ratio, row: '{row}'}}]}}")
+    project.write("t.csv", ["id", "0"])
+    assert project.cli("run", "pipeline.yml").status == 2
+    table = project.call("status").tables["t"]
+    assert (table.state, "'ratio'" in table.last_refusal.error) == ("refused", True)
+    project.edit(row, "id >= 0")
+    project.fates()
+    assert project.call("status").tables["t"].state == "loaded"
+
+
+def test_a_refused_backfill_is_over_once_the_child_has_loaded_without_it(project):
+    project.contract(
+        """
+        p: {load: upsert, key: [id], max_rejects: 0, columns: {id: int32, v: int32}}
+        t: {load: upsert, key: [id], columns: {id: int32}, references: [{columns: [id], table: p, backfill: true}]}
+        """,
+        source="{type: staged}",
+    )
+    project.stage("p", "a", 1, [{"id": "1", "v": "x"}])
+    project.stage("p", "b", 2, [{"id": "2", "v": "1"}])
+    project.stage("t", "b", 2, [{"id": "1"}])
+    project.run(skip_before="b")
+    assert project.call("status").tables["p"].state == "refused"
+    project.rows("TRUNCATE TABLE stg.t")
+    project.stage("t", "c", 3, [{"id": "2"}])
+    project.fates()
+    assert [table.state for table in project.call("status").tables.values()] == ["loaded", "loaded"]

@@ -103,9 +103,11 @@ class Loader:
             tally = self._decide(work, steps)
             self._cue.await_parents()
             gate.admit(self._context, self._layout, work, tally, steps.rows.decided, self._options)
-        except (RefusedError, StatementError, OutOfMemoryError, BlockedError):
+        except (RefusedError, StatementError, OutOfMemoryError, BlockedError) as error:
             with suppress(ServiceError):
                 self._engine.execute(steps.clean_up())
+                if isinstance(error, StatementError):  # It will fail again, so `status` must know.
+                    self.journal.refuse(work.kind, RefusedError(str(error)), work)
             raise
         # If publishing fails the work tables stay, as ClickHouse finishes the load from them.
         result = self._publish(work, steps, tally, swap) if tally.read or work.kind != "backfill" else None
