@@ -13,8 +13,6 @@ from pathlib import Path
 from typing import Any
 
 from rowfate.context import Context
-from rowfate.contract.loader import load_contract
-from rowfate.contract.model import Table
 from rowfate.errors import RefusedError, RowfateError, ServiceError, UsageError
 from rowfate.ledger.migrations import stored_format
 from rowfate.migration.changes import compare
@@ -226,23 +224,11 @@ def _require_own_contract(context: Context, watch: Watch) -> None:
     applied = context.ledger.contracts() if stored_format(context.engine) else {}
     for layout in map(context.layout, context.contract.tables):
         has_changed = layout.ods() in applied and compare(layout, applied[layout.ods()].definition).changes
-        if has_changed or _has_moved(context, watch, layout.table):
+        if has_changed or watch.has_moved(context, layout.table):
             raise UsageError(
                 f"Another contract has been applied to {layout.ods()} since {context.contract.path} was read. "
                 f"Nothing is lost; start again: {context.command('run', '--follow')}"
             )
-
-
-def _has_moved(context: Context, watch: Watch, table: Table) -> bool:
-    """Whether it was landed beside this process, and the file now names another source. The ledger keeps none."""
-    if not (table.is_landed and watch.was_overtaken(context, table)):
-        return False
-    try:
-        return (
-            load_contract(context.contract.folder / context.contract.path.name).table(table.name).source != table.source
-        )
-    except RowfateError:  # The file is being edited.
-        return False
 
 
 def _kind(table: TableResult) -> str:

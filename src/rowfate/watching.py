@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from rowfate.context import Context
+from rowfate.contract.loader import load_contract
 from rowfate.contract.model import Contract, Table
 from rowfate.contract.sources import FilesSource, PostgresSource
 from rowfate.errors import RefusedError, UsageError
@@ -41,7 +42,7 @@ class Watch:
         self.staged = [table for table in contract.tables.values() if not table.is_landed]
         self._readers: dict[str, Reader] = {}
         self._histories = {table.name: _Remembered([]) for table in self.landed}
-        self._parts: dict[str, int] = {}
+        self._sealed: dict[str, SealedPart | None] = {}
         self._marks: dict[str, int] = {}
         if whole := [t.name for t in self.landed if isinstance(t.source, PostgresSource) and not t.source.cursor]:
             raise UsageError(
@@ -54,14 +55,26 @@ class Watch:
         for table in self.landed:
             newest = None if isinstance(table.source, FilesSource) and not table.is_snapshot else 1
             parts = context.ledger.find(SealedPart, newest=newest, **of_stg(context.layout(table).stg.relation))
-            self._parts[table.name] = parts[-1].part if parts else 0
+            self._sealed[table.name] = parts[-1] if parts else None
             self._histories[table.name] = _Remembered(
                 [part.position for part in parts if part.source == table.source.type]
             )
 
-    def was_overtaken(self, context: Context, table: Table) -> bool:
-        """Whether another process has landed the table since `remember`."""
-        return self._parts[table.name] != Positions.of(context.ledger, context.layout(table)).last_part
+    def has_moved(self, context: Context, table: Table) -> bool:
+        """Whether another process has landed the table from another source since `remember`."""
+        if table.name not in self._sealed:
+            return False
+        before, now = self._sealed[table.name], Positions.of(context.ledger, context.layout(table)).sealed
+        if now is None or now == before:
+            return False
+        if before and _origins_differ(before, now):
+            return True
+        # A position does not say which folder a file was in.
+        try:
+            saved = load_contract(self._contract.folder / self._contract.path.name)
+            return saved.table(table.name).source != table.source
+        except UsageError:  # The file is being edited.
+            return False
 
     def source_has_news(self, table: Table) -> bool:
         from rowfate.landing.lander import reader_type  # A pipeline that only reads STG need not import Arrow.
@@ -90,3 +103,8 @@ class Watch:
         """It can still be asked afterwards, over new connections."""
         while self._readers:
             self._readers.popitem()[1].close()
+
+
+def _origins_differ(one: SealedPart, other: SealedPart) -> bool:
+    named = one.position.keys() & other.position.keys() & {"topic", "server", "database", "table", "cursor"}
+    return one.source != other.source or any(one.position[key] != other.position[key] for key in named)

@@ -373,3 +373,5 @@ def test_a_title_that_names_the_only_needed_field_is_not_the_header(tmp_path):
     (tmp_path / "items.csv").write_text("Sorted by,id\n\nid,name\n1,a\n")
     source = files(tmp_path, {"id": "text", "name": {"type": "text", "may_be_absent": True}})
     assert source.land().values("id", "name") == [("1", "a")]
+    (tmp_path / "items.csv").write_text("id,fax\n2,b\nid,name\n3,c\n")
+    assert source.land().values("id") == ["2", "id", "3"]

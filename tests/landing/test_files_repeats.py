@@ -29,6 +29,10 @@ def deliver(folder, contents):
         ([*BOTH, {"1 (1).csv": OLD}], "1 (1).csv landed before as 1.csv"),
         ([{"t.csv": OLD}, {"t-fix.csv": NEW}, {"t.csv": OLD + b"2,x\n"}], "later files such as t-fix.csv"),
         ([*BOTH, {"1.csv": OTHER, "2.csv": NEW + b"2,x\n"}], None),
+        ([*BOTH, {"1.csv": None, "1.csv.gz": gzip.compress(OLD)}, {"3.csv": NEW}], "1.csv.gz has changed"),
+        ([*BOTH, {"3.csv": OLD}, {"4.csv": OLD}], "3.csv landed before as 1.csv"),
+        ([*BOTH, {"1.csv": OTHER, "2.tsv": OLD + b"2,x\n"}], "1.csv has changed"),
+        ([*BOTH, {"1.tsv": OTHER}], None),
         ([*BOTH, {"2 (1).csv": NEW}], None),
         ([{"1.csv": b"id,name\n"}, {"2.csv": NEW}, {"3.csv": b"id,name\n"}], None),
         ([{"a/0.csv": OLD}, {"b/0.csv": NEW}, {"a/0.csv": None, "c/0.csv": OTHER}], None),
@@ -54,6 +58,8 @@ def test_last_by_name_says_when_it_goes_back(tmp_path, load):
     assert source.land().notices == []
     deliver(tmp_path, {"items/1.csv": None, "items/archive/1.csv": OLD})
     assert "Newer files will be passed over" in source.land().notices[0]
+    deliver(tmp_path, {"items/archive/1.csv": None})
+    assert len(source.land().notices) == (load == "snapshot")
 
 
 @pytest.mark.parametrize("path", [None, "items/*/a.csv", "**"])
@@ -68,8 +74,9 @@ def test_a_folder_that_cannot_be_read_is_named_and_empties_no_snapshot(tmp_path,
     monkeypatch.setattr(os, "access", lambda folder, mode: Path(folder).name != "north" and access(folder, mode))
     (tmp_path / "drop/items/north").mkdir()
     assert snapshot.has_news()
+    (tmp_path / "drop/items/west").rename(tmp_path / "drop/items/south")
     assert "items/north: the folder cannot be read" in snapshot.land().notices[0]
-    (tmp_path / "drop/items/west/a.csv").unlink()
+    (tmp_path / "drop/items/south/a.csv").unlink()
     with pytest.raises(RefusedError, match="items/north: the folder cannot be read"):
         snapshot.land()
     assert "items/north: the folder cannot be read" in files(tmp_path, **options).land().notices[0]

@@ -5,13 +5,15 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
+from itertools import count
 from urllib.parse import urlsplit
 
 import psycopg
 import pytest
 
-from rowfate import limits
-from rowfate.errors import ContractError, RefusedError, ServiceError
+from rowfate import Pipeline, limits
+from rowfate.errors import ContractError, RefusedError, ServiceError, UsageError
+from rowfate.following import follow
 from rowfate.landing.postgres import PostgresReader
 from rowfate.landing.postgres import table as source_table
 from rowfate.landing.source import Chunk
@@ -466,3 +468,22 @@ def test_a_new_required_column_is_fetched_by_one_landing_without_the_cursor(proj
     project.call("land")
     assert project.call("rebuild", "t").status == "ok"
     assert project.table("t", "id, tenant") == [(key, "a") for key in range(1, 6)]
+
+
+def test_a_follower_ends_rather_than_land_a_former_source_table(project, shop):
+    source = f"{{type: postgres, cursor: id, lookback: 0, table: old, url: '{shop.url}'}}"
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, v: text}}", source=source)
+    shop.execute("CREATE TABLE old AS SELECT 1 AS id, 'old' AS v; CREATE TABLE new AS SELECT 1 AS id, 'new' AS v")
+    (copy := project.folder / "copy.yml").write_text(project.file.read_text().replace("table: old", "table: new"))
+    asked = count()
+
+    def until():
+        if (times := next(asked)) == 1:
+            Pipeline.from_file(copy).run(project.warehouse)
+            project.close()
+            shop.execute("INSERT INTO old VALUES (2, 'old')")
+        return times > 100
+
+    with pytest.raises(UsageError, match="Another contract"):
+        follow(Pipeline.from_file(project.file), project.url, until=until)
+    assert project.table("t", "id, v") == [(1, "new")]

@@ -147,18 +147,18 @@ class _Inquiry:
             return self._ledger.is_cleared(refusal)
         if refusal.kind == "load" and pending and not (pending.batches or pending.released):
             return True
-        if refusal.kind == "backfill" and self._has_child_loaded_since(layout, refusal.started_at):
+        if refusal.kind == "backfill" and not self._has_refused_child(layout):
             return True
         # A replay or a backfill leaves the pending batches where they are.
         kinds = self._context.engine.dialect.one_of("kind", ["load", "rebuild", refusal.kind])
         later = f"load_no > {refusal.load_no} AND {kinds}"
         return bool(self._ledger.find(Load, where=later, newest=1, **of_ods(layout.ods()), status="loaded"))
 
-    def _has_child_loaded_since(self, parent: Layout, moment: datetime) -> bool:
-        later = f"kind = 'load' AND started_at > {self._context.engine.dialect.literal(moment)}"
+    def _has_refused_child(self, parent: Layout) -> bool:
+        """Of those that may backfill it."""
         children = (child for child, ref in self._context.contract.references_to(parent.table) if ref.backfill)
-        names = (of_ods(self._context.layout(child).ods()) for child in children)
-        return any(self._ledger.last(Load, where=later, **name, status="loaded") for name in names)
+        latest = (self._ledger.last(Load, **of_ods(self._context.layout(child).ods())) for child in children)
+        return any(load and load.status == "refused" for load in latest)
 
     def _lag(self, layout: Layout) -> tuple[int | None, str]:
         source, ledger = layout.table.source, self._ledger

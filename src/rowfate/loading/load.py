@@ -106,7 +106,9 @@ class Loader:
         except (RefusedError, StatementError, OutOfMemoryError, BlockedError) as error:
             with suppress(ServiceError):
                 self._engine.execute(steps.clean_up())
-                if isinstance(error, StatementError):  # It will fail again, so `status` must know.
+                if (
+                    isinstance(error, StatementError) and work.kind == "load"
+                ):  # It will fail again, so `status` must know.
                     self.journal.refuse(work.kind, RefusedError(str(error)), work)
             raise
         # If publishing fails the work tables stay, as ClickHouse finishes the load from them.

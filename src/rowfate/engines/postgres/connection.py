@@ -7,6 +7,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 import psycopg
@@ -234,10 +235,11 @@ class _ExactOrText(Loader):
 
     def load(self, data: Buffer) -> object:
         text = bytes(data).decode()
-        with suppress(psycopg.DataError):
-            if "mon" not in text and "year" not in text:
-                return self._usual.load(data)
-        return text
+        try:
+            value = self._usual.load(data)
+        except psycopg.DataError:
+            return text
+        return text if isinstance(value, timedelta) and ("mon" in text or "year" in text) else value
 
 
 def _answer(cursor: psycopg.Cursor) -> Answer:

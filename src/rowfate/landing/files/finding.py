@@ -35,8 +35,7 @@ def find_files(root: Path, patterns: Iterable[str], *, dead_links: bool = False)
 def _matches(root: Path, pattern: str, dead_links: bool) -> list[PurePath]:
     spelled_out = {"..", *PurePath(pattern).parts}
     try:
-        # Before Python 3.13, a last `**` matches only folders.
-        matching = root.glob(pattern + "/*" * pattern.endswith("**"))
+        matching = root.glob(_for_files(pattern))
         paths = [path for path in matching if path.is_file() or (dead_links and is_dead_link(path))]
     except (ValueError, IndexError, NotImplementedError):
         raise ContractError(
@@ -50,12 +49,17 @@ def _matches(root: Path, pattern: str, dead_links: bool) -> list[PurePath]:
 def locked_folders(root: Path, patterns: Iterable[str]) -> list[str]:
     """Those that a glob has to look into and may not. It passes over them in silence."""
     locked = set()
-    for parts in (PurePath(pattern).parts for pattern in patterns):
-        for depth, part in enumerate([*parts[1:], *["*"] * (parts[-1] == "**")], 1):
-            needs = os.X_OK | (os.R_OK if glob.has_magic(part) else 0)
+    for parts in (PurePath(_for_files(pattern)).parts for pattern in patterns):
+        for depth in range(1, len(parts)):
+            needs = os.X_OK | (os.R_OK if glob.has_magic(parts[depth]) else 0)
             folders = (path for path in root.glob("/".join(parts[:depth])) if not os.access(path, needs))
             locked |= {path.relative_to(root) for path in folders if os.path.isdir(path)}  # noqa: PTH112 (Path's own may raise)
     return sorted(as_text(path) for path in locked if not any(map(is_passed_over, set(path.parts) - {".."})))
+
+
+def _for_files(pattern: str) -> str:
+    """Before Python 3.13, a last `**` matches only folders."""
+    return f"{pattern}/*" if pattern.endswith("**") else pattern
 
 
 def is_dead_link(path: Path) -> bool:

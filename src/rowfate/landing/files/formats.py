@@ -41,16 +41,14 @@ def read_file(table: Table, file: InputFile, notes: Counter[str]) -> Generator[C
 def read_otherwise(table: Table, files: list[InputFile], landed: dict[str, Content]) -> list[InputFile]:
     """Those of these landed files that today's options may read differently."""
     source = source_of(table)
-    options = {"encoding": codec_name(expand(source.encoding)), "quotes": source.quotes}
+    options: dict[str, object] = {"encoding": codec_name(expand(source.encoding)), "quotes": source.quotes}
 
-    def is_alike(file: InputFile) -> bool:
+    def differs(file: InputFile) -> bool:
+        today = {**options, "format": source.format or named_format(file.name)}
         then = landed[file.name].get("read_with", {})
-        return (
-            then.items()
-            <= {**options, "format": source.format or named_format(file.name) or then.get("format")}.items()
-        )
+        return any(today[option] not in (value, None) for option, value in then.items())
 
-    return [file for file in files if not is_alike(file)]
+    return list(filter(differs, files))
 
 
 def _read(table: Table, file: InputFile, content: Content, notes: Counter[str]) -> Iterator[Chunk | Notice]:

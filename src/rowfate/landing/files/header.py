@@ -27,7 +27,6 @@ SEARCHED_LINES = 1000
 #: Spreadsheets keep the line breaks of wrapped header cells.
 _HEADER_LINES = 50
 _SAMPLED_LINES = 100
-_TITLE_LINES = 5
 
 # The csv module has one limit for the whole process, of 128 KiB at first. Rows are measured in `records`.
 csv.field_size_limit(max(csv.field_size_limit(), 4 * limits.ROW_BYTES))
@@ -102,7 +101,7 @@ def find_header(file: InputFile, lines: Sequence[str], table: Table, delimiter: 
         for each, cells in sorted(splits, key=lambda split: -len(split[1])):
             names = {fold(cell) for cell in set(cells)}
             is_header = names & known and needed <= names | set(map(fold, made_up_fields(cells, table).values()))
-            if is_header and not _is_outdone(lines, line, each, quotes, names & known, known):
+            if is_header and not _is_title(lines, line, each, quotes, known):
                 return header_at(file, lines, line, each, quotes, table)
             likeness = (len(names & known), len(names - {""}) > 1)
             if likeness > closest[0]:
@@ -110,12 +109,13 @@ def find_header(file: InputFile, lines: Sequence[str], table: Table, delimiter: 
     raise _no_header(file, table, *closest[1:])
 
 
-def _is_outdone(
-    lines: Sequence[str], line: int, delimiter: str, quotes: bool, found: set[str], known: set[str]
-) -> bool:
-    """Whether a line soon after this one has its fields and more, as under the title `Sorted by,id`."""
-    below = range(line + 1, line + 1 + _TITLE_LINES) if found != known else ()
-    return any(found < known & set(map(fold, split_at(lines, each, delimiter, quotes)[0])) for each in below)
+def _is_title(lines: Sequence[str], line: int, delimiter: str, quotes: bool, known: set[str]) -> bool:
+    """Whether an empty line follows it, and then one with its fields and more, as after `Sorted by,id`."""
+
+    def names_at(number: int) -> set[str]:
+        return {fold(cell) for cell in split_at(lines, number, delimiter, quotes)[0]} - {""}
+
+    return not names_at(line + 1) and (names_at(line) & known) < (names_at(line + 2) & known)
 
 
 def _no_header(file: InputFile, table: Table, line: int, cells: list[str]) -> RefusedError:

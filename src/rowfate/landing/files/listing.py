@@ -74,7 +74,8 @@ def about_locked_folders(table: Table, listing: Listing, landed: Collection[str]
         return
     cause = f"{first_few(listing.locked, 1)}: the folder cannot be read"
     way_out = "Make it readable, or narrow the source's `path`."
-    if table.is_snapshot and not source_of(table).last_by_name and set(landed) - set(names_of(listing.files)):
+    inside = tuple(f"{folder}/" for folder in listing.locked)
+    if table.is_snapshot and (len(listing.files) < len(landed) or any(name.startswith(inside) for name in landed)):
         raise RefusedError(f"{cause}, and may have files that the snapshot {table.name} would lose. {way_out}")
     yield Notice(f"Passed over: {cause}. {way_out}")
 

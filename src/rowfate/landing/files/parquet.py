@@ -79,7 +79,8 @@ def _read(file: InputFile, stream: IO[bytes], table: Table | None) -> Iterator[C
     parquet = _open(stream, "us")
     schema, indexes = schema_of(parquet), _counted_indexes(parquet).values()
     names = name_fields(schema.names, table, file.name)
-    yield from _about_columns(file, parquet, table) if table else ()
+    if table:
+        yield from _about_columns(file, parquet, table)
     numbers = [name for name, kind in zip(names, schema.types, strict=True) if _is_fractional(kind)]
     groups = [parquet.metadata.row_group(at) for at in range(parquet.num_row_groups)]
     check_unpacked_size(file, sum(group.total_byte_size for group in groups))

@@ -24,7 +24,10 @@ from rowfate.wording import first_few
 
 
 class FilesReader(Reader):
-    """A position is `{"files": {name: content}}`: one file; or for a snapshot all of them, and any `unknown` ones."""
+    """A position is `{"files": {name: content}}`: one file; or for a snapshot all of them.
+
+    A snapshot's also has `unknown`: the files and folders that were passed over.
+    """
 
     def has_news(self, table: Table, history: History) -> bool:
         listing, landed = list_files(self.contract, table), _landed(_positions(table, history))
@@ -46,8 +49,9 @@ class FilesReader(Reader):
             raise RefusedError(unknown_format(listing.unknown))
         if listing.unknown:
             yield Notice(f"Passed over: {unknown_format(listing.unknown)}")
-        if source_of(table).last_by_name and listing.files and positions:
-            yield from about_going_back(positions[-1], listing.files[0].name)
+        for file in listing.files if source_of(table).last_by_name and positions else ():
+            if is_new(file, landed.get(file.name)):
+                yield from about_going_back(positions[-1], file.name)
         if table.is_snapshot:
             yield from _read_snapshot(table, listing, landed)
         else:
@@ -64,8 +68,9 @@ def _read_snapshot(table: Table, listing: Listing, landed: dict[str, Content]) -
     contents: dict[str, Content] = {}
     shapes: dict[str, str] = {}
     for file in listing.files:
-        shape, contents[file.name], _ = yield from read_file(table, file, notes)
-        if file.name in landed and landed[file.name]["size"] and not contents[file.name]["size"]:
+        read = yield from read_file(table, file, notes)
+        shape, contents[file.name] = read.shape, read.content
+        if file.name in landed and landed[file.name]["size"] and not read.content["size"]:
             yield Notice(
                 f"{file.name} is empty now, so the snapshot loses its rows. If its export failed, repeat that."
             )

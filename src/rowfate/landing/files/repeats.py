@@ -7,16 +7,16 @@ from pathlib import PurePosixPath
 from posixpath import basename
 from typing import NamedTuple
 
-from rowfate.landing.files.opening import named_format, unpacked_name
+from rowfate.landing.files.opening import FORMATS, unpacked_name
 from rowfate.landing.source import Notice, Position
 
-_WAY_OUT = "If theirs should stand, deliver those again under new names."
 _MOVE_AWAY = "Move old files to where the source's `path` does not match them."
 
 
-class _Landed(NamedTuple):
+class _Seen(NamedTuple):
     name: str
-    digest: str
+    #: How many files had brought news by then, itself included.
+    place: int
 
 
 class Arrivals:
@@ -24,64 +24,60 @@ class Arrivals:
 
     def __init__(self, positions: Sequence[Position], present: Collection[str], new: Collection[str]) -> None:
         """`present` are the names that match now, and `new` those of them that this landing takes."""
-        self._landed: list[_Landed] = []
-        #: Where each content first came, and each file, whatever its packing.
-        self._by_digest: dict[str, int] = {}
-        self._by_stem: dict[str, int] = {}
+        #: The unpacked names of those that were no copy or pack of an earlier one.
+        self._news: list[str] = []
+        #: The last landing of each content, and the first of each unpacked name.
+        self._by_digest: dict[str, _Seen] = {}
+        self._by_name: dict[str, _Seen] = {}
         for name, content in (each for position in positions for each in position.get("files", {}).items()):
             self._add(name, content["sha256"])
-        self._gone = {_stem(basename(each.name)): each.name for each in self._landed if each.name not in present}
-        self._renewed = set(map(_stem, new))
+        self._gone = {basename(seen.name): seen for seen in self._by_name.values() if seen.name not in present}
+        self._renewed = set(map(unpacked_name, new))
 
     def about(self, name: str, digest: str) -> Iterator[Notice]:
         """Of the next file that lands with rows."""
-        first = self._by_digest.get(digest)
-        later: Iterator[str]
-        if first is not None and self._landed[first].name != name:
-            later = (each.name for each in reversed(self._landed[first:]) if each.digest != digest)
-            cause, ending = f"landed before as {self._landed[first].name}", f" {_MOVE_AWAY}"
-        else:
-            later, cause, ending = self._after_namesake(name), "has changed or was packed", ""
-        if newest := next(later, None):
-            yield Notice(
-                f"{name} {cause}, and lands again, so its rows replace those of later files such as {newest}. "
-                f"{_WAY_OUT}{ending}"
-            )
+        copied = self._by_digest.get(digest)
+        if copied and copied.name != name:
+            if later := self._news[copied.place :]:
+                yield Notice(f"{name} landed before as {copied.name}, {_replacing(later[-1])} {_MOVE_AWAY}")
+        elif first := self._namesake(name):
+            others = (each for each in reversed(self._news) if each not in self._renewed)
+            if newest := next((each for each in others if self._by_name[each].place > first.place), None):
+                yield Notice(f"{name} has changed or was packed, {_replacing(newest)}")
         self._add(name, digest)
 
-    def _after_namesake(self, name: str) -> Iterator[str]:
-        """The files that first came after this one did, last first, but for those that land again with it."""
-        stem = _stem(name)
-        moved = self._gone.get(_stem(basename(name)))
-        if stem not in self._by_stem and moved and unpacked_name(moved) == moved and unpacked_name(name) != name:
-            stem = _stem(moved)  # It was packed on its way to another folder.
-        first = self._by_stem.get(stem, len(self._landed))
-        for each in reversed(self._landed[first:]):
-            if self._by_stem[_stem(each.name)] > first and _stem(each.name) not in self._renewed:
-                yield each.name
+    def _namesake(self, name: str) -> _Seen | None:
+        """A pack may leave out the inner extension, and be put in another folder."""
+        plain = unpacked_name(name)
+        if plain == name:
+            return self._by_name.get(name)
+        inner = [plain, *(plain + extension for extension in FORMATS)]
+        found = [*map(self._by_name.get, inner), *map(self._gone.get, map(basename, inner))]
+        return next(filter(None, found), None)
 
     def _add(self, name: str, digest: str) -> None:
-        self._by_digest.setdefault(digest, len(self._landed))
-        self._by_stem.setdefault(_stem(name), len(self._landed))
-        self._landed.append(_Landed(name, digest))
+        plain = unpacked_name(name)
+        is_repacked = plain != name and plain in self._by_name and self._by_name[plain].name != name
+        if not (is_repacked or digest in self._by_digest):
+            self._news.append(plain)
+        self._by_digest[digest] = _Seen(name, len(self._news))
+        self._by_name.setdefault(plain, self._by_digest[digest])
+
+
+def _replacing(newest: str) -> str:
+    return (
+        f"and lands again, so its rows replace those of later files such as {newest}. If theirs should stand, deliver "
+        "those again under new names."
+    )
 
 
 def about_going_back(last: Position, name: str) -> Iterator[Notice]:
-    """Of the file that `last_by_name` has chosen."""
+    """Of the file that `last_by_name` has chosen, and that is about to land."""
     for before in last.get("files", ()):
         path, former = PurePosixPath(name), PurePosixPath(before)
+        going = f"{name} is now the last file by name, so the table goes back to it from {before}."
         # In a subfolder, an old file sorts after the new ones beside that folder.
-        is_archived = former.parent in path.parent.parents and path.name < former.name
-        if is_archived or _stem(name) < _stem(before):
-            way_out = (
-                f"Newer files will be passed over. {_MOVE_AWAY}"
-                if is_archived
-                else f"To undo that, bring {before} back."
-            )
-            yield Notice(f"{name} is now the last file by name, so the table goes back to it from {before}. {way_out}")
-
-
-def _stem(name: str) -> str:
-    """`a` for `a.csv`, `a.csv.gz` and `a.zip`."""
-    plain = unpacked_name(name)
-    return plain.rpartition(".")[0] if named_format(name) else plain
+        if former.parent in path.parent.parents and path.name < former.name:
+            yield Notice(f"{going} Newer files will be passed over. {_MOVE_AWAY}")
+        elif unpacked_name(name) < unpacked_name(before):
+            yield Notice(f"{going} If that is wrong, deliver the newer one again.")
