@@ -220,3 +220,38 @@ def test_the_advice_to_skip_names_the_files_that_would_be_left_behind(project):
     project.call("land")
     project.call("load", skip_before=error.split("--skip-before ")[1].split()[0])
     assert project.table("t", "id") == [(1,), (2,)]
+
+
+@pytest.mark.parametrize(("theirs", "ours"), [("38,18", "38,0"), ("38,0", "38,18"), ("9,2", "38,0")])
+def test_decimals_of_other_scales_match_exactly(project, theirs, ours):
+    project.contract(
+        f"""
+        p: {{load: upsert, key: [k], columns: {{k: "decimal({theirs})"}}}}
+        t:
+          load: upsert
+          key: [k]
+          columns: {{k: "decimal({ours})"}}
+          references: [{{columns: [k], table: p, on_missing: hold, backfill: true}}]
+        """,
+        source="{type: staged}",
+    )
+
+    def rows(scale):
+        return [{"k": "1"}, {"k": "9" * 38 if scale.endswith(",0") else "1.5"}]
+
+    project.stage("p", "old", 1, rows(theirs))
+    project.stage("t", "new", 2, rows(ours))
+    assert project.fates(skip_before="new", full=True) == {"read": 2, "inserted": 1, "held": 1, "waiting": 1}
+    assert project.table("p", "k") == project.table("t", "k") == [(1,)]
+    assert counts(project.call("rebuild", "p").tables["p"]) == {"read": 1, "inserted": 1}
+    project.stage("p", "later", 3, rows(theirs))
+    assert project.fates(full=True) == {"waiting": 1}
+
+
+def test_a_reason_spells_an_interval_as_a_time(project):
+    project.contract(
+        "t: {load: upsert, key: [id], columns: {id: int32, d: interval}, checks: [{name: c, row: d IS NULL}]}"
+    )
+    project.write("t.csv", ["id,d", "1,26:03:04"])
+    project.fates()
+    assert project.table("t_errors", "error_reason")[0][0].startswith("d = '1 day 02:03:04")

@@ -96,6 +96,10 @@ class Dialect(ABC):
     def ordered(self, expression: str, type_: Type) -> str:
         """What to sort a value by, so that every engine gives the same order."""
 
+    def matchable(self, expression: str, type_: Type, other: Type) -> str:
+        """A value, fit to be joined to one of the other type, or to stand in the list that it is looked for in."""
+        return expression
+
     @abstractmethod
     def as_text(self, expression: str, type_: Type) -> str:
         """A typed value, spelled for a message."""

@@ -17,7 +17,7 @@ from rowfate.loading import gate, warnings
 from rowfate.loading.journal import Journal
 from rowfate.loading.pending import Options, Planner, Work
 from rowfate.loading.publish import Publication
-from rowfate.loading.references import among_live
+from rowfate.loading.references import among_live, referring
 from rowfate.loading.rereading import about_former_fields, about_former_keys, about_former_nulls, about_older_rows
 from rowfate.loading.rounds import decide_among_winners
 from rowfate.loading.schedule import Cue
@@ -175,7 +175,7 @@ class Loader:
             lookup = among_live(
                 sql, self._layout, select(["*"], typed, "_rf_class IS NULL AND NOT _rf_deleted"), [reference]
             )
-            wanted = select(sql.names(reference.columns), lookup.source, lookup.missing[0])
+            wanted = select(referring(sql, self._layout, reference), lookup.source, lookup.missing[0])
             if not self._engine.query(f"{wanted}\nLIMIT 1"):
                 continue
             self._cue.await_parents()

@@ -32,6 +32,13 @@ class Peers:
     orphans: Mapping[Reference, str]
 
 
+def referring(sql: Dialect, layout: Layout, reference: Reference) -> list[str]:
+    """A child's columns, as they are compared with its parent's."""
+    parent = layout.contract.tables[reference.table]
+    pairs = zip(reference.columns, reference.to, strict=True)
+    return [sql.matchable(sql.quote(ours), layout.types[ours], parent.column(theirs).type) for ours, theirs in pairs]
+
+
 def look_up(
     sql: Dialect, layout: Layout, rows: str, references: Sequence[Reference], peers: Peers | None = None
 ) -> Lookup:
@@ -65,7 +72,7 @@ def _sparing_history(
         parent = Layout(layout.contract, layout.contract.tables[reference.table])
         if not parent.table.deleted_when:
             continue
-        columns, to, name = sql.names(reference.columns), sql.names(reference.to), f"_rf_former{number}"
+        columns, to, name = referring(sql, layout, reference), sql.names(reference.to), f"_rf_former{number}"
         own = peers if parent.table is layout.table else None
         former = _with_stored(sql, layout, own, to) if own else sql.stored(parent.rows)
         source += _grouped_join(name, to, former, named_by_rows(to, columns), columns)
@@ -115,7 +122,7 @@ def among_live(
     """As `look_up`, but a deleted parent is missing for every row."""
     source, missing = nested(rows, "child"), []
     for number, reference in enumerate(references):
-        columns, to = sql.names(reference.columns), sql.names(reference.to)
+        columns, to = referring(sql, layout, reference), sql.names(reference.to)
         names = [f"_rf_parent{number}_{position}" for position in range(len(to))]
         items = [f"{column} AS {name}" for column, name in zip(to, names, strict=True)]
         parent = Layout(layout.contract, layout.contract.tables[reference.table])
@@ -131,7 +138,7 @@ def among_live(
         source += f"\nLEFT JOIN {nested(parents, f'parent{number}')} ON {same}"
         missing.append(all_of([f"{names[0]} IS NULL", *(f"{column} IS NOT NULL" for column in columns)]))
         if own and reference in own.orphans:
-            marks = list(dict.fromkeys([*sql.names(layout.table.identity), *columns]))
+            marks = list(dict.fromkeys(sql.names([*layout.table.identity, *reference.columns])))
             source += _grouped_join(f"_rf_lost{number}", marks, own.orphans[reference], None, marks)
             missing[number] = any_of([missing[number], f"_rf_lost{number}_0 IS NOT NULL"])
     return Lookup(source, missing)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from rowfate.contract.types import TEXT
 from rowfate.engines.connection import Engine
 from rowfate.engines.sqltext import all_of, case, select
 from rowfate.loading.classify import SET_ASIDE
@@ -107,7 +108,7 @@ def leading_reasons(
             f"{part} IS NULL" if value is None else f"{part} = {sql.literal(value)}"
             for part, value in zip(parts, values, strict=True)
         )
-        first = f"ORDER BY _load_ts, _row, _rf_reason LIMIT {samples}"
+        first = f"ORDER BY _load_ts, _row, {sql.ordered('_rf_reason', TEXT)} LIMIT {samples}"
         rows = (
             engine.query(select(["_rf_origin", "_rf_reason"], source, all_of([where, *same]), first)) if samples else []
         )

@@ -16,6 +16,7 @@ from rowfate.loading import snapshots
 from rowfate.loading.load import Loader, Report
 from rowfate.loading.pending import Options, Work
 from rowfate.loading.publish import Publication
+from rowfate.loading.references import referring
 from rowfate.migration.aftermath import Aftermath
 from rowfate.migration.apply import create_missing, prepare
 from rowfate.migration.guards import require_parents, why_no_rebuild
@@ -86,6 +87,6 @@ def _wanted_by_children(
         found = standing(context, context.layout(child), applied)
         if found.has_tables and found.difference.incomparable.isdisjoint(reference.columns):
             specs = (found.layout.rows, found.layout.parked)
-            named = (select(sql.names(reference.columns), sql.stored(spec)) for spec in specs)
+            named = (select(referring(sql, found.layout, reference), sql.stored(spec)) for spec in specs)
             wanted.append((reference, "\nUNION ALL\n".join(named)))
     return wanted

@@ -11,6 +11,7 @@ from uuid import UUID
 from rowfate.contract.model import Value
 from rowfate.contract.types import Type
 from rowfate.engines.dialect import OWN_NAME, Dialect
+from rowfate.engines.shapes import DAY_MICROS
 from rowfate.engines.sqltext import all_of, bracketed, nested, row, select, when
 from rowfate.engines.tables import Relation, TableSpec
 
@@ -113,7 +114,16 @@ class ClickHouseDialect(Dialect):
         # Grouping by what cannot be NULL takes a third less time.
         return [f"ifNull(cityHash64({', '.join(columns)}), 0)"]
 
+    def matchable(self, expression: str, type_: Type, other: Type) -> str:
+        # Otherwise a join may overflow, and IN cuts off the digits that its list has no room for.
+        differ = type_.kind == "decimal" and type_.scale != other.scale
+        return f"CAST({expression} AS Nullable(Decimal(76, 38)))" if differ else expression
+
     def as_text(self, expression: str, type_: Type) -> str:
+        if type_.kind == "interval":
+            days, micros = (f"{part}(toInt64({expression}), {DAY_MICROS})" for part in ("intDiv", "modulo"))
+            clock = f"substring(toString(fromUnixTimestamp64Micro({micros}, 'UTC')), 12)"
+            return f"multiIf({days} = 0, '', {days} = 1, '1 day ', toString({days}) || ' days ') || {clock}"
         if type_.kind == "decimal":
             return f"toDecimalString({expression}, {type_.scale})"
         return expression if self.bare_type(type_) == "String" else f"toString({expression})"
