@@ -204,3 +204,12 @@ def test_a_rebuild_that_shrinks_a_table_says_so(project):
         project.write("t.csv", ["id,v", "1,1", f"2,{value}"])
         project.fates()
     assert "t: it had 2 rows before the rebuild, and has 1 now." in project.call("rebuild", "t").warnings[-1]
+
+
+def test_a_key_that_dropped_digits_gains_them_only_by_a_rebuild(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: {type: 'decimal(6,1)', drop_extra_digits: true}}}")
+    project.write("t.csv", ["id", "1.25"])
+    project.fates()
+    for old, new, is_safe in (("6,1", "7,1", True), ("7,1", "7,2", False)):
+        project.edit(old, new)
+        assert [change.safe for change in project.call("plan").changes] == [is_safe]

@@ -237,3 +237,13 @@ def test_no_text_makes_a_load_raise_and_all_engines_agree(project_on):
     assert 0.1 < sum(isinstance(verdict, tuple) for verdict in first) / len(cases) < 0.9
     for other in others:
         assert [(given, a, b) for given, a, b in zip(cases, first, other, strict=True) if a != b] == []
+
+
+def test_a_format_that_ends_in_utc_is_not_read_in_the_pipelines_zone(project):
+    endings = ["Z", " UTC", "+00:00", " MEZ"]
+    columns = (f"c{n}: {{type: timestamptz, format: '%d.%m.%Y %H:%M{ending}'}}" for n, ending in enumerate(endings))
+    project.contract(f"t: {{load: upsert, key: [c0], columns: {{{', '.join(columns)}}}}}")
+    project.edit("name: test", "name: test\ntimezone: Europe/Berlin")
+    project.write("t.csv", ["c0,c1,c2,c3", ",".join(f"01.01.2026 12:00{ending}" for ending in endings)])
+    project.fates()
+    assert [instant.hour for instant in project.table("t", "c0, c1, c2, c3")[0]] == [12, 12, 12, 11]

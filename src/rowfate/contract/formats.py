@@ -36,3 +36,8 @@ def check_format(text: str, kind: str) -> None:
         raise ValueError(
             f'a {kind} format needs {" ".join(needed)}, as in "{example}", or is one of {", ".join(epochs)}'
         )
+
+
+def ends_in_utc(text: str) -> bool:
+    """Whether a format spells its zone out as UTC, as `%H:%M:%SZ` does."""
+    return "%z" not in text and bool(re.search(r"(?:(?<![A-Za-z])|(?<=%[HMSf]))(?:Z|UTC|GMT|\+00:?00)$", text))

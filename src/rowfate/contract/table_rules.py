@@ -47,6 +47,7 @@ def build_table(name: str, section: Section, pipeline: Section) -> Table:
     )
     comparable_columns(section, "key", key, table, section)
     _check_version(table, section)
+    _check_marks(table, section)
     if table.is_snapshot:
         _check_snapshot(table, section)
     if key:
@@ -131,6 +132,12 @@ def _check_version(table: Table, section: Section) -> None:
     for column in comparable_columns(section, "version", (table.version,), table, section) or ():
         if column.type.kind not in ORDERED_KINDS:
             section.complain("version", f"{column.type} has no order (allowed: {', '.join(ORDERED_KINDS)})")
+
+
+def _check_marks(table: Table, section: Section) -> None:
+    marks = set(table.deleted_when.values) if table.deleted_when else set()
+    if marks and marks <= set(table.nulls):
+        section.complain("deleted_when", "its values are among the source's nulls, and NULL cannot mark a delete")
 
 
 def _check_snapshot(table: Table, section: Section) -> None:

@@ -87,7 +87,7 @@ def compare(layout: Layout, old: Json) -> Difference:
             continue
         for key, change in _changed(before[name], column, tuple(column)):
             if key == "type":
-                is_wider = Type.parse(before[name]["type"]).widens_to(Type.parse(column["type"]))
+                is_wider = _widens(before[name], layout.types[name], identifies=name in layout.table.identity)
                 note(
                     f"{'widen' if is_wider else 'change'} {name} from {before[name]['type']} to {column['type']}",
                     safe=is_wider,
@@ -104,6 +104,13 @@ def compare(layout: Layout, old: Json) -> Difference:
         note(change, safe=True)
     difference.reads_otherwise = readings(old) != readings(new) or old.get("nulls", []) != new["nulls"]
     return difference
+
+
+def _widens(old: Json, new: Type, *, identifies: bool) -> bool:
+    """A key that lost digits would stand a second time, with them."""
+    former = Type.parse(old["type"])
+    gains_digits = new.kind == "float64" or new.scale > former.scale
+    return former.widens_to(new) and not (identifies and old.get("drop_extra_digits") and gains_digits)
 
 
 def _changed(old: Json, new: Json, keys: tuple[str, ...]) -> Iterator[tuple[str, str]]:
