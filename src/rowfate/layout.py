@@ -124,9 +124,10 @@ class Layout:
         if self.table.load == "versions" and self.table.version:
             version, type_ = sql.quote(self.table.version), self.types[self.table.version]
             window = f"PARTITION BY {', '.join(sql.names(self.table.key))} ORDER BY {sql.ordered(version, type_)}"
-            following = f"lead({sql.cast(version, type_)}) OVER ({window}) AS _rf_until"
+            # Users compare with the ends of a period, so those must sort as the periods do.
+            following = f"lead({sql.ordered(sql.cast(version, type_), type_)}) OVER ({window}) AS _rf_until"
             periods = nested(select([*names, "_rf_deleted", following], sql.stored(self.rows)), "periods")
-            start = [] if self.table.version == "valid_from" else [f"{version} AS valid_from"]
+            start = [] if self.table.version == "valid_from" else [f"{sql.ordered(version, type_)} AS valid_from"]
             views[self.ods("_current")] = select(shown, periods, "NOT _rf_deleted AND _rf_until IS NULL")
             views[self.ods("_history")] = select([*shown, *start, "_rf_until AS valid_to"], periods, "NOT _rf_deleted")
         return views

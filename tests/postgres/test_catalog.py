@@ -298,3 +298,47 @@ def test_a_query_is_answered_also_after_another_statement(project):
 def test_a_second_query_is_not_passed_over_in_silence(project):
     done = project.cli("sql", "SELECT 1 AS a; SELECT 2 AS b", "--json")
     assert (done.json, "only the first is answered" in done.err) == ([{"a": 1}], True)
+
+
+@after_each_kind_of_change
+def test_a_view_stays_in_its_schema_and_a_trigger_disabled(project, new, command):
+    loaded(project)
+    project.rows(
+        "CREATE SCHEMA other; CREATE VIEW other.ids AS SELECT id FROM ods.parent;"
+        "CREATE FUNCTION other.nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';"
+        "CREATE TRIGGER off BEFORE INSERT ON ods.parent__rows FOR EACH ROW EXECUTE PROCEDURE other.nothing();"
+        "ALTER TABLE ods.parent__rows DISABLE TRIGGER off; SET search_path = ods, other"
+    )
+    project.edit("{id: int32, v: int32}", f"{{id: int32, {new}}}")
+    assert project.call(*command).status == "ok"
+    assert project.rows("SELECT schemaname::text FROM pg_views WHERE viewname = 'ids'") == [("other",)]
+    assert project.rows("SELECT tgenabled::text FROM pg_trigger WHERE tgname = 'off'") == [("D",)]
+
+
+def test_another_sessions_temporary_view_is_named_as_the_obstacle(project):
+    loaded(project)
+    project.edit("{id: int32, v: int32}", "{id: int32, v: int64}")
+    with psycopg.connect(project.url, autocommit=True) as reader:
+        reader.execute("CREATE TEMPORARY VIEW scratch AS SELECT id FROM ods.parent")
+        with pytest.raises(
+            rowfate.UsageError, match=r"scratch anew, which this role does not own, or which is another"
+        ):
+            project.call("apply")
+        reader.execute("DROP VIEW scratch")
+    assert project.call("apply").status == "ok"
+
+
+def test_a_sessions_own_settings_change_no_verdict(project):
+    project.url += "&" if "?" in project.url else "?"
+    project.url += "options=-c%20array_nulls%3Doff%20-c%20quote_all_identifiers%3Don"
+    project.close()
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, tags: array(text)}}")
+    project.write("t.csv", ["id,tags", '1,"{a,NULL}"'])
+    assert project.fates() == {"read": 1, "rejected": 1}
+
+
+def test_the_periods_of_a_text_version_sort_by_bytes(project):
+    project.contract("t: {load: versions, key: [id], version: v, columns: {id: int32, v: text}}")
+    project.call("apply")
+    ends = "table_name = 't_history' AND column_name IN ('valid_from', 'valid_to')"
+    assert project.rows(f"SELECT collation_name::text FROM information_schema.columns WHERE {ends}") == [("C",)] * 2

@@ -36,6 +36,8 @@ log = logging.getLogger(__name__)
 _SETTINGS = {
     **libpq.TEXT_SETTINGS,
     "standard_conforming_strings": "on",
+    "array_nulls": "on",
+    "quote_all_identifiers": "off",
     "default_transaction_isolation": "read committed",
     "client_min_messages": "error",
 }

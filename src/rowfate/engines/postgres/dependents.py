@@ -13,9 +13,11 @@ from rowfate.engines.connection import Engine
 from rowfate.engines.postgres.ddl import INDEX_PREFIX
 from rowfate.engines.sqltext import any_of
 from rowfate.engines.tables import Relation
+from rowfate.errors import UsageError
 
 _FOUND = """
-SELECT c.oid, c.oid::regclass::text, c.relkind::text, pg_get_viewdef(c.oid), array_to_string(c.reloptions, ', ')
+SELECT c.oid, quote_ident(nspname) || '.' || quote_ident(relname), c.relkind::text, pg_get_viewdef(c.oid),
+  array_to_string(c.reloptions, ', '), pg_has_role(relowner, 'USAGE') AND NOT pg_is_other_temp_schema(n.oid)
 FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace
 WHERE {where}"""
 
@@ -45,6 +47,10 @@ _OF_THE_OBJECT = [
     """SELECT pg_get_indexdef(indexrelid) FROM pg_index JOIN pg_class ON pg_class.oid = indexrelid
     WHERE indrelid = {oid} AND strpos(relname, '{own_indexes}') <> 1""",
     "SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = {oid} AND NOT tgisinternal",
+    """SELECT 'ALTER TABLE ' || tgrelid::regclass
+      || CASE tgenabled WHEN 'D' THEN ' DISABLE' WHEN 'R' THEN ' ENABLE REPLICA' ELSE ' ENABLE ALWAYS' END
+      || ' TRIGGER ' || quote_ident(tgname)
+    FROM pg_trigger WHERE tgrelid = {oid} AND NOT tgisinternal AND tgenabled <> 'O'""",
 ]
 _OF_ITS_COLUMNS = [
     """SELECT 'GRANT ' || (acl).privilege_type || ' (' || quote_ident(attname) || ') ON ' || {oid}::regclass
@@ -74,6 +80,8 @@ class _Object:
     relkind: str
     query: str | None
     options: str | None
+    #: Whether this session may drop it, and give it back to its owner.
+    is_in_reach: bool
 
     @property
     def kind(self) -> str:
@@ -96,6 +104,11 @@ def around_replacing(
 
     for root in roots:
         visit(root)
+    if foreign := [found.name for found in users_first if not found.is_in_reach]:
+        raise UsageError(
+            f"This change has to make {', '.join(foreign)} anew, which this role does not own, or which is another "
+            "session's. Nothing was changed. Make this role a member of the owner's, or have the owner drop it for now."
+        )
     drops = [f"DROP {found.kind} {found.name}" for found in users_first if found.query]
     restores = []
     for found in (found for found in reversed(users_first) if found not in gone):
@@ -165,6 +178,4 @@ def _named(engine: Engine, relations: Sequence[Relation]) -> list[_Object]:
 
 def _find(engine: Engine, where: str) -> list[_Object]:
     rows = engine.query(_FOUND.format(where=where))
-    return [
-        _Object(oid, name, kind, query if kind in "vm" else None, options) for oid, name, kind, query, options in rows
-    ]
+    return [_Object(oid, name, kind, query if kind in "vm" else None, *rest) for oid, name, kind, query, *rest in rows]
