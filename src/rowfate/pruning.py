@@ -63,7 +63,7 @@ def _reasons_to_keep(context: Context, layout: Layout, parts: list[SealedPart]) 
     stg, applied = layout.stg.relation, context.ledger.contracts()
     keep: dict[str, str] = {}
     for ods, contract in applied.items():
-        if Relation(contract.stg_schema, contract.stg_table) != stg:
+        if contract.stg != stg:
             continue
         stored = [bool(context.engine.columns(Relation(ods.schema, ods.name + end))) for end in ("__rows", "__parked")]
         if not all(stored):

@@ -144,9 +144,8 @@ class Run:
         if any(table.is_snapshot for table in self._tables):
             try:
                 choice = snapshots.choose(context, options.stg_batch_id, go_back=options.go_back)
-                options = replace(
-                    options, stg_batch_id=choice.batch_id, go_back=options.go_back and options.stg_batch_id is not None
-                )
+                go_back = options.go_back and options.stg_batch_id is not None
+                options = replace(options, stg_batch_id=choice.batch_id, go_back=go_back, were_on=choice.current)
                 self._result.stg_batch_id = choice.batch_id
                 self._result.warnings += choice.warnings
             except RefusedError as refusal:
@@ -157,7 +156,7 @@ class Run:
             with on.engine.lock(layout.lock):
                 for written in (layout, *_backfilled(on, layout)):
                     require_applied(on, written)
-                loader = Loader(on, layout, options, report, cue)
+                loader = Loader(on, layout, options, report, cue, partial(require_applied, on))
                 if no_batch and layout.table.is_snapshot:
                     report.results.append((name, loader.journal.refuse("load", no_batch)))
                     return

@@ -54,6 +54,10 @@ class AppliedContract(Entry):
     definition: Json
     applied_at: datetime
 
+    @property
+    def stg(self) -> Relation:
+        return Relation(self.stg_schema, self.stg_table)
+
 
 @dataclass(frozen=True, kw_only=True)
 class SealedPart(Entry):

@@ -48,10 +48,19 @@ class Loader:
     """The caller holds the table's lock for as long as this lives."""
 
     def __init__(
-        self, context: Context, layout: Layout, options: Options, report: Report, cue: Cue | None = None
+        self,
+        context: Context,
+        layout: Layout,
+        options: Options,
+        report: Report,
+        cue: Cue | None = None,
+        vet: Callable[[Layout], None] = lambda _: None,
     ) -> None:
-        """The cue's waits raise BlockedError if a parent did not load. Nothing is written until its checks pass."""
-        self._cue = cue or Cue()
+        """The cue's waits raise BlockedError if a parent did not load. Nothing is written until its checks pass.
+
+        `vet` is called under the lock of a parent that is to be backfilled, and raises if that has been altered.
+        """
+        self._cue, self._vet = cue or Cue(), vet
         self._context, self._layout, self._options, self._report = context, layout, options, report
         self._engine, self._table = context.engine, layout.table
         self.planner = Planner(context, layout)
@@ -180,7 +189,8 @@ class Loader:
                 continue
             self._cue.await_parents()
             with self._engine.lock(parent.lock):
-                loader = Loader(self._context, parent, self._options, self._report)
+                self._vet(parent)
+                loader = Loader(self._context, parent, self._options, self._report, vet=self._vet)
                 if loader.run("backfill", partial(loader.planner.backfill, reference, wanted)).error:
                     raise RefusedError(
                         f"It needs rows from the skipped batches of {reference.table}, whose backfill was refused."

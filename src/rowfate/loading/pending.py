@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -16,7 +16,7 @@ from rowfate.ledger.records import Load, TakenBatch
 from rowfate.loading.classify import classify
 from rowfate.loading.inputs import Input, parked_fields, parked_inputs
 from rowfate.loading.references import look_up
-from rowfate.loading.snapshots import none_whole
+from rowfate.loading.snapshots import choose, none_whole
 from rowfate.loading.stg import Batch, began, stg_of
 
 #: The way out for a table that cannot be built again.
@@ -31,6 +31,8 @@ class Options:
     stg_batch_id: str | None = None
     #: Whether the operator named that batch. Then it may replace a newer one, and be empty.
     go_back: bool = False
+    #: The batch that each snapshot was on when that one was chosen, which is before their locks are taken.
+    were_on: Mapping[str, str] | None = None
     #: Pending batches that began before this one are marked as skipped. The stamp is for tables that lack it.
     skip_before: tuple[str, datetime] | None = None
     accept_rejects: bool = False
@@ -140,12 +142,18 @@ class Planner:
             if not batches or not (grew or batches[-1].load_ts > max(entry.load_ts for entry in current)):
                 return None
             batches = [replace(batch, has_grown=True) for batch in batches]
-        elif not batches and not options.go_back:
+        elif not options.go_back and (not batches or self._is_overtaken(options, current)):
             return None
         if any(batch.is_increment for batch in batches):
             raise none_whole(self._context, self._layout, "load")
         self.stg.require_fields(batches)
         return Work("load", self.stg.inputs(batches), batches, replaces="true", snapshot_id=options.stg_batch_id)
+
+    def _is_overtaken(self, options: Options, current: list[TakenBatch]) -> bool:
+        """Whether another process has loaded a newer snapshot since this one chose its own."""
+        if not current or options.were_on is None or options.were_on.get(self._layout.table.name) == current[0].load_id:
+            return False
+        return choose(self._context, options.stg_batch_id, go_back=False).batch_id != options.stg_batch_id
 
     def _split(self, pending: list[Batch], options: Options) -> tuple[list[Batch], list[Batch]]:
         """The batches to read, and those to skip. One that was loaded cannot be skipped, or a rebuild would lose it."""

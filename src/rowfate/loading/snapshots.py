@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from rowfate.context import Context
@@ -22,6 +22,8 @@ class Choice:
     #: None if nothing has landed yet.
     batch_id: str | None
     warnings: list[str]
+    #: The batch that each table was on at that moment.
+    current: Mapping[str, str] = field(default_factory=dict)
 
 
 def choose(context: Context, wanted: str | None = None, *, go_back: bool = True) -> Choice:
@@ -36,7 +38,7 @@ def choose(context: Context, wanted: str | None = None, *, go_back: bool = True)
         choice = offer.stay()
     else:
         choice = offer.newest() if wanted is None else offer.require(wanted)
-    return Choice(choice.batch_id, [*choice.warnings, *offer.about_stamp(choice.batch_id)])
+    return Choice(choice.batch_id, [*choice.warnings, *offer.about_stamp(choice.batch_id)], offer.current)
 
 
 def none_whole(context: Context, layout: Layout, *again: str) -> RefusedError:
@@ -68,7 +70,7 @@ class _Offer:
             [entry for stg in stgs for entry in stg.last_taken()] if stgs and stored_format(context.engine) else []
         )
         self._ages = {entry.load_id: age(entry.load_id, entry.load_ts) for entry in current} | self._ages
-        self._current = {entry.table_name: entry.load_id for entry in current}
+        self.current = {entry.table_name: entry.load_id for entry in current}
         self._filled = {entry.load_id for entry in current if entry.row_count}
         #: The newest batch that some table holds in ODS.
         self.loaded = max((entry.load_id for entry in current), key=self._ages.__getitem__, default=None)
@@ -93,7 +95,7 @@ class _Offer:
     def stay(self) -> Choice:
         """On the loaded batch. A table that was refused may since have lost its rows of it."""
         batch_id = self.loaded or ""
-        if behind := [name for name in self._lacking(batch_id) if self._current.get(name) != batch_id]:
+        if behind := [name for name in self._lacking(batch_id) if self.current.get(name) != batch_id]:
             warning = (
                 f"The batch {batch_id!r} has no rows for {', '.join(behind)}, so the snapshots are not all of one "
                 "batch. Stage a complete one, or go back to one with --stg-batch-id."

@@ -13,7 +13,7 @@ from rowfate.ledger.records import AppliedContract
 from rowfate.loading.pending import START_AFRESH
 from rowfate.loading.stg import stg_of
 from rowfate.migration.changes import compare
-from rowfate.migration.survey import Surveyed, standing
+from rowfate.migration.survey import Surveyed, standing, vet_stg
 
 
 def require_applied(context: Context, layout: Layout) -> None:
@@ -82,8 +82,11 @@ def require_landable(context: Context) -> None:
     applied, tables = context.ledger.contracts(), context.engine.tables(context.contract.stg_schema) or ()
     for layout in (context.layout(table) for table in context.contract.tables.values() if table.is_landed):
         own = applied[layout.ods()]
-        if not own.is_landed or Relation(own.stg_schema, own.stg_table) != layout.stg.relation:
+        if not own.is_landed or own.stg != layout.stg.relation:
             require_applied(context, layout)
+        # Two pipelines whose first runs overlapped may both have been let in.
+        if len({each.pipeline for each in applied.values() if each.is_landed and each.stg == layout.stg.relation}) > 1:
+            vet_stg(context, layout, context.engine.tables)
         if layout.stg.relation.name not in tables:
             require_tables(context, [layout])
             require_applied(context, layout)

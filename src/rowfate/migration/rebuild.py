@@ -33,7 +33,7 @@ def rebuild(context: Context, layout: Layout, options: Options, report: Report) 
         require_parents(context, layout, applied)
         prepare(context, [found])
         migration = TableMigration(context, layout, found.applied)
-        has_moved = found.applied and Relation(found.applied.stg_schema, found.applied.stg_table) != layout.stg.relation
+        has_moved = found.applied and found.applied.stg != layout.stg.relation
         loader = Loader(context, layout, options, report)
         aftermath = Aftermath(context, found)
 

@@ -133,7 +133,7 @@ def vet(context: Context, standings: Sequence[Surveyed]) -> None:
     for found in standings:
         _vet_ods(context, found, tables)
         _vet_views(context, found)
-        _vet_stg(context, found.layout, tables)
+        vet_stg(context, found.layout, tables)
         _vet_checks(context, found.layout)
 
 
@@ -166,7 +166,7 @@ def _vet_views(context: Context, found: Surveyed) -> None:
         )
 
 
-def _vet_stg(context: Context, layout: Layout, tables: _Listing) -> None:
+def vet_stg(context: Context, layout: Layout, tables: _Listing) -> None:
     stg = layout.stg.relation
     if layout.table.is_landed and stg.name in (tables(stg.schema) or ()) and (filler := other_filler(context, layout)):
         raise UsageError(

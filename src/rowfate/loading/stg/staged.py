@@ -56,6 +56,11 @@ class Staged(Stg):
         found = self._engine.query(select(["_rf_batch", *sums], stamps, None, "GROUP BY _rf_batch"))
         if not all(name and rows == stamped and first and last for name, rows, stamped, first, last in found):
             raise self._unstamped()
+        if not self._source.payload and any(
+            find_field(name, self.columns) is None for name in self._layout.table.fields
+        ):
+            # The listing may have waited for a transaction that added the column together with a batch.
+            self.columns = self._engine.columns(self.relation)
         batches = [Batch(name, last, rows, self._shape, first_ts=first) for name, rows, _, first, last in found]
         return sorted(batches, key=lambda batch: batch.age)
 
