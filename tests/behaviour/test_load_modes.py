@@ -26,7 +26,8 @@ def test_a_table_that_becomes_a_snapshot_is_not_built_from_its_last_increment(pr
     project.edit("load: upsert", "load: snapshot")
     assert "Land one with: rowfate land" in project.call("rebuild", "t").error
     project.call("land")
-    assert project.call("rebuild", "t").warnings == []
+    [warning] = project.call("rebuild", "t").warnings
+    assert "The snapshots are now on different batches" in warning
     assert project.table("t", "id") == [(1,), (2,), (3,)]
     assert project.fates() == {}
 
@@ -62,7 +63,7 @@ def test_a_table_that_becomes_a_snapshot_of_an_empty_stg_table_is_told_a_way_out
     project.write("t.csv", ["id", "1"])
     project.fates()
     project.edit("upsert", "snapshot, stg_table: moved")
-    assert "Undo the change of STG table" in project.call("rebuild", "t").error
+    assert "There is no stg.moved" in project.call("rebuild", "t").error
 
 
 @pytest.mark.parametrize(("last", "back"), [(["1,b", "2,b"], False), (["1,b"], True)])
