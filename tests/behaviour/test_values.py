@@ -239,11 +239,20 @@ def test_no_text_makes_a_load_raise_and_all_engines_agree(project_on):
         assert [(given, a, b) for given, a, b in zip(cases, first, other, strict=True) if a != b] == []
 
 
-def test_a_format_that_ends_in_utc_is_not_read_in_the_pipelines_zone(project):
-    endings = ["Z", " UTC", "+00:00", " MEZ"]
+def test_a_format_that_ends_in_utc_is_warned_of_in_another_zone(project):
+    endings = ["Z", " UTC", " GMT+00:00", " MEZ"]
     columns = (f"c{n}: {{type: timestamptz, format: '%d.%m.%Y %H:%M{ending}'}}" for n, ending in enumerate(endings))
     project.contract(f"t: {{load: upsert, key: [c0], columns: {{{', '.join(columns)}}}}}")
     project.edit("name: test", "name: test\ntimezone: Europe/Berlin")
     project.write("t.csv", ["c0,c1,c2,c3", ",".join(f"01.01.2026 12:00{ending}" for ending in endings)])
-    project.fates()
-    assert [instant.hour for instant in project.table("t", "c0, c1, c2, c3")[0]] == [12, 12, 12, 11]
+    assert [warning.split()[4] for warning in project.run().warnings] == ["c0", "c1", "c2"]
+    project.edit("c0: {", "c0: {timezone: UTC, ")
+    project.call("rebuild", "t")
+    assert project.table("t", "c0")[0][0].hour == 12
+
+
+def test_an_interval_limit_past_all_values_does_not_wrap_round(project):
+    columns = "{id: {type: interval, max: 999999999 days}, v: {type: interval, min: 213503983 days}}"
+    project.contract(f"t: {{load: upsert, key: [id], columns: {columns}}}")
+    project.write("t.csv", ["id,v", "1 day,", "2 days,1 day"])
+    assert project.fates() == {"read": 2, "inserted": 1, "rejected": 1}

@@ -267,12 +267,9 @@ def test_file(tmp_path, content, words):
     assert words in str(caught.value)
 
 
-def test_a_marker_that_is_read_as_null_and_an_interval_past_every_engine_are_faults(faults):
-    marker, limit = faults("""
+def test_a_marker_that_is_read_as_null_is_a_fault(faults):
+    [fault] = faults("""
         source: {type: files, nulls: ["-"]}
-        tables:
-          t: {load: upsert, key: [id], deleted_when: {field: op, values: ["-"]}, columns: {id: int64}}
-          u: {load: upsert, key: [id], columns: {id: {type: interval, max: 106751992 days}}}
+        tables: {t: {load: upsert, key: [id], deleted_when: {field: op, values: ["-"]}, columns: {id: int64}}}
     """)
-    assert "among the source's nulls" in marker
-    assert "no interval is longer than 106751991 days" in limit
+    assert "among the source's nulls" in fault

@@ -394,3 +394,6 @@ def test_a_refused_backfill_is_over_once_the_child_has_loaded_without_it(project
     project.stage("t", "c", 3, [{"id": "2"}])
     project.fates()
     assert [table.state for table in project.call("status").tables.values()] == ["loaded", "loaded"]
+    project.stage("t", "d", 4, [{"id": "3"}])
+    project.run()
+    assert [table.state for table in project.call("status").tables.values()] == ["loaded", "refused"]

@@ -32,6 +32,7 @@ def deliver(folder, contents):
         ([*BOTH, {"1.csv": None, "1.csv.gz": gzip.compress(OLD)}, {"3.csv": NEW}], "1.csv.gz has changed"),
         ([*BOTH, {"3.csv": OLD}, {"4.csv": OLD}], "3.csv landed before as 1.csv"),
         ([*BOTH, {"1.csv": OTHER, "2.tsv": OLD + b"2,x\n"}], "1.csv has changed"),
+        ([*BOTH, {"1.csv": None, "2.csv": None, "1.zip": zipped(OLD), "2.zip": zipped(NEW)}], None),
         ([*BOTH, {"1.tsv": OTHER}], None),
         ([*BOTH, {"2 (1).csv": NEW}], None),
         ([{"1.csv": b"id,name\n"}, {"2.csv": NEW}, {"3.csv": b"id,name\n"}], None),
@@ -71,15 +72,20 @@ def test_a_folder_that_cannot_be_read_is_named_and_empties_no_snapshot(tmp_path,
     assert snapshot.land().notices == []
     # File modes would not stop root, and a glob finds nothing in such a folder.
     access = os.access
-    monkeypatch.setattr(os, "access", lambda folder, mode: Path(folder).name != "north" and access(folder, mode))
+    monkeypatch.setattr(
+        os, "access", lambda folder, mode: not Path(folder).name.startswith("north") and access(folder, mode)
+    )
     (tmp_path / "drop/items/north").mkdir()
     assert snapshot.has_news()
     (tmp_path / "drop/items/west").rename(tmp_path / "drop/items/south")
     assert "items/north: the folder cannot be read" in snapshot.land().notices[0]
     (tmp_path / "drop/items/south/a.csv").unlink()
-    with pytest.raises(RefusedError, match="items/north: the folder cannot be read"):
+    assert snapshot.land().values("id") == ["1"]
+    (tmp_path / "drop/items/east/a.csv").unlink()
+    (tmp_path / "drop/items/northeast").mkdir()
+    with pytest.raises(RefusedError, match="items/north and 1 more: the folder cannot be read"):
         snapshot.land()
-    assert "items/north: the folder cannot be read" in files(tmp_path, **options).land().notices[0]
+    assert "the folder cannot be read" in files(tmp_path, **options).land().notices[0]
 
 
 def test_a_snapshots_file_that_has_become_empty_is_reported(tmp_path):

@@ -320,9 +320,7 @@ def test_another_sessions_temporary_view_is_named_as_the_obstacle(project):
     project.edit("{id: int32, v: int32}", "{id: int32, v: int64}")
     with psycopg.connect(project.url, autocommit=True) as reader:
         reader.execute("CREATE TEMPORARY VIEW scratch AS SELECT id FROM ods.parent")
-        with pytest.raises(
-            rowfate.UsageError, match=r"scratch anew, which this role does not own, or which is another"
-        ):
+        with pytest.raises(rowfate.UsageError, match=r"scratch must be made anew, and is another role's or session's"):
             project.call("apply")
         reader.execute("DROP VIEW scratch")
     assert project.call("apply").status == "ok"

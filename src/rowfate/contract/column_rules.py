@@ -6,7 +6,7 @@ from typing import Any
 
 from rowfate.contract import settings
 from rowfate.contract.document import Node, Place
-from rowfate.contract.formats import FORMATTED_KINDS, check_format, ends_in_utc
+from rowfate.contract.formats import FORMATTED_KINDS, check_format
 from rowfate.contract.literals import read_literal
 from rowfate.contract.model import Column, Value
 from rowfate.contract.names import is_reserved
@@ -53,8 +53,7 @@ def build_column(name: str, section: Section, *, identifies: bool, timezone: str
         options["required"] = True
     if type_.kind == "timestamptz":
         # After a faulty zone, any sound one spares the limits a second complaint.
-        is_utc = "timezone" in section or ends_in_utc(options.get("format", ""))
-        options.setdefault("timezone", "UTC" if is_utc else timezone)
+        options.setdefault("timezone", "UTC" if "timezone" in section else timezone)
     _check_spelling(section, type_, options)
     _read_limits(section, type_, options)
     return Column(name=name, **options)

@@ -98,7 +98,4 @@ def _interval(text: str) -> timedelta:
     *parts, fraction = found.groups("0")
     days, hours, minutes, seconds = map(int, parts)
     micros = int(fraction.ljust(6, "0"))
-    span = timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds, microseconds=micros)
-    if span > (longest := timedelta(microseconds=INTEGER_RANGES["int64"][1])):
-        raise ValueError(f"no interval is longer than {longest.days} days")
-    return span
+    return timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds, microseconds=micros)

@@ -147,18 +147,21 @@ class _Inquiry:
             return self._ledger.is_cleared(refusal)
         if refusal.kind == "load" and pending and not (pending.batches or pending.released):
             return True
-        if refusal.kind == "backfill" and not self._has_refused_child(layout):
+        if refusal.kind == "backfill" and not self._has_stuck_child(layout, refusal.started_at):
             return True
         # A replay or a backfill leaves the pending batches where they are.
         kinds = self._context.engine.dialect.one_of("kind", ["load", "rebuild", refusal.kind])
         later = f"load_no > {refusal.load_no} AND {kinds}"
         return bool(self._ledger.find(Load, where=later, newest=1, **of_ods(layout.ods()), status="loaded"))
 
-    def _has_refused_child(self, parent: Layout) -> bool:
-        """Of those that may backfill it."""
-        children = (child for child, ref in self._context.contract.references_to(parent.table) if ref.backfill)
-        latest = (self._ledger.last(Load, **of_ods(self._context.layout(child).ods())) for child in children)
-        return any(load and load.status == "refused" for load in latest)
+    def _has_stuck_child(self, parent: Layout, since: datetime) -> bool:
+        """Whether one that may backfill it is refused, and has not loaded since that moment."""
+        for child in (child for child, ref in self._context.contract.references_to(parent.table) if ref.backfill):
+            ods = self._context.layout(child).ods()
+            latest, loaded = self._ledger.last(Load, **of_ods(ods)), self._ledger.last_load(ods)
+            if latest != loaded and not (loaded and loaded.started_at > since):
+                return True
+        return False
 
     def _lag(self, layout: Layout) -> tuple[int | None, str]:
         source, ledger = layout.table.source, self._ledger

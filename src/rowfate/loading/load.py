@@ -218,6 +218,7 @@ class Loader:
         detail["warnings"] = [
             *warnings.about_rows(self._context, layout, work, tally, steps),
             *warnings.about_fields(fields),
+            *warnings.about_zones(self._table),
             *warnings.about_stamps(self._table, work),
             *warnings.about_files_read_again(self._table, work),
             *self._about_reading(work, steps.rows.typed, fields),

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 
 from rowfate.context import Context
+from rowfate.contract.formats import ends_in_utc
 from rowfate.contract.model import Column, Table
 from rowfate.contract.types import TEXT
 from rowfate.engines.sqltext import all_of, any_of, bracketed, row, select
@@ -142,6 +143,15 @@ def about_stamps(table: Table, work: Work) -> list[str]:
         "until then. If that is wrong, correct its stamps in STG, and rebuild."
         for batch in work.batches[-_MOST_NAMED:]
         if not (table.is_landed or table.is_snapshot) and is_in_future(batch.load_ts)
+    ]
+
+
+def about_zones(table: Table) -> list[str]:
+    return [
+        f"The `format` of {column.name} ends in UTC, but that is read as mere text, and the time as one in "
+        f"{column.timezone}. Give the column `timezone: UTC`, and rebuild."
+        for column in table.columns
+        if column.timezone not in (None, "UTC") and ends_in_utc(column.format or "")
     ]
 
 

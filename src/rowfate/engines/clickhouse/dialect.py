@@ -71,8 +71,8 @@ class ClickHouseDialect(Dialect):
                 return f"toDate32('{value}')"
             case time():
                 return f"toTime64('{value}', 6)"
-            case timedelta():
-                return f"toIntervalMicrosecond({value // timedelta(microseconds=1)})"
+            case timedelta():  # A longer one would wrap round, and no staged one is as long.
+                return f"toIntervalMicrosecond({min(value // timedelta(microseconds=1), 2**63 - 1)})"
             case UUID():
                 return f"toUUID('{value}')"
             case _:

@@ -13,11 +13,10 @@ from rowfate.engines.connection import Engine
 from rowfate.engines.postgres.ddl import INDEX_PREFIX
 from rowfate.engines.sqltext import any_of
 from rowfate.engines.tables import Relation
-from rowfate.errors import UsageError
 
 _FOUND = """
 SELECT c.oid, quote_ident(nspname) || '.' || quote_ident(relname), c.relkind::text, pg_get_viewdef(c.oid),
-  array_to_string(c.reloptions, ', '), pg_has_role(relowner, 'USAGE') AND NOT pg_is_other_temp_schema(n.oid)
+  array_to_string(c.reloptions, ', '), pg_has_role(relowner, 'MEMBER') AND NOT pg_is_other_temp_schema(n.oid)
 FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace
 WHERE {where}"""
 
@@ -104,12 +103,8 @@ def around_replacing(
 
     for root in roots:
         visit(root)
-    if foreign := [found.name for found in users_first if not found.is_in_reach]:
-        raise UsageError(
-            f"This change has to make {', '.join(foreign)} anew, which this role does not own, or which is another "
-            "session's. Nothing was changed. Make this role a member of the owner's, or have the owner drop it for now."
-        )
-    drops = [f"DROP {found.kind} {found.name}" for found in users_first if found.query]
+    drops = [_refusal(engine, found) for found in users_first if not (found.is_in_reach or found in roots)]
+    drops += [f"DROP {found.kind} {found.name}" for found in users_first if found.query]
     restores = []
     for found in (found for found in reversed(users_first) if found not in gone):
         if found not in roots:
@@ -132,6 +127,16 @@ def around_replacing(
 def _statements(engine: Engine, queries: Sequence[str], found: _Object) -> list[str]:
     blanks = {"oid": found.oid, "kind": found.kind, "grantee": _GRANTEE, "option": _OPTION, "own_indexes": INDEX_PREFIX}
     return [statement for query in queries for (statement,) in engine.query(query.format(**blanks))]
+
+
+def _refusal(engine: Engine, view: _Object) -> str:
+    """A statement, so that a role which only reads can still be shown the plan."""
+    text = engine.dialect.literal
+    advice = (
+        f"nothing was changed, as {view.name} must be made anew, and is another role's or session's; make this role a "
+        "member of its owner, or have it dropped for now"
+    )
+    return f"DO {text(f'BEGIN RAISE USING MESSAGE = {text(advice)}; END')}"
 
 
 def _recreation(engine: Engine, view: _Object) -> str:

@@ -110,12 +110,13 @@ def find_header(file: InputFile, lines: Sequence[str], table: Table, delimiter: 
 
 
 def _is_title(lines: Sequence[str], line: int, delimiter: str, quotes: bool, known: set[str]) -> bool:
-    """Whether an empty line follows it, and then one with its fields and more, as after `Sorted by,id`."""
+    """Whether empty lines follow it, and then one with its fields and more, as after `Sorted by,id`."""
 
     def names_at(number: int) -> set[str]:
         return {fold(cell) for cell in split_at(lines, number, delimiter, quotes)[0]} - {""}
 
-    return not names_at(line + 1) and (names_at(line) & known) < (names_at(line + 2) & known)
+    below = next((number for number in range(line + 1, len(lines) + 1) if names_at(number)), 0)
+    return below > line + 1 and (names_at(line) & known) < (names_at(below) & known)
 
 
 def _no_header(file: InputFile, table: Table, line: int, cells: list[str]) -> RefusedError:

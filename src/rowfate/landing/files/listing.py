@@ -14,7 +14,7 @@ from rowfate.errors import RefusedError, UsageError
 from rowfate.landing.files.finding import InputFile, find_files, is_dead_link, locked_folders
 from rowfate.landing.files.links import is_cut_off, unentered_folders
 from rowfate.landing.files.opening import FORMATS, PACKINGS, format_of
-from rowfate.landing.source import Notice
+from rowfate.landing.source import Notice, Position
 from rowfate.wording import first_few
 
 
@@ -68,14 +68,15 @@ def list_files(contract: Contract, table: Table) -> Listing:
     return Listing(root, patterns, searched, files, unknown, dead_links, locked_folders(root, patterns))
 
 
-def about_locked_folders(table: Table, listing: Listing, landed: Collection[str]) -> Iterator[Notice]:
-    """Such a folder may be none of the table's business, as `lost+found` is."""
+def about_locked_folders(table: Table, listing: Listing, last: Position) -> Iterator[Notice]:
+    """One that the `last` landing passed over too may be none of the table's business, as `lost+found` is."""
     if not listing.locked:
         return
     cause = f"{first_few(listing.locked, 1)}: the folder cannot be read"
     way_out = "Make it readable, or narrow the source's `path`."
-    inside = tuple(f"{folder}/" for folder in listing.locked)
-    if table.is_snapshot and (len(listing.files) < len(landed) or any(name.startswith(inside) for name in landed)):
+    inside = tuple(f"{folder}/" for folder in listing.locked if folder not in last.get("unknown", ()))
+    landed = last.get("files", {}) if table.is_snapshot and inside else {}
+    if len(listing.files) < len(landed) or any(name.startswith(inside) for name in landed):
         raise RefusedError(f"{cause}, and may have files that the snapshot {table.name} would lose. {way_out}")
     yield Notice(f"Passed over: {cause}. {way_out}")
 

@@ -43,7 +43,7 @@ class FilesReader(Reader):
     def read(self, table: Table, history: History) -> Iterator[Chunk | Seal | Notice]:
         listing, positions = list_files(self.contract, table), _positions(table, history)
         landed = _landed(positions)
-        yield from about_locked_folders(table, listing, landed)
+        yield from about_locked_folders(table, listing, positions[-1] if positions else {})
         yield from about_links(table, listing, landed)
         if listing.unknown and not listing.files and (table.is_snapshot or not landed):
             raise RefusedError(unknown_format(listing.unknown))

@@ -32,7 +32,7 @@ class Arrivals:
         for name, content in (each for position in positions for each in position.get("files", {}).items()):
             self._add(name, content["sha256"])
         self._gone = {basename(seen.name): seen for seen in self._by_name.values() if seen.name not in present}
-        self._renewed = set(map(unpacked_name, new))
+        self._renewed = {inner for name in new for inner in _inner_names(name)}
 
     def about(self, name: str, digest: str) -> Iterator[Notice]:
         """Of the next file that lands with rows."""
@@ -47,13 +47,10 @@ class Arrivals:
         self._add(name, digest)
 
     def _namesake(self, name: str) -> _Seen | None:
-        """A pack may leave out the inner extension, and be put in another folder."""
-        plain = unpacked_name(name)
-        if plain == name:
-            return self._by_name.get(name)
-        inner = [plain, *(plain + extension for extension in FORMATS)]
-        found = [*map(self._by_name.get, inner), *map(self._gone.get, map(basename, inner))]
-        return next(filter(None, found), None)
+        """A pack may have been put in another folder."""
+        inner = _inner_names(name)
+        moved = [] if inner == [name] else map(self._gone.get, map(basename, inner))
+        return next(filter(None, [*map(self._by_name.get, inner), *moved]), None)
 
     def _add(self, name: str, digest: str) -> None:
         plain = unpacked_name(name)
@@ -62,6 +59,12 @@ class Arrivals:
             self._news.append(plain)
         self._by_digest[digest] = _Seen(name, len(self._news))
         self._by_name.setdefault(plain, self._by_digest[digest])
+
+
+def _inner_names(name: str) -> list[str]:
+    """What a file may have been called before it was packed. A pack's name may leave the extension out."""
+    plain = unpacked_name(name)
+    return [name] if plain == name else [plain, *(plain + extension for extension in FORMATS)]
 
 
 def _replacing(newest: str) -> str:
@@ -79,5 +82,5 @@ def about_going_back(last: Position, name: str) -> Iterator[Notice]:
         # In a subfolder, an old file sorts after the new ones beside that folder.
         if former.parent in path.parent.parents and path.name < former.name:
             yield Notice(f"{going} Newer files will be passed over. {_MOVE_AWAY}")
-        elif unpacked_name(name) < unpacked_name(before):
-            yield Notice(f"{going} If that is wrong, deliver the newer one again.")
+        elif name < before and unpacked_name(before) not in _inner_names(name):
+            yield Notice(f"{going} If that is wrong, deliver the newer one again, under a new name that sorts last.")
