@@ -113,11 +113,10 @@ class Loader:
             self._cue.await_parents()
             gate.admit(self._context, self._layout, work, tally, steps.rows.decided, self._options)
         except (RefusedError, StatementError, OutOfMemoryError, BlockedError) as error:
-            with suppress(ServiceError):
+            with suppress(ServiceError, StatementError):
                 self._engine.execute(steps.clean_up())
-                if (
-                    isinstance(error, StatementError) and work.kind == "load"
-                ):  # It will fail again, so `status` must know.
+                # It will fail again, so `status` must know.
+                if isinstance(error, StatementError) and work.kind == "load":
                     self.journal.refuse(work.kind, RefusedError(str(error)), work)
             raise
         # If publishing fails the work tables stay, as ClickHouse finishes the load from them.
