@@ -90,7 +90,8 @@ class Airline:
 
 
 @cache
-def airline(bench: Bench, engine: str, way: Way, sample: Bookings) -> Airline:
+def airline(bench: Bench, engine: str, way: Way, sample: Bookings, _beside: Way) -> Airline:
+    """Hand-written SQL has a warehouse for each of its rivals, to take turns with it."""
     return Airline(bench, engine, way, sample)
 
 

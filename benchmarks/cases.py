@@ -55,10 +55,10 @@ class Trial:
     def scaled(self, count: int) -> int:
         return max(1, round(count * self.scale))
 
-    def airline(self, way: Way, history: int = 100) -> Airline:
-        """Days of 20,000 rows, after a first day that holds `history` of them."""
+    def airline(self, way: Way, history: int = 100, *, beside: Way = "staged") -> Airline:
+        """Days of 20,000 rows, after a first day that holds `history` of them. `beside` is a baseline's rival."""
         rows = self.scaled(20_000)
-        return airline(self.bench, self.engine, way, Bookings(rows=rows, first_rows=rows * history))
+        return airline(self.bench, self.engine, way, Bookings(rows=rows, first_rows=rows * history), beside)
 
     def duel(
         self, ours: Callable[[], tuple[Timing, str]], theirs: Callable[[], tuple[Timing, str]], queries: Queries
@@ -143,14 +143,14 @@ def nycflights(trial: Trial) -> Result:
 
 def bookings_first(trial: Trial) -> Result:
     ours, theirs = trial.airline("staged"), trial.airline("by hand")
-    mine, other = ours.first_days(trial.rounds), theirs.first_days(trial.rounds)
+    mine, other = _in_turns(trial, ours.first_days, theirs.first_days)
     _require_same_ods(ours, theirs)
     return Result(f"{mine[0].rows:,} rows", _loading(mine), "hand-written SQL", _loading(other))
 
 
 def bookings_next(way: Way, trial: Trial) -> Result:
-    ours, theirs = trial.airline(way), trial.airline("by hand")
-    mine, other = ours.later_days(trial.rounds), theirs.later_days(trial.rounds)
+    ours, theirs = trial.airline(way), trial.airline("by hand", beside=way)
+    mine, other = _in_turns(trial, ours.later_days, theirs.later_days)
     _require_same_ods(ours, theirs)
     return Result(_increment(ours), _loading(mine), "hand-written SQL", _loading(other))
 
@@ -197,6 +197,12 @@ def _orders_file(trial: Trial, folder: Path) -> Path:
     file = trial.bench.folder() / "orders.yml"
     file.write_text(contracts.orders_from_files(str(folder)))
     return file
+
+
+def _in_turns(trial: Trial, *contenders: Callable[[int], list[Day]]) -> list[list[Day]]:
+    """A round of each, then the next, so that a drift in the machine's speed falls on all alike."""
+    rounds = [[days(count) for days in contenders] for count in range(1, trial.rounds + 1)]
+    return rounds[-1]
 
 
 def _loading(days: list[Day]) -> Timing:
