@@ -98,9 +98,15 @@ def _live_peers(sql: Dialect, layout: Layout, reference: Reference, peers: Peers
     # A key's newest version decides, and that may be a stored one.
     key, columns = sql.names(table.key), [*sql.names(layout.types), "_rf_deleted"]
     versions = _with_stored(sql, layout, peers, columns, f"{row(key)} IN {bracketed(select(key, peers.replace))}")
+    aged = select([*columns, version_age(sql, layout)], versions)
+    return select(items, nested(aged, "aged"), "_rf_age = 1 AND NOT _rf_deleted")
+
+
+def version_age(sql: Dialect, layout: Layout) -> str:
+    """The item `_rf_age`, which is 1 for a key's newest version."""
+    table = layout.table
     version = sql.ordered(sql.quote(table.version or ""), layout.types[table.version or ""])
-    age = f"row_number() OVER (PARTITION BY {', '.join(key)} ORDER BY {version} DESC) AS _rf_age"
-    return select(items, nested(select([*columns, age], versions), "aged"), "_rf_age = 1 AND NOT _rf_deleted")
+    return f"row_number() OVER (PARTITION BY {', '.join(sql.names(table.key))} ORDER BY {version} DESC) AS _rf_age"
 
 
 def _names_current(parent: Table, reference: Reference) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from rowfate.context import Context
 from rowfate.engines.sqltext import bracketed, nested, row, select
 from rowfate.layout import Layout
+from rowfate.loading.references import version_age
 from rowfate.loading.stg import stg_of
 from rowfate.migration.stored import as_applied
 from rowfate.migration.survey import Surveyed
@@ -28,7 +29,7 @@ class Aftermath:
     def compare(self, winners: str) -> None:
         """Count the deleted keys that this SELECT of the new table's rows has again, but not from a pending batch."""
         sql, found, layout = self._sql, self._found, self._layout
-        if not (found.applied and found.has_tables and self._count("_rf_deleted")):
+        if self._table.is_snapshot or not (found.applied and found.has_tables and self._count("_rf_deleted")):
             return
         old = as_applied(layout, found.applied)
         loaded = [entry.load_ts for entry in stg_of(self._context, old).taken()]
@@ -49,7 +50,7 @@ class Aftermath:
             shrunk = f"it had {counted(self._before, 'row')} before the rebuild, and has {after:,} now."
             why = " A rebuild keeps no stored row in place of one that it rejects or holds."
             yield shrunk + why if result.rejected or result.held else shrunk
-        if self._undeleted and not self._table.is_snapshot:
+        if self._undeleted:
             yield (
                 f"it has {counted(self._undeleted, 'deleted key')} again, whose marker is now rejected, outranked or "
                 "an ordinary row. Deliver those deletes again, each with its whole key and its version."
@@ -70,12 +71,10 @@ class Aftermath:
 
     def _newest(self, layout: Layout, rows: str) -> str:
         """Of a FROM item, each key's newest version."""
-        sql, table = self._sql, layout.table
-        if not (table.load == "versions" and table.version):
+        if layout.table.load != "versions":
             return rows
-        version = sql.ordered(sql.quote(table.version), layout.types[table.version])
-        age = f"row_number() OVER (PARTITION BY {', '.join(sql.names(table.key))} ORDER BY {version} DESC) AS _rf_age"
-        return nested(select(["*"], nested(select(["*", age], rows), "aged"), "_rf_age = 1"), "newest")
+        aged = select(["*", version_age(self._sql, layout)], rows)
+        return nested(select(["*"], nested(aged, "aged"), "_rf_age = 1"), "newest")
 
     def _count(self, where: str) -> int:
         return int(self._engine.scalar(select(["count(*)"], self._sql.stored(self._layout.rows), where)))

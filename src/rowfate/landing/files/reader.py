@@ -55,7 +55,7 @@ class FilesReader(Reader):
         if table.is_snapshot:
             yield from _read_snapshot(table, listing, landed)
         else:
-            yield from _read_new_files(table, listing, positions)
+            yield from _read_new_files(table, listing, landed, positions)
 
 
 def _read_snapshot(table: Table, listing: Listing, landed: dict[str, Content]) -> Iterator[Chunk | Seal | Notice]:
@@ -83,8 +83,9 @@ def _read_snapshot(table: Table, listing: Listing, landed: dict[str, Content]) -
     yield Seal(shape, {"files": contents, "unknown": listing.passed_over}, notes=+notes)
 
 
-def _read_new_files(table: Table, listing: Listing, positions: list[Position]) -> Iterator[Chunk | Seal | Notice]:
-    landed = _landed(positions)
+def _read_new_files(
+    table: Table, listing: Listing, landed: dict[str, Content], positions: list[Position]
+) -> Iterator[Chunk | Seal | Notice]:
     if not listing.files and not landed:
         yield Notice(f"No file matches {listing.searched} yet.")
     files = [file for file in listing.files if is_new(file, landed.get(file.name))]
@@ -98,7 +99,8 @@ def _read_new_files(table: Table, listing: Listing, positions: list[Position]) -
         )
     if not files:
         return
-    arrivals = Arrivals(positions, set(names_of(listing.files)), names_of(files))
+    # With a `version`, an old row loses whenever it comes.
+    arrivals = None if table.version else Arrivals(positions, set(names_of(listing.files)), names_of(files))
     for done, file in enumerate(files, 1):
         notes: Counter[str] = Counter()
         later = len(files) - done
@@ -111,7 +113,7 @@ def _read_new_files(table: Table, listing: Listing, positions: list[Position]) -
             raise RefusedError(
                 f"{refusal} Files land in name order, so {waiting} until this one is mended or moved away."
             ) from None
-        if has_rows and not table.version:  # With one, an old row loses whenever it comes.
+        if arrivals and has_rows:
             yield from arrivals.about(file.name, content["sha256"])
         yield Seal(shape, {"files": {file.name: content}}, more=later > 0, notes=+notes)
 
