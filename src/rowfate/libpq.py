@@ -1,4 +1,4 @@
-"""What PostgreSQL as a warehouse and as a source have in common: its URLs and its errors."""
+"""What PostgreSQL as a warehouse and as a source have in common: its URLs, spellings and errors."""
 
 from __future__ import annotations
 
@@ -28,6 +28,8 @@ TEXT_SETTINGS = {
     "extra_float_digits": "3",
     "bytea_output": "hex",
 }
+#: For each float type: how many digits may be needed to tell its values apart, and where exponents begin.
+FLOATS = {"real": (range(6, 10), "1e6"), "double precision": (range(15, 18), "1e15")}
 #: SQLSTATE classes that a retry may mend: connection, rollback, resources, operator, system, lock.
 _PASSING_FAULTS = ("08", "40", "53", "57", "58", "55P03")
 
@@ -61,6 +63,24 @@ def _encoded(part: str) -> str:
     return re.sub(r"[%@/?#: ]", lambda found: f"%{ord(found[0]):02X}", part)
 
 
+def shortest_float(number: str, type_name: str) -> str:
+    """SQL for the shortest text that reads back as the same float, laid out as by PostgreSQL 12 and later.
+
+    Older servers, Greenplum 6 among them, either round it or print 19.99 as 19.9899999999999984.
+    """
+    digits, large = FLOATS[type_name]
+    *shorter, longest = (f"to_char({number}, '9.{'9' * (count - 1)}EEEE')" for count in digits)
+    # Rounded, the very largest would be out of range.
+    tries = " ".join(f"WHEN {text}::{type_name} = {number} THEN {text}" for text in shorter)
+    exact = f"CASE WHEN abs({number}) > 1.79e308 THEN {longest} {tries} ELSE {longest} END"
+    bare = f"ltrim(regexp_replace({exact}, '[.]?0*e', 'e'))"
+    return (
+        f"CASE WHEN {number} IN (0, 'NaN', 'Infinity', '-Infinity') THEN {number}::text\n"
+        f"WHEN abs({number}) >= 1e-4::{type_name} AND abs({number}) < {large} THEN {bare}::numeric::text\n"
+        f"ELSE {bare} END"
+    )
+
+
 def is_passing(error: psycopg.Error) -> bool:
     if error.sqlstate is None:
         return isinstance(error, psycopg.OperationalError | psycopg.InterfaceError)
@@ -70,4 +90,6 @@ def is_passing(error: psycopg.Error) -> bool:
 
 def cause(error: psycopg.Error) -> str:
     said = " ".join(filter(None, [error.diag.message_primary, error.diag.message_detail])) or str(error)
-    return " ".join(said.split()).rstrip(".")
+    # Only the context says where a fault in one of Greenplum's external tables is. The rest of it may hold a secret.
+    place = re.match(r"External table [^,]+(?:, line \d+)?", error.diag.context or "")
+    return (f"{place[0]}: " if place else "") + " ".join(said.split()).rstrip(".")

@@ -16,7 +16,7 @@ DECLARE
   deepest integer := 0;
 BEGIN
   FOREACH bracket IN ARRAY string_to_array(
-    regexp_replace(document, '"(?:[^"\\]|\\.)*"|[^]["{}]+|"', '', 'g'), NULL
+    regexp_replace(document, $re$"(?:[^"\\]|\\.)*"|[^]["{}]+|"$re$, '', 'g'), NULL
   ) LOOP
     depth := depth + CASE WHEN bracket IN ('[', '{') THEN 1 ELSE -1 END;
     deepest := greatest(deepest, depth);
@@ -36,6 +36,7 @@ CREATE TABLE "rowfate"."format" (
   "version" bigint NOT NULL,
   "applied_at" timestamptz
 )
+WITH (appendonly = false)
 DISTRIBUTED BY ("version");
 
 CREATE INDEX rowfate_e904c9cc_0 ON "rowfate"."format" ("version");
@@ -51,6 +52,7 @@ CREATE TABLE "rowfate"."contracts" (
   "definition" text,
   "applied_at" timestamptz
 )
+WITH (appendonly = false)
 DISTRIBUTED BY ("ods_schema", "table_name", "revision");
 
 CREATE INDEX rowfate_b094db7c_0 ON "rowfate"."contracts" ("ods_schema", "table_name", "revision");
@@ -70,6 +72,7 @@ CREATE TABLE "rowfate"."batches" (
   "position" text,
   "notes" text
 )
+WITH (appendonly = false)
 DISTRIBUTED BY ("stg_schema", "stg_table", "part");
 
 CREATE INDEX rowfate_467629e6_0 ON "rowfate"."batches" ("stg_schema", "stg_table", "part");
@@ -80,6 +83,7 @@ CREATE TABLE "rowfate"."pruned" (
   "part" bigint NOT NULL,
   "pruned_at" timestamptz
 )
+WITH (appendonly = false)
 DISTRIBUTED BY ("stg_schema", "stg_table", "part");
 
 CREATE INDEX rowfate_0fedead8_0 ON "rowfate"."pruned" ("stg_schema", "stg_table", "part");
@@ -108,6 +112,7 @@ CREATE TABLE "rowfate"."loads" (
   "error" text,
   "detail" text
 )
+WITH (appendonly = false)
 DISTRIBUTED BY ("ods_schema", "table_name", "load_no");
 
 CREATE INDEX rowfate_c1ba6e9a_0 ON "rowfate"."loads" ("ods_schema", "table_name", "load_no");
@@ -117,6 +122,7 @@ CREATE TABLE "rowfate"."cleared_refusals" (
   "table_name" text NOT NULL,
   "load_no" bigint NOT NULL
 )
+WITH (appendonly = false)
 DISTRIBUTED BY ("ods_schema", "table_name", "load_no");
 
 CREATE INDEX rowfate_3b50e808_0 ON "rowfate"."cleared_refusals" ("ods_schema", "table_name", "load_no");
@@ -133,6 +139,7 @@ CREATE TABLE "rowfate"."loaded_batches" (
   "row_count" bigint,
   "is_skipped" boolean
 )
+WITH (appendonly = false)
 DISTRIBUTED BY ("ods_schema", "table_name", "load_no");
 
 CREATE INDEX rowfate_0873dd07_0 ON "rowfate"."loaded_batches" ("ods_schema", "table_name", "load_no");
@@ -143,6 +150,7 @@ CREATE TABLE "rowfate"."unknown_fields" (
   "load_no" bigint NOT NULL,
   "field" text
 )
+WITH (appendonly = false)
 DISTRIBUTED BY ("ods_schema", "table_name", "load_no");
 
 CREATE INDEX rowfate_5df65328_0 ON "rowfate"."unknown_fields" ("ods_schema", "table_name", "load_no");
@@ -159,6 +167,7 @@ CREATE TABLE "rowfate"."checks" (
   "failures" bigint,
   "message" text
 )
+WITH (appendonly = false)
 DISTRIBUTED BY ("ods_schema", "table_name", "checked_at");
 
 CREATE INDEX rowfate_961f787b_0 ON "rowfate"."checks" ("ods_schema", "table_name", "checked_at");
@@ -219,6 +228,7 @@ CREATE TABLE "ods"."planes__parked" (
   "_escaped" text,
   _row bigint
 )
+WITH (appendonly = false)
 DISTRIBUTED BY (_rf_id);
 
 CREATE INDEX rowfate_c688e35e_0 ON "ods"."planes__parked" (_rf_fate, _rf_load, _rf_id);
@@ -290,6 +300,7 @@ CREATE TABLE "ods"."legs__rows" (
   _rf_deleted boolean NOT NULL,
   _rf_load bigint NOT NULL
 )
+WITH (appendonly = false)
 DISTRIBUTED BY ("ticket");
 
 CREATE TABLE "ods"."legs__parked" (
@@ -317,6 +328,7 @@ CREATE TABLE "ods"."legs__parked" (
   "_escaped" text,
   _row bigint
 )
+WITH (appendonly = false)
 DISTRIBUTED BY (_rf_id);
 
 CREATE INDEX rowfate_e3a244c1_0 ON "ods"."legs__parked" (_rf_fate, _rf_load, _rf_id);
@@ -362,7 +374,8 @@ WHERE _rf_fate = 'held';
 
 SET LOCAL synchronous_commit = off;
 DROP TABLE IF EXISTS pg_temp."typed_b92072c8";
-CREATE TEMPORARY TABLE "typed_b92072c8" AS
+CREATE TEMPORARY TABLE "typed_b92072c8"
+WITH (appendonly = false) AS
 SELECT
   CAST(_rf_cell0 AS text) AS "code",
   CAST(_rf_field4_text AS text) AS "model",
@@ -633,7 +646,8 @@ ANALYZE pg_temp."typed_b92072c8" ("code", _rf_aside, _rf_class);
 
 SET LOCAL synchronous_commit = off;
 DROP TABLE IF EXISTS pg_temp."decided_b92072c8";
-CREATE TEMPORARY TABLE "decided_b92072c8" AS
+CREATE TEMPORARY TABLE "decided_b92072c8"
+WITH (appendonly = false) AS
 SELECT
   "code", "model", _load_id, _load_ts, _row, "_escaped",
   CASE WHEN _rf_fate IN ('held', 'rejected') THEN _rf_origin END AS _rf_origin,
@@ -828,7 +842,8 @@ DROP TABLE IF EXISTS pg_temp."typed_b92072c8", pg_temp."decided_b92072c8";
 
 SET LOCAL synchronous_commit = off;
 DROP TABLE IF EXISTS pg_temp."typed_7e4e15a2";
-CREATE TEMPORARY TABLE "typed_7e4e15a2" AS
+CREATE TEMPORARY TABLE "typed_7e4e15a2"
+WITH (appendonly = false) AS
 SELECT
   CAST(_rf_cell0 AS text) AS "ticket",
   CAST(_rf_column2_value AS integer) AS "flight",
@@ -1101,7 +1116,8 @@ ANALYZE pg_temp."typed_7e4e15a2" ("ticket", "flight", "plane", _rf_aside, _rf_cl
 
 SET LOCAL synchronous_commit = off;
 DROP TABLE IF EXISTS pg_temp."decided_7e4e15a2";
-CREATE TEMPORARY TABLE "decided_7e4e15a2" AS
+CREATE TEMPORARY TABLE "decided_7e4e15a2"
+WITH (appendonly = false) AS
 SELECT
   "ticket", "flight", "plane", "at", _load_id, _load_ts, _row, "_escaped",
   CASE WHEN _rf_fate IN ('held', 'rejected') THEN _rf_origin END AS _rf_origin,

@@ -38,7 +38,8 @@ def draft_from_staged(engine: Engine, schema: str) -> Draft:
     schemas = {"stg": schema, "ods": "typed" if schema == "ods" else "ods"}
     draft = Draft(schema, {} if schema == "stg" else {"schemas": schemas})
     draft.notes.remarks.append("guess: each batch adds to its table. Where each is a full copy, write load: snapshot.")
-    for name in names:
+    partitions = set(engine.partitions(schema))
+    for name in (name for name in names if name not in partitions):
         log.info("Reading %s.%s", schema, name)
         try:
             table = _table(engine, Relation(schema, name))

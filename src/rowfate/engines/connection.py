@@ -92,6 +92,10 @@ class Engine(ABC):
     def tables(self, schema: str) -> list[str] | None:
         """The tables and views of a schema; None if there is no such schema."""
 
+    def partitions(self, schema: str) -> list[str]:
+        """Those of its tables whose rows another of them shows too."""
+        return []
+
     @abstractmethod
     def columns(self, table: Relation) -> dict[str, str]:
         """Each column's name and the engine's own name for its type; empty if there is no such table."""

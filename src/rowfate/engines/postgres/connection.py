@@ -137,6 +137,14 @@ class Postgres(Engine):
         )
         return [name for (name,) in rows if name] if rows else None
 
+    def partitions(self, schema: str) -> list[str]:
+        rows = self.query(
+            "SELECT child.relname FROM pg_inherits JOIN pg_class AS child ON child.oid = inhrelid"
+            " JOIN pg_class AS parent ON parent.oid = inhparent AND parent.relnamespace = child.relnamespace"
+            f" JOIN pg_namespace AS n ON n.oid = child.relnamespace WHERE nspname = {self.dialect.literal(schema)}"
+        )
+        return [name for (name,) in rows]
+
     def columns(self, table: Relation) -> dict[str, str]:
         text = self.dialect.literal
         return dict(

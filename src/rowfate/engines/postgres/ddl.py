@@ -70,7 +70,7 @@ class PostgresDdl(Ddl):
 
     def create_work_table(self, spec: WorkSpec, rows: str) -> list[str]:
         table, placement = spec.relation, self._distribution(spec.distributed_by)
-        create = f"CREATE TEMPORARY TABLE {self._sql.quote(table.name)} AS\n{rows}{placement}"
+        create = f"CREATE TEMPORARY TABLE {self._sql.quote(table.name)}{self._storage('work')} AS\n{rows}{placement}"
         return [_unflushed(f"DROP TABLE IF EXISTS {self._sql.relation(table)}", create)]
 
     def analyze_work_table(self, table: Relation, columns: Sequence[str]) -> list[str]:
@@ -96,7 +96,7 @@ class PostgresDdl(Ddl):
 
     def _bare_table(self, spec: TableSpec) -> str:
         columns = ",\n".join(self._column(spec, name) for name in spec.columns)
-        options = self._storage(spec) + self._distribution(spec.distributed_by)
+        options = self._storage(spec.role) + self._distribution(spec.distributed_by)
         return f"CREATE TABLE {self._sql.relation(spec.relation)} (\n{indent(columns)}\n){options}"
 
     def _column(self, spec: TableSpec, name: str) -> str:
@@ -112,7 +112,7 @@ class PostgresDdl(Ddl):
     def _is_unique(self, spec: TableSpec) -> bool:
         return spec.role in _WINNERS
 
-    def _storage(self, spec: TableSpec) -> str:
+    def _storage(self, role: str) -> str:
         return ""
 
     def _distribution(self, columns: Sequence[str]) -> str:

@@ -16,7 +16,7 @@ from rowfate.engines.tables import Relation
 
 _FOUND = """
 SELECT c.oid, quote_ident(nspname) || '.' || quote_ident(relname), c.relkind::text, pg_get_viewdef(c.oid),
-  array_to_string(c.reloptions, ', '), pg_has_role(relowner, 'MEMBER') AND NOT pg_is_other_temp_schema(n.oid)
+  array_to_string(c.reloptions, ', '), pg_has_role(relowner, 'USAGE') AND NOT pg_is_other_temp_schema(n.oid)
 FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace
 WHERE {where}"""
 
@@ -133,8 +133,8 @@ def _refusal(engine: Engine, view: _Object) -> str:
     """A statement, so that a role which only reads can still be shown the plan."""
     text = engine.dialect.literal
     advice = (
-        f"nothing was changed, as {view.name} must be made anew, and is another role's or session's; make this role a "
-        "member of its owner, or have it dropped for now"
+        f"the table is as it was, since {view.name} must be made anew, and is another role's or session's; make this "
+        "role an inheriting member of its owner, or have it dropped for now"
     )
     return f"DO {text(f'BEGIN RAISE USING MESSAGE = {text(advice)}; END')}"
 
@@ -142,8 +142,11 @@ def _refusal(engine: Engine, view: _Object) -> str:
 def _recreation(engine: Engine, view: _Object) -> str:
     options = f" WITH ({view.options})" if view.options else ""
     create = f"CREATE {view.kind} {view.name}{options} AS\n{(view.query or '').rstrip(';')}"
-    unfilled = " WITH NO DATA" if view.relkind == "m" else ""
-    return _if_it_fits(engine, create + unfilled, f"view {view.name}")
+    if view.relkind == "m":
+        create += " WITH NO DATA"
+        if engine.name == "Greenplum":
+            create += " " + engine.scalar(f"SELECT pg_get_table_distributedby({view.oid})")
+    return _if_it_fits(engine, create, f"view {view.name}")
 
 
 def supports_row_security(engine: Engine) -> bool:
@@ -166,7 +169,7 @@ def _row_security(engine: Engine, table: _Object) -> list[str]:
 def _if_it_fits(engine: Engine, create: str, what: str) -> str:
     """If it does not, the server's own error would not say what was being made."""
     text = engine.dialect.literal
-    advice = f"nothing was changed, as your {what} does not fit the new table; drop or alter it first: "
+    advice = f"the table is as it was, since your {what} does not fit the new one; drop or alter it first: "
     handler = f"syntax_error_or_access_rule_violation THEN RAISE USING MESSAGE = {text(advice)} || SQLERRM"
     return _catching(engine, create, handler)
 

@@ -83,7 +83,14 @@ class PostgresDialect(Dialect):
             return f"to_char({expression}, '{_FORMATS[type_.kind]}')"
         if type_.element:
             return f"array_to_json({expression})::text"
-        return expression if type_.kind == "text" else f"{expression}::text"
+        return expression if type_.kind == "text" else self.printed(expression, self.type_name(type_))
+
+    def printed(self, value: str, native_type: str) -> str:
+        return f"{value}::text"
+
+    def under(self, setting: str, value: str, expression: str) -> str:
+        """An expression whose result depends on one of the session's settings."""
+        return expression
 
     def is_temporal(self, native_type: str) -> bool:
         return native_type.startswith(("timestamp", "date"))
@@ -95,7 +102,7 @@ class PostgresDialect(Dialect):
         if native_type == "bytea":
             return f"rowfate.decoded({column})"
         # The cast also drops a column's own collation, under which regexes may not run.
-        return f'{column}::text COLLATE "default"'
+        return f'{self.printed(column, native_type)} COLLATE "default"'
 
     def sampled(self, column: str, native_type: str) -> str:
         return column if native_type == "bytea" else self.staged_text(column, native_type)

@@ -32,7 +32,7 @@ FUNCTIONS = [
           deepest integer := 0;
         BEGIN
           FOREACH bracket IN ARRAY string_to_array(
-            regexp_replace(document, '{shapes.JSON_STRING}|[^]["{{}}]+|"', '', 'g'), NULL
+            regexp_replace(document, $re${shapes.JSON_STRING}|[^]["{{}}]+|"$re$, '', 'g'), NULL
           ) LOOP
             depth := depth + CASE WHEN bracket IN ('[', '{{') THEN 1 ELSE -1 END;
             deepest := greatest(deepest, depth);

@@ -103,12 +103,13 @@ class PostgresParser(Parser):
         return when(f"{low} <= ALL ({numbers}) AND {high} >= ALL ({numbers})", self._sql.cast(numbers, type_))
 
     def text_array(self, let: Let, text: str, type_: Type) -> str:
+        from_braces = self._sql.under("array_nulls", "on", f"{text}::text[]")
         from_json = f"ARRAY(SELECT json_array_elements_text({text}::json))"
         elements = let(
             "elements",
             case(
                 [
-                    (self._sql.matches(text, shapes.padded(shapes.BRACED_TEXT_ARRAY)), f"{text}::text[]"),
+                    (self._sql.matches(text, shapes.padded(shapes.BRACED_TEXT_ARRAY)), from_braces),
                     (self._sql.matches(text, shapes.padded(shapes.JSON_TEXT_ARRAY)), from_json),
                 ]
             ),

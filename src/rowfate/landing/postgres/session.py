@@ -42,6 +42,10 @@ class Session:
     def database(self) -> str:
         return self._connection.info.dbname
 
+    @property
+    def prints_shortest_floats(self) -> bool:
+        return self._connection.info.server_version >= 120_000
+
     def _begin(self, tables: Iterable[Identifier]) -> None:
         connection = self._connection
         connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ

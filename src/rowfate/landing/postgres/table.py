@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 from psycopg.sql import SQL, Composable, Identifier
 
-from rowfate import limits
+from rowfate import libpq, limits
 from rowfate.contract.model import Table
 from rowfate.errors import RefusedError
 from rowfate.landing.fields import name_fields
@@ -39,6 +39,7 @@ _COLUMNS = SQL("""
 """)
 #: As they print, these are `t` and `f`, text padded with spaces, and amounts with a currency sign.
 _CASTS = {"bool": SQL("::text"), "bpchar": SQL("::text"), "money": SQL("::numeric")}
+_FLOATS = {"float4": "real", "float8": "double precision"}
 _FRACTIONAL = ("numeric", "float4", "float8", "money", "json", "jsonb")
 
 
@@ -72,7 +73,7 @@ class SourceTable:
 
     def read(self, clauses: Composable | None = None) -> Iterator[Chunk]:
         """The rows that the WHERE and ORDER BY clauses choose, numbered from 1."""
-        texts = SQL(", ").join(column.sql + _CASTS.get(column.type, SQL("")) for column in self.columns)
+        texts = SQL(", ").join(map(self._printed, self.columns))
         select = SQL("SELECT {} FROM {} {}").format(texts, self.sql, clauses or SQL(""))
         first, records = 1, bytearray()
         with closing(self.session.copy(select)) as rows:
@@ -89,6 +90,11 @@ class SourceTable:
                     first, records = number + 1, bytearray()
         if records:
             yield self._chunk(records, first)
+
+    def _printed(self, column: SourceColumn) -> Composable:
+        if column.type in _FLOATS and not self.session.prints_shortest_floats:
+            return SQL(libpq.shortest_float("{0}", _FLOATS[column.type])).format(column.sql)
+        return column.sql + _CASTS.get(column.type, SQL(""))
 
     def _chunk(self, records: bytearray, first: int) -> Chunk:
         rows = pyarrow.csv.read_csv(

@@ -1,0 +1,151 @@
+"""Another tool's STG with the types, layouts and database settings that only PostgreSQL and Greenplum have."""
+
+import math
+import random
+import struct
+import sys
+from contextlib import contextmanager
+from decimal import Decimal
+
+import psycopg
+import pytest
+
+import rowfate
+from rowfate import libpq
+from tests.conftest import ENGINES
+
+STAMPS = "'a'::text AS _load_id, now() AS _load_ts"
+
+
+@pytest.fixture(params=[name for name in ENGINES if name in ("postgres", "greenplum")])
+def project(request, project_on):
+    project = project_on(request.param)
+    project.rows("CREATE SCHEMA stg")
+    return project
+
+
+@contextmanager
+def database_default(project, setting):
+    [(database,)] = project.rows("SELECT current_database()")
+    project.rows(f"ALTER DATABASE {database} SET {setting}")
+    project.close()
+    try:
+        yield
+    finally:
+        project.rows(f"ALTER DATABASE {database} RESET ALL")
+
+
+def test_floats_keep_every_digit_and_gain_none(project):
+    project.rows(f"""
+        CREATE TABLE stg.t AS SELECT n, x::float8, r::real, price::float8, point(x::float8, 1) AS place, {STAMPS}
+        FROM (VALUES
+          (1, '1234567890123456', '1234567', '19.99'), (2, '1234567890123457', '12345.67', '0.3'),
+          (3, '0.30000000000000004', '16777216', '100')
+        ) AS given (n, x, r, price)
+    """)
+    project.close()
+    project.contract(
+        """
+        t:
+          load: upsert
+          key: [place]
+          columns: {place: text, x: float64, r: float64, price: {type: "decimal(10,2)", drop_extra_digits: true}}
+        """,
+        source="{type: staged}",
+    )
+    assert project.fates() == {"read": 3, "inserted": 3}
+    assert project.table("t", "x, r, price") == [
+        (0.30000000000000004, 16777216, 100),
+        (1234567890123456, 1234567, Decimal("19.99")),
+        (1234567890123457, 12345.67, Decimal("0.3")),
+    ]
+
+
+@pytest.mark.parametrize(("type_name", "code"), [("double precision", "d"), ("real", "f")])
+def test_the_shortest_text_of_a_float_is_the_one_that_postgres_prints(project, postgres_url, type_name, code):
+    draw = random.Random(1)
+    numbers = [struct.unpack(code, draw.randbytes(struct.calcsize(code)))[0] for _ in range(300)]
+    numbers += [round(draw.uniform(-1000, 1000), 2) for _ in range(100)]
+    numbers += [10.0**power for power in range(-6, 18)] + [0.0, math.nan, math.inf, -math.inf]
+    numbers.append(sys.float_info.max if code == "d" else 3.4028234e38)
+    source = f"unnest('{{{','.join(map(repr, numbers))}}}'::{type_name}[]) AS x"
+    with psycopg.connect(postgres_url, options="-c extra_float_digits=1") as modern:
+        printed = modern.execute(f"SELECT x::text FROM {source}").fetchall()
+    found = project.rows(f"SELECT {libpq.shortest_float('x', type_name)} FROM {source}")
+    for number, (text,), (theirs,) in zip(numbers, found, printed, strict=True):
+        if text != theirs:
+            # PostgreSQL passes over a text that lies midway between two floats, which takes so large a one.
+            assert abs(number) > 2 ** (53 if code == "d" else 24)
+            assert len(text) < len(theirs)
+            assert struct.pack(code, float(text)) == struct.pack(code, number)
+
+
+def test_floats_land_from_a_source_by_their_shortest_text(project):
+    project.rows("CREATE SCHEMA other; CREATE TABLE other.t AS SELECT 1 AS id, 19.99::float8 AS x, 0.1::real AS r")
+    project.contract(
+        """t: {load: snapshot, key: [id], columns: {id: int32, x: "decimal(4,2)", r: text}}""",
+        source=f"{{type: postgres, url: '{project.url}', schema: other}}",
+    )
+    project.fates()
+    assert project.table("t", "x, r") == [(Decimal("19.99"), "0.1")]
+
+
+@pytest.mark.parametrize("setting", ["array_nulls = off", "standard_conforming_strings = off"])
+def test_a_setting_of_the_database_changes_no_verdict(project, setting):
+    project.rows(f"""
+        CREATE TABLE stg.t AS SELECT n, id, tags::text, body::text, {STAMPS}
+        FROM (VALUES (1, 7, '{{a,NULL}}', '1'), (2, 8, '{{a}}', '["\\"{"[" * 1200}"]')) AS given (n, id, tags, body)
+    """)
+    project.contract(
+        "t: {load: upsert, key: [id], columns: {id: int32, tags: array(text), body: json}}", source="{type: staged}"
+    )
+    with database_default(project, setting):
+        assert project.fates() == {"read": 2, "inserted": 1, "rejected": 1}
+    assert project.table("t", "id") == [(8,)]
+
+
+def test_partitions_are_drafted_through_their_parent(project):
+    columns = "stg.t (id int, _load_id text, _load_ts timestamptz)"
+    if project.engine.name == "Greenplum":
+        project.rows(f"CREATE TABLE {columns} PARTITION BY RANGE (id) (START (0) END (9))")
+    else:
+        project.rows(f"CREATE TABLE {columns} PARTITION BY RANGE (id); CREATE TABLE stg.u PARTITION OF stg.t DEFAULT")
+    project.rows(f"INSERT INTO stg.t SELECT 1, {STAMPS}")
+    project.file.write_text(project.cli("init", "stg", "--staged").out)
+    assert list(project.run().tables) == ["t"]
+
+
+@pytest.mark.skipif("greenplum" not in ENGINES, reason="ROWFATE_TEST_GREENPLUM holds no URL")
+@pytest.mark.parametrize("project", ["greenplum"], indirect=True)
+class TestOnGreenplum:
+    def test_a_database_may_default_to_append_optimized(self, project):
+        project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
+        project.write("t.csv", ["id", "1"])
+        with database_default(project, "gp_default_storage_options = 'appendonly=true,orientation=column'"):
+            assert project.fates() == {"read": 1, "inserted": 1}
+
+    def test_a_materialized_view_keeps_its_distribution(self, project):
+        project.contract("t: {load: upsert, key: [id], columns: {id: int32, v: int32}}")
+        project.write("t.csv", ["id,v", "1,2"])
+        project.fates()
+        project.rows("CREATE MATERIALIZED VIEW ods.mine AS SELECT id, v FROM ods.t DISTRIBUTED BY (v)")
+        project.rows("CREATE UNIQUE INDEX ON ods.mine (v)")
+        project.edit("v: int32", "v: int64")
+        assert project.call("apply").status == "ok"
+        assert project.rows("SELECT pg_get_table_distributedby('ods.mine'::regclass)") == [("DISTRIBUTED BY (v)",)]
+
+    def test_a_replicated_table_is_traced(self, project):
+        project.rows(f"CREATE TABLE stg.t AS SELECT 1 AS id, point(1, 2) AS place, {STAMPS} DISTRIBUTED REPLICATED")
+        project.contract("t: {load: upsert, key: [id], columns: {id: int32, place: text}}", source="{type: staged}")
+        project.fates()
+        assert [row.values["place"] for row in project.call("trace", "t", 1).rows] == ["(1,2)"]
+
+    def test_a_fault_in_an_external_table_is_placed(self, project):
+        project.rows("""
+            CREATE EXTERNAL WEB TABLE stg.t (id text, _load_id text, _load_ts timestamp)
+            EXECUTE 'echo 1,a,2026-01-01,hunter2' ON MASTER FORMAT 'csv'
+        """)
+        project.contract("t: {load: upsert, key: [id], columns: {id: int32}}", source="{type: staged}")
+        with pytest.raises(rowfate.UsageError, match="External table t, line 1: extra data") as raised:
+            project.run()
+        assert "hunter2" not in str(raised.value)
