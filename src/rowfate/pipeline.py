@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from rowfate.context import Context
+from rowfate.contract.durations import parse_duration
 from rowfate.contract.loader import load_contract
 from rowfate.contract.model import Contract
-from rowfate.errors import RefusedError, RowfateError
+from rowfate.errors import RefusedError, RowfateError, UsageError
 from rowfate.inspection.answers import HistoryResult, RejectsResult, StatusResult, TraceResult
 from rowfate.inspection.history import history
 from rowfate.inspection.rejects import rejected_rows, rejects
@@ -138,15 +139,19 @@ class Pipeline:
             plan(self._on(warehouse), result, with_sql=sql)
         return result
 
-    def prune(self, warehouse: Warehouse, *, older_than: timedelta, dry_run: bool = False) -> PruneResult:
+    def prune(self, warehouse: Warehouse, *, older_than: timedelta | str, dry_run: bool = False) -> PruneResult:
         """Drop STG batches that landed longer ago than this, and that no load needs."""
         context = self._on(warehouse)
         now = datetime.now(UTC)
+        try:
+            age = parse_duration(older_than) if isinstance(older_than, str) else older_than
+        except ValueError as error:
+            raise UsageError(f"older_than: {error}.") from None
         with (
             _outcome(PruneResult(self.name, dry_run=dry_run)) as result,
             nullcontext() if dry_run else context.engine.lock(context.lock),
         ):
-            prune(context, result, now - min(older_than, now - datetime.fromtimestamp(0, UTC)))
+            prune(context, result, now - min(age, now - datetime.fromtimestamp(0, UTC)))
         return result
 
     def status(self, warehouse: Warehouse) -> StatusResult:
@@ -166,9 +171,9 @@ class Pipeline:
         return rejected_rows(self._on(warehouse), table, limit)
 
     def trace(self, warehouse: Warehouse, table: str, *key: object) -> TraceResult:
-        """Every staged row of a key, and how it stands. Each part of the key is read from its text."""
+        """Every staged row of a key, and how it stands."""
         with _outcome(TraceResult(self.name, table=table)) as result:
-            trace(self._on(warehouse), result, [str(part) for part in key])
+            trace(self._on(warehouse), result, key)
         return result
 
     def history(self, warehouse: Warehouse, *, samples: bool = True) -> HistoryResult:

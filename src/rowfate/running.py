@@ -73,6 +73,8 @@ def check_tables(
     if stored_format(context.engine):
         require_tables(context, [context.layout(name) for name in context.contract.with_parents(only)])
         in_order(context, tables, turn, jobs, {})
+    if not (unless_passed or any(result.tables.values())):
+        result.warnings.append(f"Nothing was checked: this warehouse has no load of {only or 'these tables'}.")
     result.warnings += [warning for table in tables for warning in _warnings(result.tables[table.name])]
     if failures := [
         f"{name}: {text}" for name, found in result.tables.items() if (text := _failure(context, name, found))

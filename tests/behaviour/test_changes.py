@@ -143,7 +143,10 @@ def test_prune_keeps_what_loads_still_need(project):
     project.fates()
     project.write("t/2.csv", ["id,ver,parent_id,op", "1,2,1,"])
     project.call("land")
-    assert project.call("prune", older_than=timedelta(days=1)).tables["t"].batches == 0
+    for day in (timedelta(days=1), "1d"):
+        assert project.call("prune", older_than=day).tables["t"].batches == 0
+    with pytest.raises(rowfate.UsageError, match="a whole number and a unit"):
+        project.call("prune", older_than="a day")
     dry = project.call("prune", older_than=NOW, dry_run=True)
     assert project.rows("SELECT count(*) FROM stg.t") == [(4,)]
     pruned = project.call("prune", older_than=NOW)

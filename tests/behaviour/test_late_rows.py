@@ -52,6 +52,7 @@ def test_only_batches_that_began_earlier_are_skipped_and_one_that_grows_then_is_
     project.stage("t", "d1", 5, row(9))
     for result in (project.run(), project.call("status")):
         assert "t: The batch 'd1' has grown since it was skipped" in result.warnings[0]
+    assert "has grown since it was skipped" in project.call("plan").warnings[0]
     project.fates(skip_before="d2")
     assert project.run().warnings == []
     assert project.table("t", "id") == [(1,), (2,), (3,)]

@@ -108,3 +108,12 @@ def test_a_snapshot_that_is_refused_in_a_rebuild_is_told_to_rebuild_again(projec
     project.write("t.csv", ["id,v", "2,2"])
     assert [project.call(*command).status for command in (["land"], ["rebuild", "t"])] == ["ok", "ok"]
     assert project.table("t", "id, v") == [(2, 2)]
+
+
+@pytest.mark.parametrize("mark", ["1", "true"])
+def test_a_marker_deletes_as_a_data_frame_writes_it(project, mark):
+    project.contract(
+        f"t: {{load: upsert, key: [id], deleted_when: {{field: gone, values: [{mark}]}}, columns: {{id: int32}}}}"
+    )
+    project.write("t.csv", ["id,gone", "1,", "2,1.0", "3,0.0", "4,1.05"])
+    assert project.fates() == {"read": 4, "inserted": 3, "deleted": 1}

@@ -202,7 +202,7 @@ def test_rows_that_are_released_or_rebuilt_under_other_separators_are_reported(p
     project.edit('3)"}', '3)", decimal_mark: ",", thousands: "."}')
     project.write("parent/2.csv", ["id", "2", "3"])
     project.write("t/2.csv", ["id;v", "3;1,5"])
-    assert "1 row came before the `format`, `timezone` or separators of v changed" in project.run().warnings[0]
+    assert "1 row came before the `format`, `timezone` or separators of v changed" in project.run().warnings[1]
     assert "2 rows came before" in project.call("rebuild", "t").warnings[0]
 
 

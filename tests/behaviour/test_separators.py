@@ -108,3 +108,26 @@ def test_so_does_one_in_a_domain_or_in_json(project_on, kind):
     project.rows(f"CREATE DOMAIN stg.amount AS numeric(9,3); ALTER TABLE stg.t ADD COLUMN v {kind} DEFAULT '1.125'")
     project.fates()
     assert project.table("t", "v") == [(Decimal("1.125"),)]
+
+
+@pytest.mark.parametrize(("load", "command"), [("upsert", ["replay", "t"]), ("upsert", ["run"]), ("snapshot", ["run"])])
+def test_mended_separators_warn_of_the_values_that_were_misread(project, load, command):
+    columns = 'id: int32, v: {type: "decimal(9,2)"}, unread: {type: "decimal(9,2)"}'
+    project.contract(f"t: {{load: {load}, key: [id], max_rejects: 1, columns: {{{columns}}}}}")
+    project.write("t.csv", ["id;v;unread", "1;1.200;", "2;4.500,50;"])
+    project.run()
+    project.edit('"decimal(9,2)"', '"decimal(9,2)", thousands: ".", decimal_mark: ","')
+    for result in (project.call("plan"), project.call(*command)):
+        [warning] = result.warnings
+        assert "separators of v changed" in warning and "rebuild" in warning
+    project.call("rebuild", "t")
+    assert project.table("t", "v") == [(1200,), (4500.5,)]
+    assert project.run().warnings == project.call("trace", "t", 1).warnings == []
+
+
+def test_separators_that_were_mended_before_any_load_are_not_warned_of(project):
+    project.contract('t: {load: upsert, key: [id], max_rejects: 0, columns: {id: int32, v: {type: "decimal(9,2)"}}}')
+    project.write("t.csv", ["id;v", "1;1,5"])
+    assert project.run().status == "refused"
+    project.edit('"decimal(9,2)"', '"decimal(9,2)", decimal_mark: ","')
+    assert project.run().warnings == project.run().warnings == project.call("trace", "t", 1).warnings == []

@@ -137,3 +137,11 @@ def test_a_rebuild_that_leaves_the_snapshots_apart_says_so_and_a_pruned_batch_is
     assert project.call("rebuild", "u").warnings == []
     project.call("prune", older_than=timedelta(0))
     assert "The batch 'b1' was pruned from t, u" in project.call("load", stg_batch_id="b1").error
+
+
+@pytest.mark.parametrize(("twin", "warnings"), [("1,a,{}", 0), ("1,b,{}", 1), ("1,,{}", 1), ("1,a,[]", 1)])
+def test_rows_that_differ_and_share_a_key_are_warned_of(project, twin, warnings):
+    project.contract("t: {load: snapshot, key: [id], columns: {id: int32, v: text, body: json}}")
+    project.write("t.csv", ["id,v,body", "1,a,{}", twin, "2,c,{}"])
+    found = project.run().warnings
+    assert [warning.startswith("t: 1 row of the snapshot lost to another") for warning in found] == [True] * warnings

@@ -251,6 +251,14 @@ def test_a_format_that_ends_in_utc_is_warned_of_in_another_zone(project):
     assert project.table("t", "c0")[0][0].hour == 12
 
 
+def test_a_format_with_fixed_digits_before_its_z_is_warned_of_unless_the_zone_is_utc(project):
+    moment = "type: timestamptz, field: at, format: '%Y-%m-%dT%H:%M:%S.000Z'"
+    columns = f"a: {{{moment}, timezone: Europe/Berlin}}, b: {{{moment}, timezone: Etc/UTC}}"
+    project.contract(f"t: {{load: upsert, key: [a], columns: {{{columns}}}}}")
+    project.write("t.csv", ["at", "2026-01-01T12:00:00.000Z"])
+    assert [warning.split()[4] for warning in project.run().warnings] == ["a"]
+
+
 def test_an_interval_limit_past_all_values_does_not_wrap_round(project):
     columns = "{id: {type: interval, max: 999999999 days}, v: {type: interval, min: 213503983 days}}"
     project.contract(f"t: {{load: upsert, key: [id], columns: {columns}}}")

@@ -1,5 +1,6 @@
 import pytest
 
+from rowfate.report import charts
 from tests.support import browser as chromium
 
 HOSTILE = "</pre><img src=x.png onerror=alert(1)><script>document.title=1</script>"
@@ -134,3 +135,15 @@ def test_a_dash_prints_the_page(project_on):
     assert page.startswith("<!doctype html>") and page.endswith("</html>\n")
     assert project.cli("report", "pipeline.yml", "-o", "-", "--json").status == 2
     assert not (project.folder / "-").exists()
+
+
+def test_a_rebuild_does_not_flatten_the_chart_of_loads(project_on):
+    project = project_on("postgres")
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
+    for day in range(3):
+        project.write(f"t/{day}.csv", ["id", *(f"{day}{number}" for number in range(10))])
+        project.run()
+    project.call("rebuild", "t")
+    chart = charts.volumes(project.call("history").tables["t"].loads)
+    assert chart.ticks[0] == "12"
+    assert [round(column.slices[0].size) for column in chart.columns] == [83, 83, 83, 100]

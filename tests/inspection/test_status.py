@@ -397,3 +397,13 @@ def test_a_refused_backfill_is_over_once_the_child_has_loaded_without_it(project
     project.stage("t", "d", 4, [{"id": "3"}])
     project.run()
     assert [table.state for table in project.call("status").tables.values()] == ["loaded", "refused"]
+    project.stage("t", "e", 5, [{"id": "1"}])
+    project.run()
+    assert [table.state for table in project.call("status").tables.values()] == ["refused", "refused"]
+
+
+def test_an_empty_warehouse_does_not_pass_for_a_clean_one(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
+    assert "Nothing was checked" in project.cli("check", "pipeline.yml", "--json").json["warnings"][0]
+    listed = project.cli("rejects", "pipeline.yml", "t", "--json")
+    assert listed.json == [] and "ods.t does not exist" in listed.err

@@ -1,4 +1,5 @@
 from datetime import timedelta
+from decimal import Decimal
 
 import pytest
 
@@ -213,3 +214,35 @@ def test_a_skipped_batch_stays_skipped_after_it_was_loaded_as_a_snapshot(project
     project.stage("t", "d1", 1, [{"id": "3"}])
     assert "stays skipped" in project.run().warnings[0]
     assert project.table("t", "id") == [(2,)]
+
+
+def test_a_marker_that_has_not_won_is_called_one(project):
+    project.contract(VERSIONED)
+    project.write("t/a.csv", ["id,v,n,op", "7,1,,d", "7,2,5,"])
+    project.run()
+    project.write("t/b.csv", ["id,v,n,op", "7,3,,d"])
+    project.call("land")
+    found = [(row.standing, "delete marker" in row.why) for row in trace(project, "7").rows]
+    assert found == [("superseded", True), ("current", False), ("pending", True)]
+
+
+def test_a_new_format_or_a_dropped_table_is_given_as_a_doubt(project):
+    project.contract("t: {load: upsert, key: [day], columns: {day: {type: date, format: '%d/%m/%Y'}}}")
+    project.write("t.csv", ["day", "01/02/2026"])
+    project.run()
+    project.edit("%d/%m", "%m/%d")
+    assert "separators of day changed" in trace(project, "2026-02-01").warnings[0]
+    project.edit("%m/%d", "%d/%m")
+    assert trace(project, "2026-02-01").warnings == []
+    project.rows(f"DROP TABLE ods.t__parked{' SYNC' if project.is_clickhouse else ' CASCADE'}")
+    assert "ods.t was dropped" in trace(project, "2026-02-01").warnings[0]
+
+
+def test_a_typed_key_is_not_read_as_the_source_would_spell_it(project):
+    project.contract(
+        "t: {load: upsert, key: [v], columns: {v: {type: 'decimal(9,3)', thousands: ., decimal_mark: ','}}}"
+    )
+    project.write("t.csv", ["v;w", "1,200;", "1.200;"])
+    project.run()
+    assert standings(trace(project, Decimal("1.200"))) == [("t.csv:2", "current")]
+    assert standings(trace(project, "1.200")) == [("t.csv:3", "current")]

@@ -113,3 +113,11 @@ def test_a_leftover_checksum_stops_no_table_that_has_landed(tmp_path):
     source.land()
     deliver(tmp_path, {"items/1.csv": None})
     assert "Passed over: items/1.csv.md5" in source.land().notices[0]
+
+
+def test_a_zip_that_is_unpacked_in_place_does_not_take_a_snapshot_back(tmp_path):
+    source = files(tmp_path, load="snapshot", last_by_name=True)
+    deliver(tmp_path, {"items/1.zip": zipped(OLD)})
+    source.land()
+    deliver(tmp_path, {"items/1.zip": None, "items/1.csv": OLD})
+    assert source.land().notices == []

@@ -143,7 +143,7 @@ def _troubles(table: TableStatus) -> list[str]:
 def _show_rejects(result: RejectsResult) -> None:
     from rowfate.inspection.answers import culprit
 
-    waiting = f", and {counted(result.waiting, 'row')} waiting for a parent" if result.waiting else ""
+    waiting = f", and {counted(result.waiting, 'held row')}" if result.waiting else ""
     terminal.say(
         f"{result.table} has {counted(result.rejects, 'reject') if result.rejects else 'no rejects'}{waiting}."
     )

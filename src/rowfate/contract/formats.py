@@ -40,4 +40,4 @@ def check_format(text: str, kind: str) -> None:
 
 def ends_in_utc(text: str) -> bool:
     """Whether a format spells its zone out as UTC, as `%H:%M:%SZ` does."""
-    return "%z" not in text and bool(re.search(r"(?:%[HMSf]| )(?:Z|UTC|GMT|(?:UTC|GMT)?\+00:?00)$", text))
+    return "%z" not in text and bool(re.search(r"(?:%[HMSf]|[ 0-9])(?:Z|UTC|GMT|(?:UTC|GMT)?\+00:?00)$", text))

@@ -15,6 +15,7 @@ from rowfate.engines.dialect import Dialect
 from rowfate.engines.memory import Memory
 from rowfate.engines.parsing import JsonParser, Parser
 from rowfate.engines.publishing import Publisher
+from rowfate.engines.sqltext import select
 from rowfate.engines.tables import Relation, TableSpec
 from rowfate.errors import ServiceError
 
@@ -79,6 +80,10 @@ class Engine(ABC):
 
     def scalar(self, sql: str) -> Any:
         return self.query(sql)[0][0]
+
+    def count(self, source: str, where: str | None = None) -> int:
+        """The rows of a FROM item."""
+        return int(self.scalar(select(["count(*)"], source, where)))
 
     def execute(self, statements: Iterable[str]) -> None:
         for statement in statements:

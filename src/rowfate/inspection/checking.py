@@ -84,7 +84,7 @@ class Audit:
         repeated = nested(
             select(key, self._stored, where, f"GROUP BY {', '.join(key)}", "HAVING count(*) > 1"), "repeated"
         )
-        if not (count := self._engine.scalar(select(["count(*)"], repeated))):
+        if not (count := self._engine.count(repeated)):
             return Finding("unique keys", "passed")
         examples = self._examples(self._table.identity, repeated, None)
         return Finding(
@@ -119,7 +119,7 @@ class Audit:
         # A load that did not record how many of its deletes met a row may have removed all or none.
         least = inserted - sum(load.detail.get("deleted_live", load.deleted) for load in deleting)
         most = inserted - sum(load.detail.get("deleted_live", 0) for load in deleting)
-        found = self._engine.scalar(select(["count(*)"], self._stored, "NOT _rf_deleted"))
+        found = self._engine.count(self._stored, "NOT _rf_deleted")
         expected = int(min(max(found, least), most))
         if not (off := abs(expected - found)):
             return Finding("row count", "passed")

@@ -51,7 +51,7 @@ def orphaned_rows(table: TableStatus) -> int:
 
 def _about_rows(context: Context, name: str, table: TableStatus) -> Iterator[Concern]:
     if table.blocked_by:
-        yield Concern("notice", "blocked", f"It is blocked until {' and '.join(table.blocked_by)} can load.", None)
+        yield Concern("notice", "blocked", f"It is blocked until {', '.join(table.blocked_by)} can load.", None)
     elif table.state == "pending":
         text = f"{counted(ready_rows(table), 'row')} ready to load."
         yield Concern("notice", "pending", text, context.command("run"))

@@ -51,7 +51,7 @@ def _table(context: Context, layout: Layout, now: TableStatus) -> TableHistory:
     marks = outliers.marks(deliveries)
     last = deliveries[-1] if deliveries else None
     if last and last.load_no in marks:
-        unusual = Concern("notice", "unusual", f"Its last load {', and '.join(marks[last.load_no])}.", None)
+        unusual = Concern("notice", "unusual", f"Its last delivery {', and '.join(marks[last.load_no])}.", None)
         now = replace(now, concerns=[*now.concerns, unusual])
     return TableHistory(
         layout.table.load,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from uuid import UUID
@@ -27,17 +28,21 @@ _STEADY = re.compile(r'[^"\\/\x00-\x1f]{1,40}')
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def read_key(engine: Engine, table: Table, texts: Sequence[str]) -> dict[str, Value]:
-    if len(texts) != len(table.key):
+def read_key(engine: Engine, table: Table, parts: Sequence[object]) -> dict[str, Value]:
+    if len(parts) != len(table.key):
         raise UsageError(
             f"The key of {table.name} is {', '.join(table.key)}: give one value for each, in that order, "
-            f"not {len(texts)}."
+            f"not {len(parts)}."
         )
-    return {name: _read(engine, table, table.column(name), text) for name, text in zip(table.key, texts, strict=True)}
+    return {name: _read(engine, table, table.column(name), part) for name, part in zip(table.key, parts, strict=True)}
 
 
-def _read(engine: Engine, table: Table, column: Column, text: str) -> Value:
-    """As the source spells it, or else as ODS shows it."""
+def _read(engine: Engine, table: Table, column: Column, part: object) -> Value:
+    """A text as the source spells it, or else as ODS shows it. A typed value the other way round."""
+    text = str(part)
+    if not isinstance(part, str):
+        with suppress(ValueError):
+            return read_literal(text, column.type, column.timezone)
     if re.search("[\x00\ud800-\udfff]", text):
         raise UsageError(f"The value for {column.name} holds a NUL or is not UTF-8, so no key is like it.")
     if column.format or column.has_separators or column.drop_extra_digits:

@@ -117,7 +117,7 @@ def parked_only(row: Parked, *, is_staged: bool) -> TracedRow:
 
 def _why_parked(row: Parked) -> tuple[Standing, str]:
     if row.is_held:
-        return "held", f"{row.reason}. It is read again once that is there, and loads unless it has lost by then."
+        return "held", f"When it was read, {row.reason}. The first load that finds the parent reads it again."
     return "rejected", f"{f'{row.field}: ' if row.field else ''}{row.reason}."
 
 
@@ -154,8 +154,10 @@ class Standings:
     def rows(self) -> list[TracedRow]:
         traced = [(row.arrival, parked_only(row, is_staged=False)) for row in self._unstaged]
         for row in self._staged:
-            load_ts, load_id = row.arrival.load_ts, row.arrival.load_id
-            traced.append((row.arrival, TracedRow(*self._judge(row), row.origin, load_id, load_ts, True, row.values)))
+            standing, why = self._judge(row)
+            why += " It is a delete marker." if row.is_marker and standing != "deleted" else ""
+            place = row.origin, row.arrival.load_id, row.arrival.load_ts
+            traced.append((row.arrival, TracedRow(standing, why, *place, True, row.values)))
         for marker in self._stored.values():
             arrival = Arrival(marker.load_ts, marker.load_id, marker.seen_row)
             if marker.is_deleted and not self._batches.has(arrival):
@@ -201,7 +203,7 @@ class Standings:
 
     def _why_deleted(self) -> tuple[Standing, str]:
         ends = self._table.load == "versions"
-        return "deleted", f"It is a delete marker, and {'ends the period before it' if ends else 'removed the key'}."
+        return "deleted", f"It is a delete marker, and {'ends the period before it' if ends else 'keeps the key out'}."
 
     def _against(self, row: Staged, stored: Stored) -> tuple[Standing, str] | None:
         """None if the row is newer than the stored one, and differs."""

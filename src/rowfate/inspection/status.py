@@ -17,6 +17,7 @@ from rowfate.ledger.book import of_ods
 from rowfate.ledger.positions import Positions
 from rowfate.ledger.records import Load, TakenBatch
 from rowfate.loading.arrival import latest_credible
+from rowfate.loading.load import needs_backfill
 from rowfate.loading.pending import Planner
 from rowfate.loading.stg import stg_of
 from rowfate.loading.tally import Reason, Sample
@@ -124,7 +125,7 @@ class _Inquiry:
         )
 
     def _refusal(self, found: Surveyed, pending: PendingWork | None) -> Refusal | None:
-        """The last; but the steps are mended apart, and one that still stands comes first, if it stops loads too."""
+        """Of each step's latest, the one that stops loads; else one that is open; else the newest."""
         refusals = [
             Refusal(
                 entry.kind,
@@ -147,19 +148,22 @@ class _Inquiry:
             return self._ledger.is_cleared(refusal)
         if refusal.kind == "load" and pending and not (pending.batches or pending.released):
             return True
-        if refusal.kind == "backfill" and not self._has_stuck_child(layout, refusal.started_at):
+        if refusal.kind == "backfill" and not self._has_stuck_child(layout):
             return True
+        return self._has_got_past(layout, refusal)
+
+    def _has_got_past(self, layout: Layout, refusal: Load) -> bool:
         # A replay or a backfill leaves the pending batches where they are.
         kinds = self._context.engine.dialect.one_of("kind", ["load", "rebuild", refusal.kind])
         later = f"load_no > {refusal.load_no} AND {kinds}"
-        return bool(self._ledger.find(Load, where=later, newest=1, **of_ods(layout.ods()), status="loaded"))
+        return self._ledger.last(Load, where=later, **of_ods(layout.ods()), status="loaded") is not None
 
-    def _has_stuck_child(self, parent: Layout, since: datetime) -> bool:
-        """Whether one that may backfill it is refused, and has not loaded since that moment."""
+    def _has_stuck_child(self, parent: Layout) -> bool:
+        """Whether one was refused for want of its backfill, and has not got past that."""
         for child in (child for child, ref in self._context.contract.references_to(parent.table) if ref.backfill):
-            ods = self._context.layout(child).ods()
-            latest, loaded = self._ledger.last(Load, **of_ods(ods)), self._ledger.last_load(ods)
-            if latest != loaded and not (loaded and loaded.started_at > since):
+            layout = self._context.layout(child)
+            refusal = self._ledger.last(Load, **of_ods(layout.ods()), error=needs_backfill(parent.table.name))
+            if refusal and not self._has_got_past(layout, refusal):
                 return True
         return False
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,9 @@ from rowfate.inspection.answers import TraceResult
 from rowfate.inspection.keys import as_typed, may_have, read_key
 from rowfate.inspection.standings import Arrival, Batches, Parked, Staged, Standings, Stored, parked_only
 from rowfate.layout import Layout
+from rowfate.ledger.book import of_ods
 from rowfate.ledger.migrations import stored_format
+from rowfate.ledger.records import Load
 from rowfate.loading.classify import classify
 from rowfate.loading.stg import Batch, Stg, stg_of
 from rowfate.migration.changes import compare
@@ -28,7 +30,7 @@ _TELLING_LENGTH = 4
 _PARKED = ["_load_id", "_load_ts", "_row", "_rf_origin", "_rf_raw", "_rf_fate", "_rf_field", "_rf_reason"]
 
 
-def trace(context: Context, result: TraceResult, texts: Sequence[str]) -> None:
+def trace(context: Context, result: TraceResult, parts: Sequence[object]) -> None:
     layout = context.layout(result.table)
     applied = applied_contract(context, layout)
     if applied and compare(layout, applied.definition).alters_tables:
@@ -39,7 +41,7 @@ def trace(context: Context, result: TraceResult, texts: Sequence[str]) -> None:
         )
     # Verdicts are read from where loads left them, so the rules, and a user's SQL, need not run again.
     layout = replace(layout, table=replace(layout.table, checks=(), references=(), strict_fields=False))
-    result.key = key = read_key(context.engine, layout.table, texts)
+    result.key = key = read_key(context.engine, layout.table, parts)
     search, stg = _Search(context, layout, key), stg_of(context, layout)
     has_ledger = stored_format(context.engine) > 0
     try:
@@ -49,6 +51,8 @@ def trace(context: Context, result: TraceResult, texts: Sequence[str]) -> None:
         result.warnings.append(f"STG could not be searched. {refusal}")
     if has_ledger and (pruned := stg.pruned()):
         result.warnings.append(f"{counted(pruned, 'row')} pruned from {stg.relation} could not be searched.")
+    if has_ledger:
+        result.warnings += _doubts(context, layout, stg, has_tables=applied is not None)
     staged = search.staged(stg, batches)
     parked, stored = (search.parked(staged), search.stored()) if applied else ([], [])
     known = Batches(layout.table, batches, stg.taken() if has_ledger else [])
@@ -58,8 +62,25 @@ def trace(context: Context, result: TraceResult, texts: Sequence[str]) -> None:
     ]
     if applied:
         shown = {(row.origin, row.load_id, row.why) for row in result.rows}
-        suspects = [parked_only(row, is_staged=known.has(row.arrival)) for row in search.suspects(texts)]
+        suspects = [parked_only(row, is_staged=known.has(row.arrival)) for row in search.suspects([*map(str, parts)])]
         result.suspects = [row for row in suspects if (row.origin, row.load_id, row.why) not in shown]
+
+
+def _doubts(context: Context, layout: Layout, stg: Stg, *, has_tables: bool) -> Iterator[str]:
+    """Why a standing may be wrong."""
+    ledger, own = context.ledger, of_ods(layout.ods())
+    numbers = ledger.values(
+        Load, "load_no", "ORDER BY load_no LIMIT 1", where=ledger.since_rebuild(layout.ods()), **own, status="loaded"
+    )
+    if not (first := ledger.last(Load, **own, load_no=numbers[0]) if numbers else None):
+        return
+    if not has_tables:
+        yield f"{layout.ods()} was dropped, whole or in part, so only STG was searched. See: {context.command('plan')}"
+    if respelled := stg.revisions.respelled_since(first):
+        yield (
+            f"The `format`, `timezone` or separators of {', '.join(respelled)} changed after rows had loaded. All "
+            "staged rows are read the new way here, so an older one may be missed, or stand otherwise than is said."
+        )
 
 
 class _Search:

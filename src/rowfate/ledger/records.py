@@ -137,6 +137,10 @@ class Load(Entry):
     #: `warnings`; for a snapshot the table's `rows` afterwards; for a refusal its `reasons` and `grown` batches.
     detail: Json = field(default_factory=dict)
 
+    def has_ended_after(self, moment: datetime) -> bool:
+        """Tells whether it ran under a contract, as a rebuild records its own in mid-load. `seconds` are rounded."""
+        return (moment - self.started_at).total_seconds() < self.seconds + 0.001
+
 
 @dataclass(frozen=True, kw_only=True)
 class ClearedRefusal(Entry):

@@ -51,7 +51,7 @@ class ParsedRow:
         self.deleted = None
         if marker := table.deleted_when:
             text = self._sql.trim(self.fields.find(marker.field).text)
-            self.deleted = steps.let("is_marker", f"COALESCE({self._sql.one_of(text, marker.values)}, false)")
+            self.deleted = steps.let("is_marker", f"COALESCE({self._sql.one_of(text, marker.texts)}, false)")
         self._values: dict[str, str] = {}
         #: But for the checks, in the order in which they count.
         self.faults = [*self._row_faults(), *self._column_faults()]

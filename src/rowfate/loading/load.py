@@ -44,6 +44,11 @@ class BlockedError(Exception):
     """A parent did not load."""
 
 
+def needs_backfill(parent: str) -> str:
+    """A child's refusal. `status` finds it in the ledger by these words."""
+    return f"It needs rows from the skipped batches of {parent}, whose backfill was refused."
+
+
 class Loader:
     """The caller holds the table's lock for as long as this lives."""
 
@@ -191,9 +196,7 @@ class Loader:
                 self._vet(parent)
                 loader = Loader(self._context, parent, self._options, self._report, vet=self._vet)
                 if loader.run("backfill", partial(loader.planner.backfill, reference, wanted)).error:
-                    raise RefusedError(
-                        f"It needs rows from the skipped batches of {reference.table}, whose backfill was refused."
-                    )
+                    raise RefusedError(needs_backfill(reference.table))
 
     def _publish(
         self, work: Work, steps: LoadStatements, tally: Tally, swap: Callable[[Publication], list[str]] | None

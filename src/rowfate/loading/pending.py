@@ -67,12 +67,15 @@ class Planner:
         self._context, self._layout = context, layout
         self._engine, self._sql = context.engine, context.engine.dialect
         self.stg = stg_of(context, layout)
-        #: About rows that no load will read.
+        #: About rows that no load will read, or read again.
         self.warnings: list[str] = []
 
     def load(self, options: Options, last: Load | None) -> Work | None:
+        if self._layout.table.is_snapshot and (work := self._snapshot(options)):
+            return work
+        self._warn_of_respelling(last)
         if self._layout.table.is_snapshot:
-            return self._snapshot(options)
+            return None
         batches, skipped = self._split(self.stg.pending(), options)
         self.stg.require_fields(batches)
         grown = [batch.load_id for batch in batches if batch.has_grown]
@@ -84,6 +87,7 @@ class Planner:
 
     def replay(self) -> Work | None:
         """The rejects, and the rows that were held under other references than today's."""
+        self._warn_of_respelling(self._context.ledger.last_load(self._layout.ods()))
         chosen = ["_rf_fate = 'rejected'"]
         if changed := self.stg.revisions.references_changed_at():
             earlier = f"started_at < {self._sql.literal(changed)}"
@@ -130,6 +134,16 @@ class Planner:
         self.stg.require_fields(batches)
         picked = self._picked(skipped, children) if children else []
         return Work("rebuild", [*self.stg.inputs(batches), *picked], batches)
+
+    def _warn_of_respelling(self, last: Load | None) -> None:
+        """A wrong `format` or separator rejects some values, and misreads the others."""
+        stored = self._sql.stored(self._layout.rows)
+        for name in self.stg.revisions.respelled_since(last) if last else ():
+            if self._engine.query(select(["1"], stored, f"{self._sql.quote(name)} IS NOT NULL", "LIMIT 1")):
+                self.warnings.append(
+                    f"The `format`, `timezone` or separators of {name} changed, and its stored values stay as they "
+                    f"were read. If that was wrong: {self._context.command('rebuild', self._layout.table.name)}"
+                )
 
     def _snapshot(self, options: Options) -> Work | None:
         if options.stg_batch_id is None:

@@ -21,7 +21,7 @@ def about_older_rows(engine: Engine, layout: Layout, work: Work, typed: str, rev
             continue
         for affected, consequence in _effects(sql, layout, work, revisions, revision):
             where = all_of([f"_load_ts < {sql.literal(revision.at)}", "_rf_class IS NULL", affected])
-            if count := engine.scalar(select(["count(*)"], typed, where)):
+            if count := engine.count(typed, where):
                 yield f"{counted(count, 'row')} came before {consequence}"
 
 
@@ -80,7 +80,7 @@ def about_former_nulls(engine: Engine, layout: Layout, work: Work, typed: str, r
             f"_load_ts < {sql.literal(until)} AND _rf_class IS NULL AND {sound}",
             any_of(f"{name} = {sql.literal(null)}" for name in texts),
         ]
-        if count := engine.scalar(select(["count(*)"], typed, all_of(where))):
+        if count := engine.count(typed, all_of(where)):
             yield (
                 f"{counted(count, 'row')} came while `nulls` had {null!r}, which is now stored as text. If it means "
                 "NULL there, deliver those rows again without it."
@@ -100,7 +100,7 @@ def about_former_keys(engine: Engine, work: Work, typed: str, revisions: Revisio
             sql.contains(f"({line_end} || _rf_unknown || {line_end})", f"\n{old}\n"),
             *([] if is_marker else [f"{sql.quote(revision.reader)} IS NULL"]),
         ]
-        if count := engine.scalar(select(["count(*)"], typed, all_of(where))):
+        if count := engine.count(typed, all_of(where)):
             yield _of_former(counted(count, "document"), revision)
 
 

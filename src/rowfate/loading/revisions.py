@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 from rowfate.contract.model import Table
-from rowfate.ledger.records import AppliedContract
+from rowfate.ledger.records import AppliedContract, Load
 from rowfate.loading.inputs import FormerName
 
 #: Stands among the columns for `deleted_when`. No column has this name.
@@ -73,6 +73,16 @@ class Revisions:
     def in_force(self) -> list[Revision]:
         """Without those that were undone, or whose column is gone."""
         return [each for each in self._all if self._current.get(each.reader, each.old) != each.old]
+
+    def respelled_since(self, load: Load) -> list[str]:
+        """The columns that take the same field to be spelled otherwise than that load did."""
+        later = [each for each in self._all if not load.has_ended_after(each.at)]
+        then = {each.reader: each.old for each in reversed(later)}
+        return [
+            name
+            for name, now in self._current.items()
+            if name in then and then[name].path == now.path and then[name].spelling != now.spelling
+        ]
 
     def is_changed_since(self, moment: datetime) -> bool:
         return any(entry.applied_at > moment for entry in self._applied)

@@ -9,11 +9,12 @@ from rowfate.context import Context
 from rowfate.contract.formats import ends_in_utc
 from rowfate.contract.model import Column, Table
 from rowfate.contract.types import TEXT
-from rowfate.engines.sqltext import all_of, any_of, bracketed, row, select
+from rowfate.engines.sqltext import all_of, any_of, bracketed, named, nested, row, select
 from rowfate.layout import Layout
 from rowfate.ledger.book import of_ods
 from rowfate.ledger.records import ReportedField
 from rowfate.loading.arrival import is_in_future
+from rowfate.loading.decide import WINNING
 from rowfate.loading.fields import stg_columns
 from rowfate.loading.inputs import Input
 from rowfate.loading.pending import Work
@@ -39,7 +40,7 @@ def about_rows(context: Context, layout: Layout, work: Work, tally: Tally, steps
         command = context.command("rejects", table.name)
         yield f"{rejected:,} of {counted(tally.read, 'row')} rejected, such as {example}. See: {command}"
         keyless = any_of(f"{name} IS NULL" for name in engine.dialect.names(table.key))
-        if work.snapshot_id and engine.scalar(select(["count(*)"], steps.rows.decided, keyless)):
+        if work.snapshot_id and engine.count(steps.rows.decided, keyless):
             yield "A rejected row has no readable key. If it stood for a stored row, that row was removed."
     if work.kind == "rebuild" and (held := tally.fates["held"]):
         yield (
@@ -51,6 +52,8 @@ def about_rows(context: Context, layout: Layout, work: Work, tally: Tally, steps
             f"{counted(unversioned, 'row')} with no {table.version} lost to what is stored, as NULL is the oldest "
             "version. If the source has renamed that field, mend the column's `field`, and rebuild."
         )
+    if work.snapshot_id and tally.fates["superseded"] and not table.version:
+        yield from _about_shared_keys(context, layout, steps.rows.decided)
     for number, check in enumerate(table.checks):
         if count := tally.flagged[f"_rf_check{number}"]:
             yield f"{counted(count, 'row', 'fail')} the check {check.name!r}, which only warns."
@@ -66,6 +69,21 @@ def about_rows(context: Context, layout: Layout, work: Work, tally: Tally, steps
             yield f"{counted(count, 'row', 'refer')} to unknown {reference.table}, such as {example}."
 
 
+def _about_shared_keys(context: Context, layout: Layout, decided: str) -> Iterator[str]:
+    """A snapshot has each thing once, so rows that differ and share a key mostly mean that the key is too short."""
+    sql, table = context.engine.dialect, layout.table
+    theirs = {name: f"_rf_won{number}" for number, name in enumerate(layout.types)}
+    lost = select(sql.names(layout.types), decided, "_rf_fate = 'superseded'")
+    won = select([named(sql.quote(name), alias) for name, alias in theirs.items()], decided, WINNING)
+    same_key = all_of(f"{sql.quote(name)} = {theirs[name]}" for name in table.key)
+    differs = any_of(sql.differs(sql.quote(name), theirs[name], type_) for name, type_ in layout.types.items())
+    if count := context.engine.count(f"{nested(lost, 'lost')}\nJOIN {nested(won, 'won')} ON {same_key}", differs):
+        yield (
+            f"{counted(count, 'row')} of the snapshot lost to another with the same {', '.join(table.key)} and other "
+            "values. If both should be in ODS, add to the `key` what tells them apart, and rebuild."
+        )
+
+
 def _lost_for_no_version(context: Context, layout: Layout, decided: str) -> int:
     table, sql = layout.table, context.engine.dialect
     if not table.version or table.column(table.version).required:
@@ -74,7 +92,7 @@ def _lost_for_no_version(context: Context, layout: Layout, decided: str) -> int:
     has_lost = f"_rf_stored AND _rf_fate = 'superseded' AND {version} IS NULL"
     is_loser = f"{row(key)} IN {bracketed(select(key, decided, has_lost))}"
     versioned = bracketed(select(key, sql.stored(layout.rows), f"{version} IS NOT NULL AND {is_loser}"))
-    return int(context.engine.scalar(select(["count(*)"], decided, f"{has_lost} AND {row(key)} IN {versioned}")))
+    return context.engine.count(decided, f"{has_lost} AND {row(key)} IN {versioned}")
 
 
 def unknown_fields(context: Context, layout: Layout, work: Work, typed: str) -> list[str]:
@@ -151,7 +169,7 @@ def about_zones(table: Table) -> list[str]:
         f"The `format` of {column.name} ends in UTC, but that is read as mere text, and the time as one in "
         f"{column.timezone}. Give the column `timezone: UTC`, and rebuild."
         for column in table.columns
-        if column.timezone not in (None, "UTC") and ends_in_utc(column.format or "")
+        if (column.timezone or "UTC").removeprefix("Etc/") not in ("UTC", "GMT") and ends_in_utc(column.format or "")
     ]
 
 

@@ -40,7 +40,7 @@ class Aftermath:
         deleted = select(widened, self._newest(old, sql.stored(old.rows)), "_rf_deleted")
         is_back = f"NOT _rf_deleted AND _load_ts <= {sql.literal(max(loaded))} AND {row(key)} IN {bracketed(deleted)}"
         back = select(key, self._newest(layout, nested(winners, "winners")), is_back, f"GROUP BY {', '.join(key)}")
-        self._undeleted = self._engine.scalar(select(["count(*)"], nested(back, "back")))
+        self._undeleted = self._engine.count(nested(back, "back"))
 
     def warnings(self, result: TableResult) -> list[str]:
         return [f"{self._table.name}: {text}" for text in (*self._about_snapshots(), *self._about_rows(result))]
@@ -77,4 +77,4 @@ class Aftermath:
         return nested(select(["*"], nested(aged, "aged"), "_rf_age = 1"), "newest")
 
     def _count(self, where: str) -> int:
-        return int(self._engine.scalar(select(["count(*)"], self._sql.stored(self._layout.rows), where)))
+        return self._engine.count(self._sql.stored(self._layout.rows), where)

@@ -36,9 +36,8 @@ def require_applied(context: Context, layout: Layout) -> None:
 
 
 def _has_loaded_under(context: Context, layout: Layout, applied: AppliedContract) -> bool:
-    """A rebuild records its contract once it has begun. Its `seconds` are rounded."""
     last = context.ledger.last_load(layout.ods())
-    return last is not None and (applied.applied_at - last.started_at).total_seconds() < last.seconds + 0.001
+    return last is not None and last.has_ended_after(applied.applied_at)
 
 
 def require_tables(context: Context, layouts: Sequence[Layout]) -> None:

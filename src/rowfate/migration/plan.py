@@ -72,6 +72,7 @@ def _plan_load(context: Context, outlook: Outlook, found: Surveyed, result: Plan
     last = context.ledger.last_load(layout.ods()) if found.applied else None
     planner = Planner(context, layout)
     work = outlook.work(found, planner, last)
+    result.warnings += [f"{table.name}: {warning}" for warning in planner.warnings]
     batches = work.batches if work else []
     names = list(dict.fromkeys(batch.load_id for batch in batches))
     result.tables[table.name] = Pending(names, sum(batch.rows for batch in batches), work.parked if work else 0)

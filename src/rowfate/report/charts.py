@@ -48,14 +48,14 @@ def shares(load: PastLoad, whole: float = 100) -> list[Slice]:
 
 
 def volumes(loads: Sequence[PastLoad]) -> Chart:
-    top = _round_up(max(2, *(load.read for load in loads)))
-    stacks = [shares(load, max(load.read * 100 / top, _THINNEST)) for load in loads]
+    top = _round_up(max(2, *(load.read for load in _setting_scale(loads))))
+    stacks = [shares(load, _height(load.read, top)) for load in loads]
     return Chart((short(top), short(top / 2)), _columns(loads, stacks))
 
 
 def durations(loads: Sequence[PastLoad]) -> Chart:
-    top = _round_up(max(0.01, *(load.seconds for load in loads)))
-    stacks = [[Slice("duration", 0, max(load.seconds * 100 / top, _THINNEST))] for load in loads]
+    top = _round_up(max(0.01, *(load.seconds for load in _setting_scale(loads))))
+    stacks = [[Slice("duration", 0, _height(load.seconds, top))] for load in loads]
     return Chart((seconds(top), seconds(top / 2)), _columns(loads, stacks))
 
 
@@ -70,6 +70,15 @@ def seconds(duration: float) -> str:
     if duration < 1:
         return f"{duration:.3g} s"
     return f"{round(duration, 1):g} s" if duration < 600 else f"{duration / 60:.0f} min"
+
+
+def _setting_scale(loads: Sequence[PastLoad]) -> Sequence[PastLoad]:
+    """A rebuild reads all history, and would flatten the loads beside it."""
+    return [load for load in loads if load.kind != "rebuild" and load.read] or loads
+
+
+def _height(figure: float, top: float) -> float:
+    return min(max(figure * 100 / top, _THINNEST), 100)
 
 
 def _columns(loads: Sequence[PastLoad], stacks: Sequence[list[Slice]]) -> list[Column]:

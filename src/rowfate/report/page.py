@@ -28,8 +28,8 @@ _TONES = {
 }
 
 
-def write_report(history: HistoryResult, path: Path) -> None:
-    page = render(history)
+def write_report(history: HistoryResult, path: str | Path) -> None:
+    page, path = render(history), Path(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(page, encoding="utf-8", errors="backslashreplace")

@@ -82,5 +82,5 @@ def about_going_back(last: Position, name: str) -> Iterator[Notice]:
         # In a subfolder, an old file sorts after the new ones beside that folder.
         if former.parent in path.parent.parents and path.name < former.name:
             yield Notice(f"{going} Newer files will be passed over. {_MOVE_AWAY}")
-        elif name < before and unpacked_name(before) not in _inner_names(name):
+        elif name < before and set(_inner_names(before)).isdisjoint(_inner_names(name)):
             yield Notice(f"{going} If that is wrong, deliver the newer one again, under a new name that sorts last.")

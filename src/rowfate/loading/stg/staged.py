@@ -116,7 +116,7 @@ class Staged(Stg):
     def _unstamped(self) -> RefusedError:
         load_id, load_ts = self._lineage
         where = all_of([f"(COALESCE({load_id}, '') = '' OR {load_ts} IS NULL)", self._sealed or "true"])
-        rows = self._engine.scalar(select(["count(*)"], self._sql.relation(self.relation), where))
+        rows = self._engine.count(self._sql.relation(self.relation), where)
         return RefusedError(
             f"{self.relation} has {counted(rows, 'row')} without a {self._source.load_id_column} or a readable "
             f"{self._source.load_ts_column}. Such rows belong to no batch: delete them or stamp them, in the form "
