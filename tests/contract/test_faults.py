@@ -248,6 +248,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for 
         pytest.param("a: b\nname: Заказы".encode("cp1251"), ":2: not UTF-8", id="encoding"),
         pytest.param(b"a: b\nname: \x07", ":2: YAML does not allow the character U+0007", id="control"),
         pytest.param(b"tables:\n\tt: x", "indent with spaces", id="tab"),
+        pytest.param(b"format: %d.%m.%Y", "starts with % in quotes", id="percent"),
         pytest.param(b'pattern: "\\d"', "single quotes", id="backslash"),
         pytest.param(b'a: "\\UFFFFFFFF"', "out of range", id="escape"),
         pytest.param(b"%YAML 1.9\n---\na: b", "not valid YAML", id="directive"),

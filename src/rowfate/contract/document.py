@@ -128,6 +128,8 @@ def _explain_syntax(error: MarkedYAMLError, text: str, place: Place) -> None:
         what += f" ({error.context} from line {error.context_mark.line + 1})"
     if "'\\t'" in problem:
         what += "; indent with spaces, not tabs"
+    elif "'%'" in problem:
+        what += "; put a text that starts with % in quotes"
     elif "escape" in problem:
         what += "; put text with backslashes in single quotes"
     elif "${" in "".join(text.split("\n")[line - 1 : line]):

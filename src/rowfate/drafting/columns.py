@@ -42,9 +42,13 @@ def choose_columns(fields: Sequence[Field], *, usual: Convention | None) -> list
             _explain_text(values, notes)
         if reading.type.kind in ("decimal", "float64") and not field.declared:
             _note_merged(values, reading.options.get("decimal_mark", "."), notes)
+        if reading.type.kind == "float64":
+            _note_floats(values, notes)
         if reading.remark and not notes.remarks:
             notes.remarks.append(reading.remark)
         options = reading.options | ({"may_be_absent": True} if field.may_be_absent else {})
+        if field.inner:
+            options["field"] = [field.name, field.inner]
         columns.append(DraftColumn(field.name, reading.type, options, notes))
     return columns
 
@@ -89,6 +93,15 @@ def _note_merged(values: pa.Array, mark: str, notes: Notes) -> None:
     if len(distinct) < len(numbers):
         one, other, *_ = fractions.filter(pc.equal(numbers, distinct.filter(pc.greater(counts, 1))[0])).to_pylist()
         notes.doubts.append(f"{one!r} and {other!r} become the same number. If they are codes, write text.")
+
+
+def _note_floats(values: pa.Array, notes: Notes) -> None:
+    if unbounded := values.filter(matching(values, "(?i:-?inf|-?nan)")):
+        notes.doubts.append(f"{unbounded[0].as_py()!r} will be rejected. Save it as NULL, or write text.")
+    if shortened := values.filter(matching(values, r"[1-9][.,][0-9]{1,5}E\+[12][0-9]")):
+        notes.doubts.append(
+            f"{shortened[0].as_py()!r} is how Excel cuts a long code short. If so, export the column again as text."
+        )
 
 
 def _explain_text(values: pa.Array, notes: Notes) -> None:

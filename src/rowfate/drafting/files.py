@@ -9,12 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from rowfate.contract.names import fold
 from rowfate.drafting.draft import Draft
 from rowfate.drafting.footers import reject_footers, take_footers
-from rowfate.drafting.grouping import Group, alone, group_files, out_of_order
+from rowfate.drafting.grouping import Group, alone, group_files, job_of, out_of_order, unsortable_date
 from rowfate.drafting.inputs import Input, open_input, sample_inputs
 from rowfate.drafting.nulls import take_nulls
 from rowfate.drafting.quoting import with_likelier_quoting
@@ -96,22 +97,9 @@ def _add_table(draft: Draft, group: Group, inputs: Sequence[Input]) -> None:
     footers, nulls = (take_footers(sample), take_nulls(sample)) if headers else ([], [])
     if headers:
         _note_header(sample, inputs[0], headers[0])
-    if misplaced := out_of_order([file.name for file in group.files]):
-        sample.notes.doubts.append(
-            "Files land in name order, and a later file's rows win: here {} comes after {}. Name them with "
-            "leading zeros and the year first, or set `version`.".format(*misplaced)
-        )
-    folders = {match[1] for file in group.files for match in re.finditer("([^/=]+)=[^/]*/", file.name)}
-    if hidden := sorted(folders - {field.name for field in sample.fields}):
-        sample.notes.doubts.append(
-            f"Only the folders' names hold {', '.join(hidden)}, and those are not fields. Rows that differ in nothing "
-            "else of the key replace each other: write it into the files."
-        )
-    if len(inputs) > 1:
-        sample.notes.remarks.append(
-            f"guess: {counted(len(inputs), 'file')} add up. For full copies, write load: snapshot, "
-            "and last_by_name: true in the source."
-        )
+    _note_names(sample, group)
+    jobs = pa.array([job_of(each.file.name) for each in inputs]).dictionary_encode().indices
+    sample.batches = jobs.take(sample.batches)
     # Exports with decimal commas avoid the comma as their delimiter.
     usual: Convention | None = None if delimiters - {","} else "a decimal point"
     table = draft_table(sample, group.path, "upsert" if "*" in group.path else "snapshot", usual)
@@ -137,6 +125,31 @@ def _add_table(draft: Draft, group: Group, inputs: Sequence[Input]) -> None:
         table.options["max_rejects"] = len(footers) + malformed
 
 
+def _note_names(sample: Sample, group: Group) -> None:
+    notes, names = sample.notes, [file.name for file in group.files]
+    misplaced, date = out_of_order(names), unsortable_date(names)
+    if "*" not in group.path:
+        if re.search(r"[0-9]{4}[._-]?[01][0-9]|[01][0-9][._-]?20[0-9]{2}", Path(group.path).name):
+            notes.doubts.append("Only this file is read. If others will follow, put * for the date in `path`.")
+    elif misplaced or date:
+        example = "here {} comes after {}".format(*misplaced) if misplaced else f"names with {date!r} do not sort by it"
+        notes.doubts.append(
+            f"Files land in name order, and a later file's rows win: {example}. Name them with leading zeros and the "
+            "year first, or set `version`."
+        )
+    folders = {match[1] for name in names for match in re.finditer("([^/=]+)=[^/]*/", name)}
+    if hidden := sorted(folders - {field.name for field in sample.fields}):
+        notes.doubts.append(
+            f"Only the folders' names hold {', '.join(hidden)}, and those are not fields. Rows that differ in nothing "
+            "else of the key replace each other: write it into the files."
+        )
+    if len(names) > 1:
+        notes.remarks.append(
+            f"guess: {counted(len(names), 'file')} add up. For full copies, write load: snapshot, "
+            "and last_by_name: true in the source."
+        )
+
+
 def _note_header(sample: Sample, first: Input, header: Header) -> None:
     if header.line > 1:
         sample.notes.remarks.insert(0, f"guess: the header is line {header.line} of {first.file.name}.")
@@ -144,6 +157,11 @@ def _note_header(sample: Sample, first: Input, header: Header) -> None:
         sample.notes.doubts.append(
             f"Line {first.rival_line} of {first.file.name} is passed over as a title, but is full enough to be the "
             "header or a row. If it is one, let the header name every column, with no empty line among the first rows."
+        )
+    if first.wider_line:
+        sample.notes.doubts.append(
+            f"One field was found, but line {first.wider_line} of {first.file.name} may be the header of several. If "
+            "it is, draft from a copy that has only that table."
         )
     if values := [name for name in header.fields if _VALUE.fullmatch(name)]:
         sample.notes.doubts.append(

@@ -12,8 +12,12 @@ from rowfate.drafting.draft import DraftTable
 from rowfate.drafting.sample import Field, Sample
 from rowfate.wording import counted
 
-_TOTALS = r"(?:grand |sub)?totals?\b|sum(?:me)?\b|gesamt|итого?\b|всего\b|общий итог"
-_FOOTER_ROWS = 5
+_TOTALS = (
+    r"total g[eé]n[eé]ral\b|(?:grand |sub)?total[se]?\b|sum(?:me)?\b|gesamt(?:ergebnis|summe)?"
+    r"|итого?\b|всего\b|общий итог"
+)
+_FOOTER_ROWS, _FEWEST_SUMMED = 5, 3
+_NUMBER = re.compile(r"[-+]?[0-9][0-9.,'\s]*")
 
 
 def take_footers(sample: Sample) -> list[dict[str, str]]:
@@ -23,7 +27,7 @@ def take_footers(sample: Sample) -> list[dict[str, str]]:
     for end in pc.run_end_encode(sample.batches).run_ends.to_pylist():
         for row in range(end - 1, max(start, end - 1 - _FOOTER_ROWS), -1):
             cells = {f.name: text for f in sample.fields if (text := f.values[row].as_py())}
-            if not _is_footer(cells, sample.fields, first_row=start):
+            if not _is_footer(cells, sample.fields, first_row=start) and not _is_bare_sum(cells, sample, start, row):
                 break
             footers[row] = cells
         start = end
@@ -40,8 +44,16 @@ def _is_footer(cells: dict[str, str], fields: list[Field], first_row: int) -> bo
     usual = sum(field.values[first_row].is_valid for field in fields)
     label = next(iter(cells.values()), "").strip()
     if found := re.match(_TOTALS, label, re.IGNORECASE):
-        return len(cells) < usual or not label[found.end() :].strip(": ")
+        rest = label[found.end() :]
+        return len(cells) < usual or not rest.strip() or rest.lstrip().startswith(":")
     return len(cells) == 1 and usual > 2 and bool(re.search(r"[^\W\d].*:", label))
+
+
+def _is_bare_sum(cells: dict[str, str], sample: Sample, first_row: int, row: int) -> bool:
+    """It has only numbers, and none in the first field, which every row above fills."""
+    first = sample.fields[0]
+    is_filled_above = row - first_row >= _FEWEST_SUMMED and not first.values[first_row:row].null_count
+    return is_filled_above and first.name not in cells and bool(cells) and all(map(_NUMBER.fullmatch, cells.values()))
 
 
 def reject_footers(table: DraftTable, sample: Sample, footers: list[dict[str, str]]) -> None:
@@ -53,11 +65,12 @@ def reject_footers(table: DraftTable, sample: Sample, footers: list[dict[str, st
     for cells in footers:
         field, label = next(iter(cells.items()))
         name = table.name_of(field)
-        if not (name and table.columns[name].type == TEXT and all(part in cells for part in key)):
+        is_bare = bool(_NUMBER.fullmatch(label))
+        if not (name and (is_bare or table.columns[name].type == TEXT) and all(part in cells for part in key)):
             continue
         like = _like(label)
         # The engines differ on a backslash in a name.
-        if "\\" not in name and not pc.match_like(values[field], like).true_count:
+        if not is_bare and "\\" not in name and not pc.match_like(values[field], like).true_count:
             conditions.append("\"{}\" NOT LIKE '{}'".format(name.replace('"', '""'), like))
         elif empty := [column for column in table.columns.values() if column.field_name in always_filled - {*cells}]:
             empty[0].options["required"] = True

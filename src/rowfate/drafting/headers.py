@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from rowfate.errors import RefusedError
@@ -51,6 +52,13 @@ def rival_line(lines: Sequence[str], header: Header) -> int | None:
     """The first line above the header that fills as many cells, or one fewer, as R's header does."""
     least = max(len(header.fields) - len(header.unnamed) - 1, 2)
     return next((row.line for row in _records(lines[: header.line - 1], header.delimiter) if row.filled >= least), None)
+
+
+def wider_line(lines: Sequence[str], header: Header) -> int | None:
+    """Where one field was found: the first line that another delimiter splits into names, and the next one alike."""
+    others = (_records(lines, mark) for mark in likely_delimiters(lines) if len(header.fields) == 1)
+    pairs = (pair for records in others for pair in pairwise(records))
+    return next((row.line for row, below in pairs if row.words == len(row.cells) == len(below.cells) > 1), None)
 
 
 def _records(lines: Sequence[str], delimiter: str) -> list[_Record]:

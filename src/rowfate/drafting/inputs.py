@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from rowfate.contract.names import fold
 from rowfate.contract.types import FLOAT64, INT32, INT64, MAX_PRECISION, Type
-from rowfate.drafting.headers import guess_header, rival_line
+from rowfate.drafting.headers import guess_header, rival_line, wider_line
 from rowfate.drafting.sample import SLOW_ROWS, Field, Sample, as_strings, parse_json, sample_documents
 from rowfate.errors import RefusedError
 from rowfate.landing import files
@@ -46,6 +46,8 @@ class Input:
     bare_header: Header | None = None
     #: A line above the header that may be no mere title.
     rival_line: int | None = None
+    #: A line that may start a table, where only one field was found.
+    wider_line: int | None = None
     #: The type that a Parquet file gives each field.
     stored: dict[str, Any] = field(default_factory=dict)
     #: The fields that pandas wrote as periods.
@@ -66,7 +68,7 @@ def open_input(file: InputFile, format_: str, encoding: str) -> Input:
         found.header = header = guess_header(file, lines)
         cells, _ = files.split_at(lines, header.line, header.delimiter)
         found.fields = _nameable(header.fields, cells)
-        found.rival_line = rival_line(lines, header)
+        found.rival_line, found.wider_line = rival_line(lines, header), wider_line(lines, header)
         if header.delimiter == "\t" and '"' not in lines[header.line - 1]:
             found.bare_header = files.header_at(file, lines, header.line, header.delimiter, quotes=False)
         return found
@@ -105,6 +107,7 @@ def sample_inputs(inputs: Sequence[Input]) -> tuple[Sample, int]:
         malformed = _take_malformed(sample, [chunk for _, chunk in parts])
         unnamed = {name: None for at, chunk in parts for name in chunk.fields if name not in inputs[at].fields}
         if unnamed:
+            sample.has_every_field = False
             sample.notes.doubts.append(
                 f"Left in STG, for a blank or repeated name: {', '.join(unnamed)}. Rename them in the file."
             )

@@ -46,12 +46,16 @@ def propose_key(table: DraftTable, sample: Sample) -> None:
     table.key = [name for name in table.columns if name in key]
 
     if repeats := rows - distinct(key):
-        what = "repeated whole" if rows - repeats == different_rows else "with the key of another"
+        sees_all = sample.has_every_field and all(column.type.is_comparable for column in table.columns.values())
+        what = "repeated whole" if sees_all and rows - repeats == different_rows else "with the key of another"
         notes.doubts.append(f"the key is a guess. {counted(repeats, 'row')} {what} will be superseded.")
     elif later := rows - _count_distinct([codes[name] for name in key]):
         notes.remarks.append(
             f"guess: unique in each file or batch. {counted(later, 'later row')} will replace an earlier one."
         )
+        days = (name for name in candidates if table.columns[name].type.kind in ("date", "timestamp", "timestamptz"))
+        if day := next((day for day in days if _count_distinct([codes[name] for name in (*key, day)]) == rows), None):
+            notes.doubts.append(f"to keep the rows of each {day} instead, write key: {inline([*table.key, day])}.")
     else:
         notes.remarks.append(f"guess: unique in {counted(rows, 'row')}")
     if is_likely and key != [first]:

@@ -46,7 +46,8 @@ _ISO_MOMENTS = {
 }
 _LAYOUT = re.compile(
     r"(?:\d+(?P<mark>[./-])\d+(?P=mark)\d+)?"
-    r"(?:(?P<gap>,? |T|^)\d+:\d+(?P<seconds>:\d+(?:(?P<point>[.,])\d+)?)?(?:(?P<space> ?)(?:Z|[+-][\d:]+))?)?"
+    r"(?:(?P<gap>,? |T|^)\d+:\d+(?P<seconds>:\d+(?:(?P<point>[.,])\d+)?)?"
+    r"(?:(?P<space> ?)(?:Z|[+-][\d:]+)|(?P<utc> UTC))?)?"
 )
 
 
@@ -169,18 +170,20 @@ def _formatted(values: pa.Array) -> list[Reading]:
     layout = _LAYOUT.fullmatch(values[0].as_py())
     if not layout:
         return []
-    clock, kind = "", "date"
+    clock, kind, zone = "", "date", {}
     if layout["gap"] is not None:
         clock = f"{layout['gap']}%H:%M" + (":%S" if layout["seconds"] else "")
         clock += f"{layout['point']}%f" if layout["point"] else ""
         clock += "" if layout["space"] is None else f"{layout['space']}%z"
         kind = "timestamp" if layout["space"] is None else "timestamptz"
+    if layout["utc"] and layout["mark"]:
+        clock, kind, zone = f"{clock} UTC", "timestamptz", {"timezone": "UTC"}
     if layout["mark"]:
         formats = {order.replace(" ", layout["mark"]) + clock: habit for order, habit in _ORDERS.items()}
     else:
         formats, kind = ({clock: None} if clock.startswith("%H") and "%z" not in clock else {}), "time"
     return [
-        Reading(Type(kind), {"format": text}, convention)
+        Reading(Type(kind), {"format": text, **zone}, convention)
         for text, convention in formats.items()
         if _are_moments(values, re.sub("%.", lambda part: _PARTS[part[0]], text.replace(".", r"\.")))
     ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyarrow as pa
@@ -30,6 +30,8 @@ class Field:
     #: The source stores it as a string though it has numbers too, so its digits are a code.
     is_string: bool = False
     may_be_absent: bool = False
+    #: The values are those of this key, inside the field's objects.
+    inner: str | None = None
 
 
 @dataclass
@@ -38,6 +40,7 @@ class Sample:
     #: For each row, its file or batch. A key may come again in another.
     batches: pa.Array
     notes: Notes = field(default_factory=Notes)
+    has_every_field: bool = True
 
     def keep(self, rows: pa.Array) -> None:
         """Drop the rows where a mask is false."""
@@ -82,6 +85,9 @@ def sample_documents(documents: Sequence[str | bytes | None], batches: pa.Array)
 
 def _member(name: str, values: dict[int, Any], rows: int) -> Field:
     kinds = set(map(type, values.values()))
+    # MongoDB exports each document's key as {"$oid": "65a1…"}.
+    if kinds == {dict} and all(list(value) == ["$oid"] for value in values.values()):
+        return replace(_member(name, {row: value["$oid"] for row, value in values.items()}, rows), inner="$oid")
     if kinds & {dict, list}:
         return Field(name, pa.nulls(rows, pa.string()), declared=Type("json"))
     texts = (values.get(row) for row in range(rows))

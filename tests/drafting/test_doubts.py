@@ -1,0 +1,76 @@
+"""Exports whose plain reading would lose or double rows: the draft reads them rightly, or has a CHECK."""
+
+import io
+import math
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+
+def parquet(**columns):
+    pq.write_table(pa.table(columns), file := io.BytesIO())
+    return file.getvalue()
+
+
+def named(*names):
+    return {name: f"id,v\n{number},1\n" for number, name in enumerate(names)}
+
+
+DAILY = {f"d_2025-01-0{day}.csv": f"product,day\na,2025-01-0{day}\nb,2025-01-0{day}\n" for day in (1, 2)}
+FOOTED = '"Id","Name"\n"a","x"\n"b","y"\n\n"Report"\n"Copyright"\n"Secret"\n"By Ann"\n"Acme"\n'
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        (DAILY, "write key: [product, day]"),
+        (named("s_01122024.csv", "s_31122024.csv"), "do not sort"),
+        (named("s_30.12.24.csv", "s_31.12.24.csv"), "do not sort"),
+        (named("s/s_Jan.csv", "s/s_Mar.csv"), "do not sort"),
+        (named("orders_2025-01-01.csv"), "Only this file is read"),
+        ({"t.jsonl": '{"v": "a", "o": {"k": 1}}\n{"v": "a", "o": {"k": 2}}\n'}, "with the key of another"),
+        (",v\n0,a\n1,a\n", "with the key of another"),
+        ("id,ean\n1,4.00638E+12\n", "how Excel cuts"),
+        ({"t.parquet": parquet(id=[1, 2], v=[0.5, math.inf])}, "'inf' will be rejected"),
+        (FOOTED, "line 1 of t.csv may be the header"),
+    ],
+)
+def test_it_gets_a_check(draft, files, words):
+    assert any(words in doubt for doubt in draft(files).doubts)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [named("s_20241231.csv", "s_20250101.csv"), named("market_1.csv", "market_2.csv"), "amount\n1,5\n2,25\n"],
+)
+def test_a_plain_export_gets_none(draft, files):
+    assert draft(files).doubts == []
+
+
+def test_the_parts_of_a_spark_job_replace_none_of_each_others_rows(draft):
+    job = "0f8fad5b-d9cb-469f-a165-70867728950e"
+    files = {f"t/part-0000{n}-{job}-c000.csv": f"product,shop\na,s{n}\nb,s{n}\n" for n in (0, 1)}
+    assert draft(files).table.key == ("product", "shop")
+
+
+@pytest.mark.parametrize(
+    ("name", "lines", "rejected"),
+    [
+        ("t.csv", ["name;n", "a;1", "b;2", "c;3", "Gesamtergebnis;6"], 1),
+        ("t.csv", ["name;n", "a;1", "b;2", "c;3", "Total général;6"], 1),
+        ("t.csv", ["name,n", "a,1", "b,2", "c,3", "Total: Campaigns,6", "Total: Account,6"], 2),
+        ("t.csv", ["id,name,n", "1,a,2", "2,b,2", "3,c,2", ",,6"], 1),
+        ("t.csv", ["shop,code,n", "x,1,2", "x,2,2", "x,3,2", ",6,6"], 1),
+        ("t.csv", ["name,n", "a,1", "b,2", "Total Recall,3"], 0),
+        ("t.csv", ["id,at", *(f"{n},2025-01-01 10:00:00 UTC" for n in range(3))], 0),
+        ("t.jsonl", [{"_id": {"$oid": f"65a{n}"}, "name": "Ann"} for n in range(3)], 0),
+    ],
+)
+def test_the_draft_loads_the_three_rows_and_no_other(project_on, name, lines, rejected):
+    project = project_on("embedded")
+    project.write(name, lines)
+    project.file.write_text(draft := project.cli("init", "data").out)
+    loaded = project.run().tables["t"]
+    assert (loaded.inserted, loaded.rejected, loaded.superseded) == (3, rejected, 0)
+    assert ("timestamptz" in draft) == ("UTC" in str(lines))
