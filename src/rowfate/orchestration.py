@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from rowfate.context import Context
 from rowfate.errors import RefusedError
+from rowfate.inspection.auditing import check_tables
 from rowfate.inspection.findings import standing_findings
 from rowfate.ledger.book import of_ods
 from rowfate.ledger.records import Load
@@ -12,7 +13,7 @@ from rowfate.loading.journal import Journal
 from rowfate.loading.pending import Options
 from rowfate.migration.apply import create_missing
 from rowfate.results import CheckResult, LoadResult
-from rowfate.running import Run, check_tables
+from rowfate.running import Run
 
 
 def choose_batch(context: Context, asked_for: str | None) -> snapshots.Choice:

@@ -14,6 +14,7 @@ from rowfate.contract.loader import load_contract
 from rowfate.contract.model import Contract
 from rowfate.errors import RefusedError, RowfateError, UsageError
 from rowfate.inspection.answers import HistoryResult, RejectsResult, StatusResult, TraceResult
+from rowfate.inspection.auditing import check_tables
 from rowfate.inspection.history import history
 from rowfate.inspection.rejects import rejected_rows, rejects
 from rowfate.inspection.status import status
@@ -23,7 +24,7 @@ from rowfate.migration.apply import apply, create_missing
 from rowfate.migration.plan import plan
 from rowfate.pruning import prune
 from rowfate.results import ApplyResult, CheckResult, LandResult, LoadResult, Outcome, PlanResult, PruneResult
-from rowfate.running import Run, check_tables, land_tables
+from rowfate.running import Run, land_tables
 from rowfate.warehouse import Warehouse
 
 R = TypeVar("R", bound=Outcome)

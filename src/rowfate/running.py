@@ -11,21 +11,20 @@ from typing import Literal
 from rowfate.context import Context
 from rowfate.contract.model import Reference, Table
 from rowfate.errors import RefusedError
-from rowfate.inspection.checking import Audit, check_table
+from rowfate.inspection.auditing import about_orphans, failure_of, warnings_of
+from rowfate.inspection.checking import check_table
 from rowfate.layout import Layout
 from rowfate.ledger.book import of_ods
-from rowfate.ledger.migrations import stored_format
 from rowfate.ledger.records import ClearedRefusal, Load
 from rowfate.loading import snapshots
 from rowfate.loading.journal import Journal
 from rowfate.loading.load import BlockedError, Loader, Report
 from rowfate.loading.pending import Options, stamp_of
 from rowfate.loading.schedule import Cue, in_order
-from rowfate.loading.stg import stg_of
-from rowfate.migration.guards import require_applied, require_landable, require_tables
+from rowfate.migration.guards import require_applied, require_landable
 from rowfate.migration.rebuild import rebuild
 from rowfate.migration.survey import survey
-from rowfate.results import CheckResult, Finding, LandResult, LoadResult, TableLanding, TableResult
+from rowfate.results import LandResult, LoadResult, TableLanding, TableResult
 
 _Turn = Callable[[Context, Layout, Report, Cue], None]
 _REMOVALS = "the snapshot's removals"
@@ -57,59 +56,6 @@ def _record_refusals(context: Context, landings: dict[str, TableLanding]) -> Non
             context.engine.publish(context.lock, context.ledger.recording([cleared]))
 
 
-def check_tables(
-    context: Context, result: CheckResult, only: str | None, *, full: bool, unless_passed: bool = False, jobs: int = 1
-) -> None:
-    tables = _chosen(context, only)
-    result.tables |= {table.name: [] for table in tables}
-
-    def turn(table: Table, _: object, on: Context) -> None:
-        layout = on.layout(table)
-        with on.engine.lock(layout.lock):
-            on.engine.settle([on.layout(parent).lock for parent in table.parents])
-            require_applied(on, layout)
-            result.tables[table.name] = check_table(on, layout, full=full, unless_passed=unless_passed)
-
-    if stored_format(context.engine):
-        require_tables(context, [context.layout(name) for name in context.contract.with_parents(only)])
-        in_order(context, tables, turn, jobs, {})
-    if not (unless_passed or any(result.tables.values())):
-        result.warnings.append(f"Nothing was checked: this warehouse has no load of {only or 'these tables'}.")
-    result.warnings += [warning for table in tables for warning in _warnings(result.tables[table.name])]
-    if failures := [
-        f"{name}: {text}" for name, found in result.tables.items() if (text := _failure(context, name, found))
-    ]:
-        raise RefusedError("\n".join(failures))
-
-
-def _chosen(context: Context, only: str | None) -> list[Table]:
-    """An empty name is a mistake, such as a shell variable that was not set."""
-    return list(context.contract.tables.values()) if only is None else [context.contract.table(only)]
-
-
-def _warnings(findings: list[Finding]) -> list[str]:
-    return [finding.message for finding in findings if finding.status == "warned" and finding.message]
-
-
-def _failure(context: Context, table: str, findings: list[Finding]) -> str | None:
-    failed = [
-        f"The check of {finding.name} failed. {finding.message}" for finding in findings if finding.status == "failed"
-    ]
-    if not failed:
-        return None
-    layout, rebuilding = context.layout(table), context.command("rebuild", table)
-    way_out = f"Load what is missing, or build the table again from STG, which judges every row anew: {rebuilding}"
-    if stg_of(context, layout).lacks_history():
-        way_out = "Load what is missing. STG was pruned, so the table cannot be built again."
-    return "\n".join([*failed, way_out])
-
-
-def _orphans(context: Context, child: Table, reference: Reference, cause: str) -> list[str]:
-    [finding] = Audit(context, context.layout(child)).references([reference])
-    message = finding.message
-    return [f"{reference.table}: after {cause}, {message[0].lower()}{message[1:]}"] if message else []
-
-
 def _backfilled(context: Context, layout: Layout) -> Iterator[Layout]:
     """The other tables that a load of this one may write to."""
     for reference in layout.table.references:
@@ -123,7 +69,7 @@ class Run:
 
     def __init__(self, context: Context, result: LoadResult, only: str | None, jobs: int = 1) -> None:
         self._context, self._result, self._jobs = context, result, jobs
-        self._tables = _chosen(context, only)
+        self._tables = context.contract.chosen(only)
         self._refusals: dict[str, str] = {}
         self._landed_rows: dict[str, int] = {}
         self._warnings: dict[str, list[str]] = {}
@@ -166,12 +112,12 @@ class Run:
                 if check and not result.error:
                     cue.announce_rows()
                     findings = check_table(on, layout, full=check == "full", unless_passed=check != "full")
-                    report.warnings += [f"{name}: {warning}" for warning in _warnings(findings)]
-                    if failure := _failure(on, name, findings):
+                    report.warnings += [f"{name}: {warning}" for warning in warnings_of(findings)]
+                    if failure := failure_of(on, name, findings):
                         report.results.append((name, TableResult("refused", waiting=result.waiting, error=failure)))
                 # Here it runs beside other tables' turns. What is left over is done at the end.
-                for reference in self._bereft(layout.table):
-                    report.warnings += _orphans(on, layout.table, reference, _REMOVALS)
+                for reference in self._shrunk_parents(layout.table):
+                    report.warnings += about_orphans(on, layout.table, reference, _REMOVALS)
                     self._audited.add((name, reference))
 
         self._each(turn)
@@ -203,14 +149,23 @@ class Run:
             order = self._context.contract.tables
             result.tables = {name: result.tables[name] for name in order if name in result.tables}
             result.warnings += [warning for name in order for warning in self._warnings.get(name, [])]
+        self._warn_of_removals()
+        self._raise_refusals()
+
+    def _warn_of_removals(self) -> None:
         # A snapshot whose turn is still to come may drop those rows too.
-        children = (child for child in order.values() if child in self._tables or not child.is_snapshot)
-        links = [(child, ref) for child in children for ref in self._bereft(child)]
+        children = (
+            each for each in self._context.contract.tables.values() if each in self._tables or not each.is_snapshot
+        )
+        links = [(child, ref) for child in children for ref in self._shrunk_parents(child)]
         self._warn_of_orphans(
             [(child, ref) for child, ref in links if (child.name, ref) not in self._audited], _REMOVALS
         )
+
+    def _raise_refusals(self) -> None:
+        """Tables that were refused for one cause share a line."""
         causes: dict[str, list[str]] = {}
-        for name, table in result.tables.items():
+        for name, table in self._result.tables.items():
             if table.status == "refused" and table.error:
                 causes.setdefault(table.error, []).append(name)
         for name, error in self._refusals.items():
@@ -251,15 +206,15 @@ class Run:
                 results[table.name] = replace(own, status="refused", error=refusal + also)
             self._warnings[table.name] = report.warnings
 
-    def _bereft(self, child: Table) -> list[Reference]:
+    def _shrunk_parents(self, child: Table) -> list[Reference]:
         """Its references to the snapshots that have removed rows so far."""
         results = self._result.tables
         return [ref for ref in child.references if ref.table in results and results[ref.table].removed]
 
     def _warn_of_orphans(self, links: list[tuple[Table, Reference]], cause: str) -> None:
         # A table that is not applied yet may lack the columns, or have them in another type.
-        standings = survey(self._context) if links else []
-        up_to_date = {found.layout.table.name for found in standings if found.is_up_to_date}
+        surveyed = survey(self._context) if links else []
+        up_to_date = {found.layout.table.name for found in surveyed if found.is_up_to_date}
         for child, reference in links:
             if up_to_date >= {reference.table, child.name}:
-                self._result.warnings += _orphans(self._context, child, reference, cause)
+                self._result.warnings += about_orphans(self._context, child, reference, cause)

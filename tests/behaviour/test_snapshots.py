@@ -139,6 +139,13 @@ def test_a_rebuild_that_leaves_the_snapshots_apart_says_so_and_a_pruned_batch_is
     assert "The batch 'b1' was pruned from t, u" in project.call("load", stg_batch_id="b1").error
 
 
+def test_a_reject_with_no_key_is_warned_of_only_if_a_row_went(project):
+    project.contract("t: {load: snapshot, key: [id], max_rejects: 1, columns: {id: int32}}")
+    for ids, is_warned_of in ((["1", "2", "Total"], False), (["1", "2x"], True)):
+        project.write("t.csv", ["id", *ids])
+        assert ("no readable key" in project.run().warnings[-1]) == is_warned_of
+
+
 @pytest.mark.parametrize(("twin", "warnings"), [("1,a,{}", 0), ("1,b,{}", 1), ("1,,{}", 1), ("1,a,[]", 1)])
 def test_rows_that_differ_and_share_a_key_are_warned_of(project, twin, warnings):
     project.contract("t: {load: snapshot, key: [id], columns: {id: int32, v: text, body: json}}")

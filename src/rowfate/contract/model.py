@@ -180,6 +180,10 @@ class Contract:
     def snapshots(self) -> list[Table]:
         return [table for table in self.tables.values() if table.is_snapshot]
 
+    def chosen(self, only: str | None) -> list[Table]:
+        """One table, or all. An empty name is a mistake, such as a shell variable that was not set."""
+        return list(self.tables.values()) if only is None else [self.table(only)]
+
     def with_parents(self, only: str | None) -> list[str]:
         """The names of one table and of those that it refers to, or of all tables."""
         return list(self.tables) if only is None else [only, *self.table(only).parents]

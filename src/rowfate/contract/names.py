@@ -10,8 +10,9 @@ from collections.abc import Iterable
 from rowfate import limits
 
 LEDGER_SCHEMA = "rowfate"
+VERSION_SUFFIXES = ("_current", "_history")
 #: What is appended to a table's name to name its other tables and views.
-SUFFIXES = ("_errors", "_held", "_current", "_history", "__rows", "__parked")
+SUFFIXES = ("_errors", "_held", *VERSION_SUFFIXES, "__rows", "__parked")
 KAFKA_COLUMNS = ("kafka_topic", "kafka_partition", "kafka_offset", "kafka_timestamp", "consumer_host")
 
 _STAMPS = ("_load_id", "_load_ts", "_batch_part", "_row", "_source", "_line", "_malformed", "_escaped")

@@ -21,7 +21,7 @@ from rowfate.loading.load import needs_backfill
 from rowfate.loading.pending import Planner
 from rowfate.loading.stg import stg_of
 from rowfate.loading.tally import Reason, Sample
-from rowfate.migration.plan import Outlook
+from rowfate.migration.outlook import Outlook
 from rowfate.migration.survey import Surveyed
 from rowfate.results import COUNTS
 
@@ -30,7 +30,7 @@ def status(context: Context, result: StatusResult) -> None:
     outlook = Outlook(context)
     result.warnings += outlook.choice.warnings
     inquiry = _Inquiry(context, outlook, result.warnings)
-    for found in outlook.standings:
+    for found in outlook.surveyed:
         result.tables[found.layout.table.name] = inquiry.table(found, result.tables)
     if any(table.last_load for table in result.tables.values()):
         for table in (table for table in result.tables.values() if table.state == "new"):

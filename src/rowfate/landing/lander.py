@@ -56,7 +56,7 @@ def land(context: Context, result: LandResult, *, load_id: str | None, accept_ga
         }
         for reader in readers.values():
             reader.begin()
-        batch = _Batch(context, tables, readers, load_id)
+        batch = _Shared(context, tables, readers, load_id)
         result.load_id = batch.load_id
         # These are consistent only together: snapshots are one batch, and a database is read at one moment.
         together = [table for table in tables if table.is_snapshot or table.source.type == "postgres"]
@@ -64,7 +64,7 @@ def land(context: Context, result: LandResult, *, load_id: str | None, accept_ga
         reports = [LandResult(result.pipeline) for _ in groups]
 
         def land_group(group: list[Table], report: LandResult, on: Context) -> None:
-            _Landing(on, batch, group, report).land(in_parts=group is not together)
+            _Landing(on, batch, group, report).land(seals_each_part=group is not together)
 
         # All topics are read through one consumer, and in another thread Ctrl-C would wait for a source's query.
         jobs = jobs if list(kinds) == ["files"] else 1
@@ -78,7 +78,7 @@ def land(context: Context, result: LandResult, *, load_id: str | None, accept_ga
     return batch.asked
 
 
-class _Batch:
+class _Shared:
     """What the tables of one landing share."""
 
     def __init__(self, context: Context, tables: list[Table], readers: dict[str, Reader], load_id: str | None) -> None:
@@ -97,7 +97,7 @@ class _Batch:
 class _Landing:
     """Of one group of tables, which are sealed together."""
 
-    def __init__(self, context: Context, batch: _Batch, group: list[Table], result: LandResult) -> None:
+    def __init__(self, context: Context, batch: _Shared, group: list[Table], result: LandResult) -> None:
         self._context, self._engine, self._result = context, context.engine, result
         self._batch, self._group, self._readers = batch, group, batch.readers
         self._writers = {t.name: StgWriter(context, context.layout(t), batch.sealed[t.name]) for t in group}
@@ -105,7 +105,7 @@ class _Landing:
         self._rows: Counter[str] = Counter()
         self._notes: dict[str, Counter[str]] = {}
 
-    def land(self, *, in_parts: bool) -> None:
+    def land(self, *, seals_each_part: bool) -> None:
         batch, group, writers = self._batch, self._group, self._writers.values()
         for writer in writers:
             writer.drop_unsealed()
@@ -115,7 +115,7 @@ class _Landing:
                 log.info("%s: %r has landed before", ", ".join(table.name for table in group), batch.load_id)
             else:
                 batch.asked.update(self._writers)
-                self._land(group, in_parts)
+                self._land(seals_each_part)
         except (RefusedError, NotReadyError) as stop:
             for writer in writers:
                 writer.drop_unsealed()
@@ -134,7 +134,8 @@ class _Landing:
             status = "refused" if error else "idle" if notes is None else "landed"
             self._result.tables[table.name] = TableLanding(status, self._rows[table.name], dict(notes or {}), error)  # type: ignore[arg-type]
 
-    def _land(self, group: list[Table], in_parts: bool) -> None:
+    def _land(self, seals_each_part: bool) -> None:
+        group = self._group
         snapshots = [table for table in group if table.is_snapshot]
         # A snapshot that never landed is read even with no input, for its source to say what is missing.
         batches = {part.load_id if (part := self._positions[t.name].sealed) else None for t in snapshots}
@@ -145,7 +146,9 @@ class _Landing:
             sources = [(table, reading.enter_context(closing(self._read(table)))) for table in group]
             while True:
                 with self._engine.transaction():
-                    parts = [(table, part) for table, items in sources for part in self._stage(table, items, in_parts)]
+                    parts = [
+                        (table, part) for table, items in sources for part in self._stage(table, items, seals_each_part)
+                    ]
                     # Other tables may be sealed under this lock meanwhile. As one statement, none needs an intent.
                     self._engine.publish(
                         self._context.lock, self._context.ledger.recording([part for _, part in parts])
@@ -162,7 +165,7 @@ class _Landing:
     def _read(self, table: Table) -> _Items:
         yield from self._readers[table.name].read(table, self._positions[table.name])
 
-    def _stage(self, table: Table, items: _Items, one_part: bool) -> Iterator[SealedPart]:
+    def _stage(self, table: Table, items: _Items, seals_each_part: bool) -> Iterator[SealedPart]:
         batch, writer = self._batch, self._writers[table.name]
         # A chunk is written while the next is read and stamped. Leaving the block waits for it, also on a failure.
         with ThreadPoolExecutor(1) as thread:
@@ -179,6 +182,6 @@ class _Landing:
                 else:
                     written.result()
                     yield writer.close_part(item, batch.load_id, batch.load_ts)
-                    if one_part:
+                    if seals_each_part:
                         return
             written.result()

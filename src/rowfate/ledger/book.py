@@ -71,6 +71,10 @@ class Ledger:
         """Every contract that was applied to an ODS table, oldest first."""
         return self.find(AppliedContract, **of_ods(table))
 
+    def applied(self, table: Relation) -> AppliedContract | None:
+        """The latest. A load asks for all of them too, so the embedded engine answers one query for both."""
+        return next(reversed(self.revisions(table)), None)
+
     def last_load(self, table: Relation) -> Load | None:
         """The last that was published."""
         return self.last(Load, **of_ods(table), status="loaded")

@@ -47,6 +47,11 @@ class Sifted:
     set_aside: Input
 
 
+def check_flag(number: int) -> str:
+    """The column that says whether a row fails the table's check of that number."""
+    return f"_rf_check{number}"
+
+
 def stamps_of(inputs: Sequence[Input]) -> list[str]:
     always = ("_load_id", "_load_ts", "_row", "_rf_origin")
     return [name for name in STAMPS if name in always or any(name in source.stamps for source in inputs)]
@@ -89,7 +94,7 @@ def sift(
 
 def work_types(sql: Dialect, layout: Layout, columns: Iterable[str], **more: Type) -> dict[str, Type]:
     """The type of each column of a work table, by its quoted name. `more` are those that a later step adds."""
-    flags = ["_rf_deleted", "_rf_fails", SET_ASIDE, *(f"_rf_check{n}" for n in range(len(layout.table.checks)))]
+    flags = ["_rf_deleted", "_rf_fails", SET_ASIDE, *(check_flag(n) for n in range(len(layout.table.checks)))]
     known = {**layout.parked.columns, **dict.fromkeys(flags, BOOL), **more}
     types = {sql.quote(name): type_ for name, type_ in known.items()}
     return {name: types.get(name, TEXT) for name in columns}
@@ -164,7 +169,7 @@ class _Classifier:
         }
 
     def _warning_flags(self, failed: list[str]) -> dict[str, str]:
-        return {f"_rf_check{n}": failed[n] for n, check in enumerate(self._table.checks) if check.on_fail == "warn"}
+        return {check_flag(n): failed[n] for n, check in enumerate(self._table.checks) if check.on_fail == "warn"}
 
     def _carried(self, is_faulty: str, *, is_rejected: str | None) -> dict[str, str]:
         """What only parked rows and messages need is left out for other rows, to keep the work table narrow."""

@@ -15,7 +15,7 @@ from rowfate.engines.dialect import OUTER, Dialect
 from rowfate.engines.sqltext import all_of, any_of, bracketed, case, indent, named, nested, row, select, when
 from rowfate.layout import LINEAGE, Layout
 from rowfate.loading import arrival
-from rowfate.loading.classify import SET_ASIDE, work_types
+from rowfate.loading.classify import SET_ASIDE, check_flag, work_types
 from rowfate.loading.reasons import spelled_out
 from rowfate.loading.references import Peers, look_up
 
@@ -34,6 +34,11 @@ _WAYS_OUT = {
 _SNAPSHOTS_WAYS_OUT = {"fail": "; load it there first, or set `on_missing` to reject or warn", "reject": ""}
 #: What two rows of a key are compared by: this row's value, the stored row's, and the type.
 _Term = tuple[str, str, Type]
+
+
+def orphan_flag(number: int) -> str:
+    """The column that says whether a row lacks the parent of the table's reference of that number."""
+    return f"_rf_orphan{number}"
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,7 @@ class Decider:
         self._sql, self._layout, self._table, self._typed = sql, layout, layout.table, typed
         self._stamps, self._accept_rejects = stamps, accept_rejects
         self._is_whole, self._is_first, self._rivals_since = is_whole, is_first, rivals_since
-        self._flags = [f"_rf_check{n}" for n, check in enumerate(self._table.checks) if check.on_fail == "warn"]
+        self._flags = [check_flag(n) for n, check in enumerate(self._table.checks) if check.on_fail == "warn"]
 
     @property
     def warning_flags(self) -> list[str]:
@@ -108,7 +113,7 @@ class Decider:
         fated = select(["*", named(self._fate(), "_rf_fate"), *sql.fence], nested(self._ranked(last), "ranked"))
         source = nested(fated, "fated")
         orphans = [
-            (f"_rf_orphan{n}", ref)
+            (orphan_flag(n), ref)
             for kind in _SEVERITY
             for n, ref in enumerate(self._table.references)
             if ref.on_missing == kind
@@ -151,7 +156,7 @@ class Decider:
 
     def _orphans(self, *kinds: str) -> list[str]:
         references = enumerate(self._table.references)
-        return [f"_rf_orphan{n}" for n, reference in references if reference.on_missing in kinds or not kinds]
+        return [orphan_flag(n) for n, reference in references if reference.on_missing in kinds or not kinds]
 
     def _rule(self, reference: Reference) -> str:
         is_own = reference.table == self._table.name
@@ -183,7 +188,7 @@ class Decider:
         same = all_of(f"{part} = {alias}" for part, alias in repeated.items())
         source = f"{lookup.source}\nLEFT JOIN {nested(rivals, 'repeated')} ON {same}"
         facts = {
-            **{f"_rf_orphan{n}": f"({_PASSING} AND {missing})" for n, missing in enumerate(lookup.missing)},
+            **{orphan_flag(n): f"({_PASSING} AND {missing})" for n, missing in enumerate(lookup.missing)},
             "_rf_has_rival": "_rf_repeated0 IS NOT NULL",
             "_rf_stored": "false",
             **{f"_rf_old{name.removeprefix('_load')}": sql.null(type_) for name, type_ in LINEAGE.items()},

@@ -13,12 +13,12 @@ from rowfate.context import Context
 from rowfate.engines.sqltext import all_of, select
 from rowfate.errors import OutOfMemoryError, RefusedError, ServiceError, StatementError
 from rowfate.layout import Layout
+from rowfate.ledger.records import Json
 from rowfate.loading import gate, warnings
 from rowfate.loading.journal import Journal
 from rowfate.loading.pending import Options, Planner, Work
 from rowfate.loading.publish import Publication
 from rowfate.loading.references import among_live, referring
-from rowfate.loading.rereading import about_former_fields, about_former_keys, about_former_nulls, about_older_rows
 from rowfate.loading.rounds import decide_among_winners
 from rowfate.loading.schedule import Cue
 from rowfate.loading.statements import LoadStatements
@@ -202,29 +202,14 @@ class Loader:
         self, work: Work, steps: LoadStatements, tally: Tally, swap: Callable[[Publication], list[str]] | None
     ) -> TableResult:
         engine, layout, publication = self._engine, self._layout, steps.publication
-        detail: dict[str, Any] = {}
-        removed = 0
-        if work.snapshot_id:
-            before = 0
-            if self.journal.last and not swap:
-                before, removed = (
-                    engine.scalar(select(["count(*)"], publication.stored_rows(), where))
-                    for where in (None, publication.gone())
-                )
-            detail["rows"] = before - removed + tally.fates["inserted"]
-        elif tally.fates["deleted"]:
-            live = select(["count(*)"], publication.stored_rows(), publication.deletes_live_row())
-            detail["deleted_live"] = engine.scalar(live) if tally.stored["deleted"] else 0
+        removed, detail = self._removals(work, tally, publication, is_rebuild=swap is not None)
         waiting = tally.fates["held"] + (0 if swap else self._still_held(publication))
         fields = warnings.unknown_fields(self._context, layout, work, steps.rows.typed)
         detail["warnings"] = [
-            *warnings.about_rows(self._context, layout, work, tally, steps),
-            *warnings.about_fields(fields),
-            *warnings.about_zones(self._table),
-            *warnings.about_stamps(self._table, work),
-            *warnings.about_files_read_again(self._table, work),
-            *self._about_reading(work, steps.rows.typed, fields),
-            *warnings.about_history(self.planner.stg, is_first=self.journal.last is None),
+            *warnings.about_rows(self._context, layout, work, tally, steps, removed=removed),
+            *warnings.about_input(
+                self._context, self.planner.stg, layout, work, steps.rows.typed, fields, self.journal.last
+            ),
         ]
         fates: dict[str, Any] = {fate: tally.fates[fate] for fate in FATES}
         result = TableResult("loaded", read=tally.read, **fates, removed=removed, waiting=waiting)
@@ -241,29 +226,20 @@ class Loader:
             engine.refresh_statistics(layout.parked, changed=result.held + result.rejected)
         return result
 
-    def _about_reading(self, work: Work, typed: str, unknown: list[str]) -> list[str]:
-        revisions, last = self.planner.stg.revisions, self.journal.last
-        found = [
-            *about_older_rows(self._engine, self._layout, work, typed, revisions),
-            *about_former_nulls(self._engine, self._layout, work, typed, revisions),
-            *about_former_keys(self._engine, work, typed, revisions),
-            *about_former_fields(self._layout, work, revisions),
-        ]
-        is_untried = not last or last.read == last.rejected + last.held or revisions.is_changed_since(last.started_at)
-        doubts_fields = is_untried or work.kind == "rebuild"
-        if not found and doubts_fields:
-            found += warnings.about_keys_never_found(self._context, self._layout, work, typed)
-        if unknown or doubts_fields:
-            found += warnings.about_marker(self._context, self._layout, work, unknown)
-        return found
+    def _removals(self, work: Work, tally: Tally, publication: Publication, *, is_rebuild: bool) -> tuple[int, Json]:
+        """How many rows a snapshot removes, and the counts that `check` needs to add the table's rows up."""
+        count, stored = self._engine.count, publication.stored_rows()
+        if work.snapshot_id:
+            has_rows = self.journal.last and not is_rebuild
+            before, removed = (count(stored), count(stored, publication.gone())) if has_rows else (0, 0)
+            return removed, {"rows": before - removed + tally.fates["inserted"]}
+        if tally.fates["deleted"]:
+            return 0, {"deleted_live": count(stored, publication.deletes_live_row()) if tally.stored["deleted"] else 0}
+        return 0, {}
 
     def _still_held(self, publication: Publication) -> int:
         if not self.journal.waiting:
             return 0
         parked = self._engine.dialect.stored(self._layout.parked)
-        stale = publication.stale_parked()
-        held, leaving = (
-            self._engine.scalar(select(["count(*)"], parked, all_of(["_rf_fate = 'held'", where])))
-            for where in ("true", stale or "false")
-        )
-        return int(held - leaving)
+        held, stale = "_rf_fate = 'held'", publication.stale_parked()
+        return self._engine.count(parked, held) - (self._engine.count(parked, all_of([held, stale])) if stale else 0)

@@ -118,7 +118,7 @@ class LoadStatements:
         return [*self._create("peers", winners), *self._create("rejects", rejects), *self.decide(last)]
 
     def save(self, tally: Tally | None) -> list[str]:
-        """The last that reads a work table in memory. Once that is dropped, publishing cannot come to depend on it."""
+        """Write the plain rows to disk and drop the table in memory, so that publishing survives a crash."""
         if not self._memory:
             return []
         saving = self._memory.save(self._layout.rows, self._tables["plain"], self.publication.plain_rows())

@@ -12,9 +12,11 @@ from rowfate.contract.types import TEXT
 from rowfate.engines.sqltext import all_of, any_of, bracketed, named, nested, row, select
 from rowfate.layout import Layout
 from rowfate.ledger.book import of_ods
-from rowfate.ledger.records import ReportedField
+from rowfate.ledger.records import Load, ReportedField
+from rowfate.loading import rereading
 from rowfate.loading.arrival import is_in_future
-from rowfate.loading.decide import WINNING
+from rowfate.loading.classify import check_flag
+from rowfate.loading.decide import WINNING, orphan_flag
 from rowfate.loading.fields import stg_columns
 from rowfate.loading.inputs import Input
 from rowfate.loading.pending import Work
@@ -31,7 +33,32 @@ _MOST_KEY_SETS = 1000
 _LIKENESS = 0.85
 
 
-def about_rows(context: Context, layout: Layout, work: Work, tally: Tally, steps: LoadStatements) -> Iterator[str]:
+def about_input(
+    context: Context, stg: Stg, layout: Layout, work: Work, typed: str, unknown: list[str], last: Load | None
+) -> Iterator[str]:
+    """How the batches and the contract fit each other. `unknown` are the fields that no load has reported yet."""
+    engine, table, revisions = context.engine, layout.table, stg.revisions
+    yield from (*_about_fields(unknown), *_about_zones(table))
+    yield from (*_about_stamps(table, work), *_about_files_read_again(table, work))
+    reread = [
+        *rereading.about_older_rows(engine, layout, work, typed, revisions),
+        *rereading.about_former_nulls(engine, layout, work, typed, revisions),
+        *rereading.about_former_keys(engine, work, typed, revisions),
+        *rereading.about_former_fields(layout, work, revisions),
+    ]
+    yield from reread
+    is_untried = not last or last.read == last.rejected + last.held or revisions.is_changed_since(last.started_at)
+    doubts_fields = is_untried or work.kind == "rebuild"
+    if doubts_fields and not reread:
+        yield from _about_keys_never_found(context, layout, work, typed)
+    if unknown or doubts_fields:
+        yield from _about_marker(context, layout, work, unknown)
+    yield from about_history(stg, is_first=last is None)
+
+
+def about_rows(
+    context: Context, layout: Layout, work: Work, tally: Tally, steps: LoadStatements, *, removed: int
+) -> Iterator[str]:
     engine, table = context.engine, layout.table
     if rejected := tally.fates["rejected"]:
         [reason] = leading_reasons(engine, steps.rows.decided, "_rf_fate = 'rejected'", most=1, samples=1)
@@ -40,7 +67,7 @@ def about_rows(context: Context, layout: Layout, work: Work, tally: Tally, steps
         command = context.command("rejects", table.name)
         yield f"{rejected:,} of {counted(tally.read, 'row')} rejected, such as {example}. See: {command}"
         keyless = any_of(f"{name} IS NULL" for name in engine.dialect.names(table.key))
-        if work.snapshot_id and engine.count(steps.rows.decided, keyless):
+        if removed and engine.count(steps.rows.decided, keyless):
             yield "A rejected row has no readable key. If it stood for a stored row, that row was removed."
     if work.kind == "rebuild" and (held := tally.fates["held"]):
         yield (
@@ -55,10 +82,10 @@ def about_rows(context: Context, layout: Layout, work: Work, tally: Tally, steps
     if work.snapshot_id and tally.fates["superseded"] and not table.version:
         yield from _about_shared_keys(context, layout, steps.rows.decided)
     for number, check in enumerate(table.checks):
-        if count := tally.flagged[f"_rf_check{number}"]:
+        if count := tally.flagged[check_flag(number)]:
             yield f"{counted(count, 'row', 'fail')} the check {check.name!r}, which only warns."
     for number, reference in enumerate(table.references):
-        if count := tally.flagged[flag := f"_rf_orphan{number}"]:
+        if count := tally.flagged[flag := orphan_flag(number)]:
             values = spelled_out(
                 engine.dialect, table, {name: engine.dialect.quote(name) for name in reference.columns}
             )
@@ -114,7 +141,7 @@ def _reported_fields(context: Context, layout: Layout) -> list[str]:
     return [entry.field for entry in context.ledger.find(ReportedField, **of_ods(layout.ods()))]
 
 
-def about_keys_never_found(context: Context, layout: Layout, work: Work, typed: str) -> Iterator[str]:
+def _about_keys_never_found(context: Context, layout: Layout, work: Work, typed: str) -> Iterator[str]:
     """A document may leave any key out, and a rebuild checks no header. So there a mistyped `field` refuses nothing."""
     sql, has_documents = context.engine.dialect, any(source.shape == "documents" for source in work.inputs)
 
@@ -143,7 +170,7 @@ def about_history(stg: Stg, *, is_first: bool) -> list[str]:
     return []
 
 
-def about_files_read_again(table: Table, work: Work) -> list[str]:
+def _about_files_read_again(table: Table, work: Work) -> list[str]:
     """The table was a snapshot for a while, and landed one that it did not load."""
     may_go_back = work.kind == "load" and table.source.type == "files" and not table.is_snapshot
     return [
@@ -154,7 +181,7 @@ def about_files_read_again(table: Table, work: Work) -> list[str]:
     ]
 
 
-def about_stamps(table: Table, work: Work) -> list[str]:
+def _about_stamps(table: Table, work: Work) -> list[str]:
     """Landing keeps its batches in order whatever the clock says, and choosing a snapshot has its own warning."""
     return [
         f"The batch {batch.load_id!r} is stamped {batch.load_ts.date()}, so its rows count as later than all that come "
@@ -164,7 +191,7 @@ def about_stamps(table: Table, work: Work) -> list[str]:
     ]
 
 
-def about_zones(table: Table) -> list[str]:
+def _about_zones(table: Table) -> list[str]:
     return [
         f"The `format` of {column.name} ends in UTC, but that is read as mere text, and the time as one in "
         f"{column.timezone}. Give the column `timezone: UTC`, and rebuild."
@@ -173,12 +200,12 @@ def about_zones(table: Table) -> list[str]:
     ]
 
 
-def about_fields(fields: list[str]) -> list[str]:
+def _about_fields(fields: list[str]) -> list[str]:
     names = first_few(fields, _MOST_NAMED)
     return [f"The source has fields that the contract does not read, kept in STG: {names}."] if fields else []
 
 
-def about_marker(context: Context, layout: Layout, work: Work, unknown: list[str]) -> Iterator[str]:
+def _about_marker(context: Context, layout: Layout, work: Work, unknown: list[str]) -> Iterator[str]:
     """Many feeds mark only deletes, so a marker that no document has is suspect only beside a near namesake."""
     table, engine = layout.table, context.engine
     documents = [source for source in work.inputs if source.shape == "documents"]

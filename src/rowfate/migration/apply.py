@@ -12,7 +12,7 @@ from rowfate.errors import ContractError, StatementError
 from rowfate.layout import Layout
 from rowfate.ledger import migrations
 from rowfate.migration.guards import needs_rebuild, require_undropped
-from rowfate.migration.survey import Surveyed, standing, survey, vet
+from rowfate.migration.survey import Surveyed, survey, survey_table, vet
 from rowfate.results import Change
 
 log = logging.getLogger(__name__)
@@ -22,10 +22,10 @@ _SCHEMAS_LOCK = "the warehouse's schemas"
 
 def apply(context: Context, jobs: int = 1) -> list[Change]:
     """Make every safe change, or none if any is unsafe."""
-    standings = [found for found in _opened(context) if found.changes]
-    if unsafe := [found for found in standings if not found.is_safe]:
+    surveyed = [found for found in _opened(context) if found.changes]
+    if unsafe := [found for found in surveyed if not found.is_safe]:
         raise needs_rebuild(context, unsafe)
-    return _carry_out(context, standings, jobs)
+    return _carry_out(context, surveyed, jobs)
 
 
 def create_missing(context: Context, *, needs: Collection[str] = ()) -> None:
@@ -33,9 +33,9 @@ def create_missing(context: Context, *, needs: Collection[str] = ()) -> None:
 
     None of the tables that the caller `needs` may have been dropped.
     """
-    standings = _opened(context)
-    require_undropped(context, [found for found in standings if found.layout.table.name in needs])
-    _carry_out(context, [found for found in standings if found.is_for_any_writer])
+    surveyed = _opened(context)
+    require_undropped(context, [found for found in surveyed if found.layout.table.name in needs])
+    _carry_out(context, [found for found in surveyed if found.is_for_any_writer])
 
 
 def schema_statements(context: Context, layouts: Sequence[Layout]) -> list[str]:
@@ -47,18 +47,18 @@ def schema_statements(context: Context, layouts: Sequence[Layout]) -> list[str]:
     ]
 
 
-def prepare(context: Context, standings: Sequence[Surveyed]) -> None:
+def prepare(context: Context, surveyed: Sequence[Surveyed]) -> None:
     """Find what would stop a change before the first is made, and make the schemas."""
     engine = context.engine
-    vet(context, standings)
-    for found in standings:
+    vet(context, surveyed)
+    for found in surveyed:
         try:
             engine.execute(engine.ddl.rehearse(found.layout.rows))
         except StatementError as error:
             raise ContractError(
                 f"{context.contract.path}: {found.layout.table.name}: mend `partition_by`. {error}"
             ) from None
-    layouts = [found.layout for found in standings]
+    layouts = [found.layout for found in surveyed]
     if schema_statements(context, layouts):
         with engine.lock(_SCHEMAS_LOCK):
             engine.execute(schema_statements(context, layouts))
@@ -70,16 +70,15 @@ def _opened(context: Context) -> list[Surveyed]:
     return survey(context)
 
 
-def _carry_out(context: Context, standings: Sequence[Surveyed], jobs: int = 1) -> list[Change]:
-    if not standings:
+def _carry_out(context: Context, surveyed: Sequence[Surveyed], jobs: int = 1) -> list[Change]:
+    if not surveyed:
         return []
     made: dict[str, list[Change]] = {}
 
     def change(layout: Layout, on: Context) -> None:
         with on.engine.lock(layout.lock):
             # A load may have run while this waited for the lock.
-            applied = on.ledger.revisions(layout.ods())[-1:]
-            found = standing(on, layout, {layout.ods(): entry for entry in applied})
+            found = survey_table(on, layout, on.ledger.applied(layout.ods()))
             if not found.is_safe:
                 raise needs_rebuild(on, [found])
             on.engine.publish(layout.lock, found.statements(on))
@@ -89,8 +88,8 @@ def _carry_out(context: Context, standings: Sequence[Surveyed], jobs: int = 1) -
 
     # One at a time, or another process could find half of a table made, and take it for a stranger's.
     with context.engine.lock(f"the tables of {context.lock}"):
-        names = {found.layout.table.name for found in standings}
-        standings = [found for found in _opened(context) if found.changes and found.layout.table.name in names]
-        prepare(context, standings)
-        side_by_side(context, [partial(change, found.layout) for found in standings], jobs)
-    return [change for found in standings for change in made[found.layout.table.name]]
+        names = {found.layout.table.name for found in surveyed}
+        surveyed = [found for found in _opened(context) if found.changes and found.layout.table.name in names]
+        prepare(context, surveyed)
+        side_by_side(context, [partial(change, found.layout) for found in surveyed], jobs)
+    return [change for found in surveyed for change in made[found.layout.table.name]]

@@ -13,17 +13,17 @@ from rowfate.ledger.records import AppliedContract
 from rowfate.loading.pending import START_AFRESH
 from rowfate.loading.stg import stg_of
 from rowfate.migration.changes import compare
-from rowfate.migration.survey import Surveyed, standing, vet_stg
+from rowfate.migration.survey import Surveyed, survey_table, vet_stg
 
 
 def require_applied(context: Context, layout: Layout) -> None:
     """Under the table's lock. A change of rules alone needs no `apply`, as no table changes with it."""
-    applied = next(reversed(context.ledger.revisions(layout.ods())), None)
+    applied = context.ledger.applied(layout.ods())
     if not applied:
         return
     difference = compare(layout, applied.definition)
     if difference.alters_tables:
-        found = standing(context, layout, {layout.ods(): applied})
+        found = survey_table(context, layout, applied)
         if not found.is_safe:
             raise needs_rebuild(context, [found])
         changes = "; ".join(change.change for change in found.changes)
@@ -44,11 +44,11 @@ def require_tables(context: Context, layouts: Sequence[Layout]) -> None:
     """None of the tables that this pipeline made for these has been dropped."""
     applied = {ods: made for ods, made in context.ledger.contracts().items() if made.pipeline == context.contract.name}
     tables = cache(context.engine.tables)
-    require_undropped(context, [standing(context, layout, applied, tables) for layout in layouts])
+    require_undropped(context, [survey_table(context, layout, applied.get(layout.ods()), tables) for layout in layouts])
 
 
-def require_undropped(context: Context, standings: Sequence[Surveyed]) -> None:
-    if dropped := [found for found in standings if not (found.has_tables or found.is_safe)]:
+def require_undropped(context: Context, surveyed: Sequence[Surveyed]) -> None:
+    if dropped := [found for found in surveyed if not (found.has_tables or found.is_safe)]:
         raise needs_rebuild(context, dropped)
 
 

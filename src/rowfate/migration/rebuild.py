@@ -20,7 +20,7 @@ from rowfate.loading.references import referring
 from rowfate.migration.aftermath import Aftermath
 from rowfate.migration.apply import create_missing, prepare
 from rowfate.migration.guards import require_parents, why_no_rebuild
-from rowfate.migration.survey import standing
+from rowfate.migration.survey import survey_table
 from rowfate.migration.tables import TableMigration
 
 
@@ -29,7 +29,7 @@ def rebuild(context: Context, layout: Layout, options: Options, report: Report) 
     create_missing(context, needs=layout.table.parents)
     with context.engine.lock(layout.lock):
         applied = context.ledger.contracts()
-        found = standing(context, layout, applied)
+        found = survey_table(context, layout, applied.get(layout.ods()))
         require_parents(context, layout, applied)
         prepare(context, [found])
         migration = TableMigration(context, layout, found.applied)
@@ -65,7 +65,8 @@ def _snapshot_batch(context: Context, layout: Layout) -> str | None:
     if not parts:
         return snapshots.choose(context).batch_id
     batch_id = None
-    with suppress(RefusedError):  # Its way out is `run`, which waits for this rebuild.
+    # That refusal would advise `run`, which is refused until this rebuild is done. The one below does not.
+    with suppress(RefusedError):
         batch_id = snapshots.choose(context).batch_id
     chosen = [part for part in parts if part.load_id == batch_id]
     if not chosen or any(part.is_increment for part in chosen):
@@ -84,7 +85,8 @@ def _wanted_by_children(
     for child, reference in context.contract.references_to(layout.table):
         if not reference.backfill:
             continue
-        found = standing(context, context.layout(child), applied)
+        theirs = context.layout(child)
+        found = survey_table(context, theirs, applied.get(theirs.ods()))
         if found.has_tables and found.difference.incomparable.isdisjoint(reference.columns):
             specs = (found.layout.rows, found.layout.parked)
             named = (select(referring(sql, found.layout, reference), sql.stored(spec)) for spec in specs)

@@ -9,10 +9,9 @@ from rowfate.contract.model import Column, DeletedWhen
 from rowfate.contract.sources import FilesSource, StagedSource
 from rowfate.contract.types import Type
 from rowfate.layout import Layout
-from rowfate.ledger.book import of_ods
 from rowfate.ledger.migrations import stored_format
 from rowfate.ledger.records import AppliedContract
-from rowfate.migration.survey import standing
+from rowfate.migration.survey import survey_table
 
 _SPELLING = ("format", "timezone", "decimal_mark", "thousands", "drop_extra_digits")
 
@@ -21,8 +20,8 @@ def applied_contract(context: Context, layout: Layout) -> AppliedContract | None
     """None if the table was never made, or was dropped. Raises if it is another pipeline's."""
     if not stored_format(context.engine):
         return None
-    applied = context.ledger.last(AppliedContract, **of_ods(layout.ods()))
-    return applied if applied and standing(context, layout, {layout.ods(): applied}).has_tables else None
+    applied = context.ledger.applied(layout.ods())
+    return applied if applied and survey_table(context, layout, applied).has_tables else None
 
 
 def as_applied(layout: Layout, applied: AppliedContract) -> Layout:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from rowfate.context import Context
-from rowfate.contract.names import SUFFIXES
+from rowfate.contract.names import SUFFIXES, VERSION_SUFFIXES
 from rowfate.engines.sqltext import case, named, nested, select
 from rowfate.engines.tables import Relation
 from rowfate.errors import ContractError, StatementError, UsageError
@@ -74,18 +74,15 @@ def survey(context: Context) -> list[Surveyed]:
     """Reads only. Raises if a table belongs to someone else."""
     applied = context.ledger.contracts() if stored_format(context.engine) else {}
     tables = cache(context.engine.tables)
-    return [standing(context, context.layout(table), applied, tables) for table in context.contract.tables.values()]
+    layouts = map(context.layout, context.contract.tables.values())
+    return [survey_table(context, layout, applied.get(layout.ods()), tables) for layout in layouts]
 
 
-def standing(
-    context: Context,
-    layout: Layout,
-    applied: dict[Relation, AppliedContract],
-    tables: _Listing | None = None,
+def survey_table(
+    context: Context, layout: Layout, own: AppliedContract | None, tables: _Listing | None = None
 ) -> Surveyed:
-    """`tables` lists a schema, if that has been done already."""
+    """`own` is its latest applied contract. `tables` lists a schema, if that has been done already."""
     listed = tables or context.engine.tables
-    own = applied.get(layout.ods())
     if own is None:
         return Surveyed(layout, None, Difference())
     if own.pipeline != context.contract.name:
@@ -108,7 +105,7 @@ def standing(
 
 def _made(layout: Layout, applied: AppliedContract) -> set[str]:
     """The tables and views that rowfate made under that contract."""
-    absent = () if applied.definition["load"] == "versions" else ("_current", "_history")
+    absent = () if applied.definition["load"] == "versions" else VERSION_SUFFIXES
     return {layout.table.name + suffix for suffix in ("", *SUFFIXES) if suffix not in absent}
 
 
@@ -127,10 +124,10 @@ def other_filler(context: Context, layout: Layout) -> str | None:
     return None if records[0].pipeline == context.contract.name else f"the pipeline {records[0].pipeline!r}"
 
 
-def vet(context: Context, standings: Sequence[Surveyed]) -> None:
+def vet(context: Context, surveyed: Sequence[Surveyed]) -> None:
     """Before tables are made or changed: are they ours to make, and does the engine take the user's SQL?"""
     tables = cache(context.engine.tables)
-    for found in standings:
+    for found in surveyed:
         _vet_ods(context, found, tables)
         _vet_views(context, found)
         vet_stg(context, found.layout, tables)

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from datetime import UTC, datetime
 
 from rowfate.context import Context
+from rowfate.contract.names import VERSION_SUFFIXES
 from rowfate.engines.sqltext import named, select
 from rowfate.engines.tables import Relation, TableSpec
 from rowfate.errors import UsageError
@@ -62,7 +63,7 @@ class TableMigration:
         """Those that the applied contract has, and today's does not."""
         had_versions = self._applied is not None and self._applied.definition["load"] == "versions"
         views = self._layout.views(self._sql)
-        return [view for view in map(self._layout.ods, ("_current", "_history")) if had_versions and view not in views]
+        return [view for view in map(self._layout.ods, VERSION_SUFFIXES) if had_versions and view not in views]
 
     def _copy(self, spec: TableSpec, added: list[str]) -> str:
         if self._engine.may_hide_rows(spec.relation):

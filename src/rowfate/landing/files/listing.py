@@ -69,7 +69,7 @@ def list_files(contract: Contract, table: Table) -> Listing:
 
 
 def about_locked_folders(table: Table, listing: Listing, last: Position) -> Iterator[Notice]:
-    """One that the `last` landing passed over too may be none of the table's business, as `lost+found` is."""
+    """A snapshot is refused only for one that has become unreadable. One like `lost+found` always was, and warns."""
     if not listing.locked:
         return
     cause = f"{first_few(listing.locked, 1)}: the folder cannot be read"
