@@ -125,9 +125,11 @@ def test_mended_separators_warn_of_the_values_that_were_misread(project, load, c
     assert project.run().warnings == project.call("trace", "t", 1).warnings == []
 
 
-def test_separators_that_were_mended_before_any_load_are_not_warned_of(project):
+def test_separators_that_misread_nothing_are_not_warned_of(project):
     project.contract('t: {load: upsert, key: [id], max_rejects: 0, columns: {id: int32, v: {type: "decimal(9,2)"}}}')
     project.write("t.csv", ["id;v", "1;1,5"])
     assert project.run().status == "refused"
     project.edit('"decimal(9,2)"', '"decimal(9,2)", decimal_mark: ","')
     assert project.run().warnings == project.run().warnings == project.call("trace", "t", 1).warnings == []
+    project.edit('decimal_mark: ","', 'decimal_mark: ",", thousands: " "')
+    assert project.run().warnings == []

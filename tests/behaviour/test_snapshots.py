@@ -144,6 +144,7 @@ def test_a_reject_with_no_key_is_warned_of_only_if_a_row_went(project):
     for ids, is_warned_of in ((["1", "2", "Total"], False), (["1", "2x"], True)):
         project.write("t.csv", ["id", *ids])
         assert ("no readable key" in project.run().warnings[-1]) == is_warned_of
+    assert any("no readable key" in warning for warning in project.call("rebuild", "t").warnings)
 
 
 @pytest.mark.parametrize(("twin", "warnings"), [("1,a,{}", 0), ("1,b,{}", 1), ("1,,{}", 1), ("1,a,[]", 1)])

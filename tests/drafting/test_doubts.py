@@ -42,7 +42,15 @@ def test_it_gets_a_check(draft, files, words):
 
 @pytest.mark.parametrize(
     "files",
-    [named("s_20241231.csv", "s_20250101.csv"), named("market_1.csv", "market_2.csv"), "amount\n1,5\n2,25\n"],
+    [
+        named("s_20241231.csv", "s_20250101.csv"),
+        named("market_1.csv", "market_2.csv"),
+        named("del_mar_2025-01-01_02.00.00.csv", "del_mar_2025-01-02_02.00.00.csv"),
+        named("store_100012.csv"),
+        {f"o_{day}.csv": f"id,updated_at\n1,2025-01-0{day} 10:00\n2,2025-01-0{day} 11:00\n" for day in (1, 2)},
+        "amount\n1,5\n2,25\n",
+        "note,id,qty\na,1,5\nb,2,6\nc,3,7\n,4,9\n",
+    ],
 )
 def test_a_plain_export_gets_none(draft, files):
     assert draft(files).doubts == []
@@ -54,6 +62,10 @@ def test_the_parts_of_a_spark_job_replace_none_of_each_others_rows(draft):
     assert draft(files).table.key == ("product", "shop")
 
 
+def test_numbered_parts_with_no_job_in_their_names_come_one_after_another(draft):
+    assert draft({f"t/part-000{n}.csv": f"who,state\na,s{n}\nb,s{n}\n" for n in (1, 2)}).table.key == ("who",)
+
+
 @pytest.mark.parametrize(
     ("name", "lines", "rejected"),
     [
@@ -62,6 +74,7 @@ def test_the_parts_of_a_spark_job_replace_none_of_each_others_rows(draft):
         ("t.csv", ["name,n", "a,1", "b,2", "c,3", "Total: Campaigns,6", "Total: Account,6"], 2),
         ("t.csv", ["id,name,n", "1,a,2", "2,b,2", "3,c,2", ",,6"], 1),
         ("t.csv", ["shop,code,n", "x,1,2", "x,2,2", "x,3,2", ",6,6"], 1),
+        ("t.csv", ["id;n", "1;1.000,10", "2;0,20", "3;2", ";1.002,30"], 1),
         ("t.csv", ["name,n", "a,1", "b,2", "Total Recall,3"], 0),
         ("t.csv", ["id,at", *(f"{n},2025-01-01 10:00:00 UTC" for n in range(3))], 0),
         ("t.jsonl", [{"_id": {"$oid": f"65a{n}"}, "name": "Ann"} for n in range(3)], 0),

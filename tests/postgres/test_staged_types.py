@@ -111,8 +111,11 @@ def test_partitions_are_drafted_through_their_parent(project):
     else:
         project.rows(f"CREATE TABLE {columns} PARTITION BY RANGE (id); CREATE TABLE stg.u PARTITION OF stg.t DEFAULT")
     project.rows(f"INSERT INTO stg.t SELECT 1, {STAMPS}")
+    project.rows(
+        "CREATE TABLE stg.stamps (_load_id text, _load_ts date); CREATE TABLE stg.v (id int) INHERITS (stg.stamps)"
+    )
     project.file.write_text(project.cli("init", "stg", "--staged").out)
-    assert list(project.run().tables) == ["t"]
+    assert list(project.run().tables) == ["t", "v"]
 
 
 @pytest.mark.skipif("greenplum" not in ENGINES, reason="ROWFATE_TEST_GREENPLUM holds no URL")

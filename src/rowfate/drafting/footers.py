@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import re
+from contextlib import suppress
+from itertools import product
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -50,10 +53,17 @@ def _is_footer(cells: dict[str, str], fields: list[Field], first_row: int) -> bo
 
 
 def _is_bare_sum(cells: dict[str, str], sample: Sample, first_row: int, row: int) -> bool:
-    """It has only numbers, and none in the first field, which every row above fills."""
-    first = sample.fields[0]
-    is_filled_above = row - first_row >= _FEWEST_SUMMED and not first.values[first_row:row].null_count
-    return is_filled_above and first.name not in cells and bool(cells) and all(map(_NUMBER.fullmatch, cells.values()))
+    """It lacks the first field and has only numbers, of which one is the sum of the rows above."""
+    is_bare = sample.fields[0].name not in cells and all(map(_NUMBER.fullmatch, cells.values()))
+    if not is_bare or row - first_row < _FEWEST_SUMMED:
+        return False
+    for field, mark in product((field for field in sample.fields if field.name in cells), ".,"):
+        digits = pc.replace_substring_regex(field.values[first_row : row + 1], f"[^-0-9{mark}]", "")
+        with suppress(pa.ArrowInvalid):
+            numbers = pc.replace_substring(digits, mark, ".").cast(pa.float64())
+            if (total := numbers[-1].as_py()) and math.isclose(pc.sum(numbers[:-1]).as_py() or 0, total):
+                return True
+    return False
 
 
 def reject_footers(table: DraftTable, sample: Sample, footers: list[dict[str, str]]) -> None:

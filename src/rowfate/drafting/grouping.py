@@ -17,6 +17,7 @@ _SERIAL = r"[0-9](?:[0-9_.T:-]*[0-9])?"
 #: What differs from job to job: all that follows Spark's `part-`, a UUID, or a hash.
 _GENERATED = r"(?:(?<=^part-)|(?<=/part-))[0-9][^/]*$|(?i:[0-9a-f]{8}(?:-?[0-9a-f]{4}){4}[0-9a-f]{8,})"
 _YEAR_LAST = re.compile(r"(?<![0-9])([0-9]{2})[._-]([0-9]{2})[._-]([0-9]{4})(?![0-9])")
+_YEAR_FIRST = re.compile(r"(?<![0-9])20[0-9]{2}[._-]?(?:0[1-9]|1[0-2])")
 #: Dates that do not sort by time, however those seen so far do: 31122024, 31.12.24, Dec.
 _UNSORTABLE_DATE = re.compile(
     r"(?<![0-9.])(?:[0-3][0-9][._-]?[0-3][0-9][._-]?20[2-9][0-9]|[0-3][0-9]\.[01][0-9]\.[0-9]{2})(?![0-9])"
@@ -78,13 +79,17 @@ def out_of_order(names: Sequence[str]) -> tuple[str, str] | None:
 
 def unsortable_date(names: Sequence[str]) -> str | None:
     """The first, if every name has one."""
-    found = [_UNSORTABLE_DATE.search(name) for name in names]
+    found = [None if _YEAR_FIRST.search(name) else _UNSORTABLE_DATE.search(name) for name in names]
     return found[0][0] if found[0] and all(found) else None
 
 
+def is_dated(name: str) -> bool:
+    return bool(_YEAR_FIRST.search(name) or _UNSORTABLE_DATE.search(name))
+
+
 def job_of(name: str) -> str:
-    """The same for the parts that one Spark job wrote, which are one delivery."""
-    return re.sub(r"(?:^|(?<=/))part-[0-9]+", "", name)
+    """The same for the parts that one Spark job wrote, which are one delivery and share its UUID."""
+    return re.sub(r"(?:^|(?<=/))part-[0-9]+(?=-(?:tid-[0-9]+-)?[0-9a-f]{8}-)", "", name)
 
 
 def _candidates(root: Path, file: InputFile, names: list[str], *, is_mixed: bool) -> Iterator[tuple[str, str, int]]:

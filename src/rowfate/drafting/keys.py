@@ -53,7 +53,9 @@ def propose_key(table: DraftTable, sample: Sample) -> None:
         notes.remarks.append(
             f"guess: unique in each file or batch. {counted(later, 'later row')} will replace an earlier one."
         )
-        days = (name for name in candidates if table.columns[name].type.kind in ("date", "timestamp", "timestamptz"))
+        # A moment that varies inside a file more likely says when the row changed.
+        moments = (name for name in candidates if table.columns[name].type.kind in ("date", "timestamp", "timestamptz"))
+        days = (name for name in moments if distinct([name]) == distinct([]))
         if day := next((day for day in days if _count_distinct([codes[name] for name in (*key, day)]) == rows), None):
             notes.doubts.append(f"to keep the rows of each {day} instead, write key: {inline([*table.key, day])}.")
     else:

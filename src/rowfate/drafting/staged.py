@@ -15,6 +15,7 @@ from rowfate.drafting.tables import draft_table
 from rowfate.engines.connection import Engine
 from rowfate.engines.tables import Relation
 from rowfate.errors import RefusedError, StatementError, UsageError
+from rowfate.wording import first_few
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,8 @@ def draft_from_staged(engine: Engine, schema: str) -> Draft:
     draft = Draft(schema, {} if schema == "stg" else {"schemas": schemas})
     draft.notes.remarks.append("guess: each batch adds to its table. Where each is a full copy, write load: snapshot.")
     partitions = set(engine.partitions(schema))
+    if partitions:
+        draft.notes.remarks.append(f"Read through their parent: {first_few(sorted(partitions), 5)}")
     for name in (name for name in names if name not in partitions):
         log.info("Reading %s.%s", schema, name)
         try:

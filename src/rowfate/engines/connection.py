@@ -98,7 +98,7 @@ class Engine(ABC):
         """The tables and views of a schema; None if there is no such schema."""
 
     def partitions(self, schema: str) -> list[str]:
-        """Those of its tables whose rows another of them shows too."""
+        """Those of its tables whose rows another of them shows too, with all their columns."""
         return []
 
     @abstractmethod

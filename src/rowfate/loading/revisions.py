@@ -75,13 +75,16 @@ class Revisions:
         return [each for each in self._all if self._current.get(each.reader, each.old) != each.old]
 
     def respelled_since(self, load: Load) -> list[str]:
-        """The columns that take the same field to be spelled otherwise than that load did."""
+        """The columns that take the same field to be spelled otherwise than that load did.
+
+        `thousands` does not count: alone it decides whether a value is read, and never as what.
+        """
         later = [each for each in self._all if not load.has_ended_after(each.at)]
         then = {each.reader: each.old for each in reversed(later)}
         return [
             name
             for name, now in self._current.items()
-            if name in then and then[name].path == now.path and then[name].spelling != now.spelling
+            if name in then and then[name].path == now.path and then[name].spelling[:-1] != now.spelling[:-1]
         ]
 
     def is_changed_since(self, moment: datetime) -> bool:

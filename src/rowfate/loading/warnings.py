@@ -67,7 +67,8 @@ def about_rows(
         command = context.command("rejects", table.name)
         yield f"{rejected:,} of {counted(tally.read, 'row')} rejected, such as {example}. See: {command}"
         keyless = any_of(f"{name} IS NULL" for name in engine.dialect.names(table.key))
-        if removed and engine.count(steps.rows.decided, keyless):
+        may_have_removed = removed or (work.snapshot_id and work.kind == "rebuild")
+        if may_have_removed and engine.count(steps.rows.decided, keyless):
             yield "A rejected row has no readable key. If it stood for a stored row, that row was removed."
     if work.kind == "rebuild" and (held := tally.fates["held"]):
         yield (

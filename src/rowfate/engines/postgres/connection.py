@@ -142,6 +142,8 @@ class Postgres(Engine):
             "SELECT child.relname FROM pg_inherits JOIN pg_class AS child ON child.oid = inhrelid"
             " JOIN pg_class AS parent ON parent.oid = inhparent AND parent.relnamespace = child.relnamespace"
             f" JOIN pg_namespace AS n ON n.oid = child.relnamespace WHERE nspname = {self.dialect.literal(schema)}"
+            " AND NOT EXISTS (SELECT 1 FROM pg_attribute"
+            " WHERE attrelid = child.oid AND attnum > 0 AND attinhcount = 0 AND NOT attisdropped)"
         )
         return [name for (name,) in rows]
 
