@@ -274,3 +274,16 @@ def test_a_snapshot_that_was_meant_to_be_empty_is_not_missed(project):
     project.stage("t", "b2", 10, row(2))
     assert project.fates("s", stg_batch_id="b2") == {"removed": 1}
     assert project.run().warnings == []
+
+
+def test_a_loaded_snapshot_that_shrinks_in_stg_is_read_again_only_if_asked_for(project):
+    project.contract(SNAPSHOT, source=STAGED)
+    project.stage("s", "d1", 1, row(1) + row(2))
+    project.fates("s")
+    project.rows("TRUNCATE TABLE stg.s")
+    project.stage("s", "d1", 1, row(1))
+    [warning] = project.run().warnings
+    assert "has lost 1 row in STG" in warning
+    assert project.table("s", "id") == [(1,), (2,)]
+    assert project.cli(*shlex.split(warning.partition("now: ")[2])[1:]).status == 0
+    assert (project.table("s", "id"), project.run().warnings) == ([(1,)], [])

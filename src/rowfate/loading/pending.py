@@ -18,6 +18,7 @@ from rowfate.loading.inputs import Input, parked_fields, parked_inputs
 from rowfate.loading.references import look_up
 from rowfate.loading.snapshots import choose, none_whole
 from rowfate.loading.stg import Batch, began, stg_of
+from rowfate.wording import counted
 
 #: The way out for a table that cannot be built again.
 START_AFRESH = "land the source afresh under another `schemas.stg` and `schemas.ods`, compare, and switch"
@@ -151,9 +152,7 @@ class Planner:
         batches = [batch for batch in self.stg.batches() if batch.load_id == options.stg_batch_id]
         current = self.stg.last_taken()
         if current and current[0].load_id == options.stg_batch_id:
-            grew = sum(batch.rows for batch in batches) != sum(entry.row_count for entry in current)
-            grew = grew or options.stg_batch_id in self.stg.refused_as_grown(current[0].load_no)
-            if not batches or not (grew or batches[-1].load_ts > max(entry.load_ts for entry in current)):
+            if not (batches and self._is_renewed(batches, current, options)):
                 return None
             batches = [replace(batch, has_grown=True) for batch in batches]
         elif not options.go_back and (not batches or self._is_overtaken(options, current)):
@@ -162,6 +161,20 @@ class Planner:
             raise none_whole(self._context, self._layout, "load")
         self.stg.require_fields(batches)
         return Work("load", self.stg.inputs(batches), batches, replaces="true", snapshot_id=options.stg_batch_id)
+
+    def _is_renewed(self, batches: list[Batch], loaded: list[TakenBatch], options: Options) -> bool:
+        """Whether the loaded snapshot is to be read again. One that only shrank has more likely expired."""
+        load_id, gain = loaded[0].load_id, sum(b.rows for b in batches) - sum(entry.row_count for entry in loaded)
+        is_later = batches[-1].load_ts > max(entry.load_ts for entry in loaded)
+        if gain > 0 or is_later or load_id in self.stg.refused_as_grown(loaded[0].load_no):
+            return True
+        if gain < 0 and not options.go_back:
+            command = self._context.command("load", "--stg-batch-id", load_id)
+            self.warnings.append(
+                f"The loaded snapshot {load_id!r} has lost {counted(-gain, 'row')} in STG, and ODS keeps them. To "
+                f"load it as it is now: {command}"
+            )
+        return gain < 0 and options.go_back
 
     def _is_overtaken(self, options: Options, current: list[TakenBatch]) -> bool:
         """Whether another process has loaded a newer snapshot since this one chose its own."""
