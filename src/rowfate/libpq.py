@@ -21,7 +21,7 @@ _DEFAULTS = {
     "keepalives_count": 3,
 }
 #: How values are spelled, whatever the server's defaults are.
-TEXT_SETTINGS = {
+_TEXT_SETTINGS = {
     "DateStyle": "ISO, YMD",
     "TimeZone": "UTC",
     "IntervalStyle": "postgres",
@@ -61,6 +61,33 @@ def address(options: dict[str, Any]) -> str:
 def _encoded(part: str) -> str:
     """Other letters than ASCII stay readable."""
     return re.sub(r"[%@/?#: ]", lambda found: f"%{ord(found[0]):02X}", part)
+
+
+def reading_settings(connection: psycopg.Connection[Any]) -> dict[str, str]:
+    """What must be set for tables to read the same on every server."""
+    # Older servers, Greenplum 6 among them, can be told to leave a table's partitions out.
+    return _TEXT_SETTINGS | ({"sql_inheritance": "on"} if connection.info.server_version < 100_000 else {})
+
+
+def columns_query(tables: str) -> str:
+    """A SELECT of the columns of the tables that a condition on pg_class and pg_namespace picks, in order.
+
+    Each has its number, its name, whether it and whether a domain of it is NOT NULL, and the type under all its
+    domains: as pg_type names that, and as SQL spells it.
+    """
+    return f"""
+        WITH RECURSIVE typed AS (
+          SELECT attnum, attname, attnotnull, false AS by_domain, atttypid AS type_id, atttypmod AS modifier
+          FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_class AS c ON c.oid = attrelid
+          JOIN pg_catalog.pg_namespace AS n ON n.oid = relnamespace
+          WHERE {tables} AND attnum > 0 AND NOT attisdropped
+          UNION ALL
+          SELECT attnum, attname, attnotnull, by_domain OR typnotnull, typbasetype, typtypmod
+          FROM typed JOIN pg_catalog.pg_type AS t ON t.oid = type_id AND typtype = 'd'
+        )
+        SELECT attnum, attname, attnotnull, by_domain, typname, format_type(type_id, modifier)
+        FROM typed JOIN pg_catalog.pg_type AS t ON t.oid = type_id AND typtype <> 'd'
+        ORDER BY attnum"""
 
 
 def shortest_float(number: str, type_name: str) -> str:

@@ -1,6 +1,5 @@
 """What only PostgreSQL and Greenplum have: grants, dependent views, and readers in transactions."""
 
-import uuid
 from datetime import UTC, datetime
 
 import psycopg
@@ -10,22 +9,7 @@ import pytest
 import rowfate
 from rowfate import libpq
 from rowfate.engines.tables import Relation
-from tests.conftest import ENGINES
 from tests.support.faults import first_day, loaded
-
-
-@pytest.fixture(params=[name for name in ENGINES if name in ("postgres", "greenplum")])
-def project(request, project_on):
-    return project_on(request.param)
-
-
-@pytest.fixture
-def analyst(project):
-    name = f"analyst_{uuid.uuid4().hex[:8]}"
-    project.rows(f"CREATE ROLE {name} LOGIN")
-    yield name
-    project.rows(f"DROP OWNED BY {name} CASCADE; DROP ROLE {name}")
-
 
 after_each_kind_of_change = pytest.mark.parametrize(
     ("new", "command"),

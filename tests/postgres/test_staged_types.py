@@ -4,6 +4,8 @@ import math
 import random
 import struct
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from decimal import Decimal
 
@@ -17,11 +19,9 @@ from tests.conftest import ENGINES
 STAMPS = "'a'::text AS _load_id, now() AS _load_ts"
 
 
-@pytest.fixture(params=[name for name in ENGINES if name in ("postgres", "greenplum")])
-def project(request, project_on):
-    project = project_on(request.param)
+@pytest.fixture(autouse=True)
+def schema(project):
     project.rows("CREATE SCHEMA stg")
-    return project
 
 
 @contextmanager
@@ -90,6 +90,42 @@ def test_floats_land_from_a_source_by_their_shortest_text(project):
     assert project.table("t", "x, r") == [(Decimal("19.99"), "0.1")]
 
 
+def test_a_domain_over_a_domain_is_read_as_the_type_under_both(project):
+    project.rows(f"""
+        CREATE DOMAIN stg.amount AS numeric(9,3); CREATE DOMAIN stg.price AS stg.amount;
+        CREATE TABLE stg.t AS SELECT 1 AS id, 1.234::stg.price AS v, {STAMPS}
+    """)
+    column = '{type: "decimal(9,3)", decimal_mark: ",", thousands: "."}'
+    project.contract(f"t: {{load: upsert, key: [id], columns: {{id: int32, v: {column}}}}}", source="{type: staged}")
+    project.fates()
+    assert project.table("t", "v") == [(Decimal("1.234"),)]
+
+
+def test_a_date_before_the_year_one_is_not_taken_to_have_a_time(project):
+    project.rows(f"CREATE TABLE stg.t AS SELECT date '0044-03-15 BC' AS id, {STAMPS}")
+    project.contract("t: {load: upsert, key: [id], columns: {id: date}}", source="{type: staged}")
+    project.fates()
+    assert project.table("t_errors", "error_rule")[0][0].startswith("is not a valid date")
+
+
+def test_a_source_that_cannot_be_locked_ahead_is_not_read_while_it_is_refilled(project, analyst):
+    """Greenplum cannot lock a view, nor PostgreSQL one of which the role may read only columns."""
+    project.rows(f"""
+        CREATE SCHEMA other; CREATE TABLE other.base AS SELECT 1 AS id; CREATE VIEW other.t AS SELECT id FROM other.base;
+        GRANT USAGE ON SCHEMA other TO {analyst}; GRANT SELECT (id) ON other.t TO {analyst}
+    """)
+    source = f"{{type: postgres, url: '{project.url}?options=-c%20role%3D{analyst}', schema: other}}"
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}", source=source)
+    with psycopg.connect(project.url) as writer, ThreadPoolExecutor(1) as thread:
+        writer.execute("TRUNCATE other.base; INSERT INTO other.base VALUES (2), (3)")
+        running = thread.submit(project.run)
+        while not (running.done() or writer.execute("SELECT 1 FROM pg_locks WHERE NOT granted").fetchall()):
+            time.sleep(0.01)
+        writer.commit()
+        running.result()
+    assert project.table("t", "id") == [(2,), (3,)]
+
+
 @pytest.mark.parametrize("setting", ["array_nulls = off", "standard_conforming_strings = off"])
 def test_a_setting_of_the_database_changes_no_verdict(project, setting):
     project.rows(f"""
@@ -126,6 +162,21 @@ class TestOnGreenplum:
         project.write("t.csv", ["id", "1"])
         with database_default(project, "gp_default_storage_options = 'appendonly=true,orientation=column'"):
             assert project.fates() == {"read": 1, "inserted": 1}
+
+    def test_partitions_are_read_whatever_the_database_says(self, project):
+        columns = "(id int, _load_id text, _load_ts timestamptz)"
+        project.rows(f"CREATE TABLE stg.t {columns} PARTITION BY RANGE (id) (START (0) END (9))")
+        project.rows(f"INSERT INTO stg.t SELECT 1, {STAMPS}")
+        project.contract("t: {load: upsert, key: [id], columns: {id: int32}}", source="{type: staged}")
+        with database_default(project, "sql_inheritance = off"):
+            assert project.fates() == {"read": 1, "inserted": 1}
+
+    def test_a_source_is_drafted_past_its_partitions_and_external_tables(self, project):
+        project.rows("CREATE TABLE stg.t (id int PRIMARY KEY) PARTITION BY RANGE (id) (START (0) END (9))")
+        project.rows("CREATE WRITABLE EXTERNAL WEB TABLE stg.w (id int) EXECUTE 'true' FORMAT 'csv'")
+        drafted = project.cli("init", project.url, "--schema", "stg", "--json").json
+        assert "  t:\n" in drafted["draft"]
+        assert ["would not give stg.w" in warning for warning in drafted["warnings"]] == [True]
 
     def test_a_materialized_view_keeps_its_distribution(self, project):
         project.contract("t: {load: upsert, key: [id], columns: {id: int32, v: int32}}")

@@ -11,12 +11,13 @@ import pyarrow as pa
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.sql import SQL, Identifier
 
+from rowfate import libpq
 from rowfate.contract.types import INTEGER_RANGES, MAX_PRECISION, TEXT, Type
 from rowfate.drafting.draft import Draft, DraftColumn, DraftTable
 from rowfate.drafting.keys import propose_key
 from rowfate.drafting.readings import digits_of, matching
 from rowfate.drafting.sample import SLOW_ROWS, Field, Sample, as_strings
-from rowfate.errors import UsageError
+from rowfate.errors import RefusedError, UsageError
 from rowfate.landing.postgres.session import Session
 from rowfate.wording import first_few
 
@@ -43,23 +44,12 @@ _TABLES = SQL("""
         )
     ORDER BY relname
 """)
+#: Greenplum 6 makes partitions by inheritance too, and names them so.
 _HEIRS = SQL("""
     SELECT inhrelid::regclass::text FROM pg_catalog.pg_inherits JOIN pg_catalog.pg_class AS c ON c.oid = inhparent
-    WHERE inhparent = {table} AND relkind = 'r' ORDER BY 1
+    WHERE inhparent = {table} AND relkind = 'r' AND strpos(inhrelid::regclass::text, '_1_prt_') = 0 ORDER BY 1
 """)
-#: Each column with the type under its domains, if any.
-_COLUMNS = SQL("""
-    WITH RECURSIVE typed AS (
-        SELECT attnum, attname, attnotnull, atttypid AS type_id, atttypmod AS modifier
-        FROM pg_catalog.pg_attribute WHERE attrelid = {table} AND attnum > 0 AND NOT attisdropped
-        UNION ALL
-        SELECT attnum, attname, attnotnull OR typnotnull, typbasetype, typtypmod
-        FROM typed JOIN pg_catalog.pg_type AS t ON t.oid = type_id AND typtype = 'd'
-    )
-    SELECT attnum, attname, attnotnull, typname, format_type(type_id, modifier)
-    FROM typed JOIN pg_catalog.pg_type AS t ON t.oid = type_id AND typtype <> 'd'
-    ORDER BY attnum
-""")
+_COLUMNS = SQL(libpq.columns_query("c.oid = {table}"))
 #: `indkey` goes on with the columns that an index only INCLUDEs, and those have no `indoption`.
 _UNIQUE_INDEXES = SQL("""
     SELECT (string_to_array(indkey::text, ' ')::int[])[1:array_length(indoption::int2[], 1)]
@@ -85,7 +75,13 @@ def draft_from_postgres(url: str, schema: str = "public") -> Draft:
                 f"The URL has a password, so it is not written here. Export it as {URL_VARIABLE}."
             )
         relations = session.query(_TABLES.format(schema=schema))
-        tables = {oid: _Table(session, oid, schema, name) for oid, name, is_readable in relations if is_readable}
+        tables = {}
+        for oid, name in ((oid, name) for oid, name, is_readable in relations if is_readable):
+            try:
+                with session.reading(f"{schema}.{name}"):
+                    tables[oid] = _Table(session, oid, schema, name)
+            except RefusedError as refusal:
+                draft.notes.doubts.append(str(refusal))
         tables = {oid: table for oid, table in tables.items() if table.draft.columns}
         if not tables:
             raise UsageError(f"{session.label} has no readable table in {schema!r}. Choose the schema with --schema.")
@@ -111,10 +107,10 @@ class _Table:
         self._foreign_keys = session.query(_FOREIGN_KEYS.format(table=oid))
         #: The draft's name for each column, by its number.
         self._names: dict[int, str | None] = {}
-        for number, field, is_required, type_name, spelled in session.query(_COLUMNS.format(table=oid)):
+        for number, field, is_required, by_domain, type_name, spelled in session.query(_COLUMNS.format(table=oid)):
             if field.strip():
                 column = self._column(field, type_name, spelled)
-                column.options |= {"required": True} if is_required else {}
+                column.options |= {"required": True} if is_required or by_domain else {}
                 self.draft.add(column)
                 self._names[number] = self.draft.name_of(field)
         if self.draft.columns:

@@ -99,7 +99,7 @@ def _moment_hints(column: Column, standard: str) -> list[tuple[str, str, str]]:
         hints.append((shapes.NUMBER, f"is not {whole} {bounds} in {column.format}; check `format`"))
     elif kind in ("date", "timestamp", "timestamptz"):
         if kind == "date":
-            hints.append((f"{shapes.DATE}[ T].+", "has a time of day; use the type timestamp"))
+            hints.append((f"{shapes.DATE}[ T][0-9].*", "has a time of day; use the type timestamp"))
         hints.append((shapes.DATE + shapes.OFFSET, "has an offset, but no time of day"))
         if kind == "timestamp":
             hints.append((_LOCAL + shapes.OFFSET, "has an offset; use the type timestamptz"))

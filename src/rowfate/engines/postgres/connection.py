@@ -34,7 +34,6 @@ log = logging.getLogger(__name__)
 
 #: What a load's results depend on, whatever the server's defaults are.
 _SETTINGS = {
-    **libpq.TEXT_SETTINGS,
     "standard_conforming_strings": "on",
     "array_nulls": "on",
     "quote_all_identifiers": "off",
@@ -90,7 +89,8 @@ class Postgres(Engine):
         """Returns one statement that sets up another session alike."""
         unset = "source NOT IN ('client', 'user', 'database', 'database user')"
         known = self.query(f"SELECT name FROM pg_settings WHERE {self.dialect.one_of('name', tuning)} AND {unset}")
-        taken = "; ".join(f"SET {name} = '{value}'" for name, value in _SETTINGS.items())
+        needed = libpq.reading_settings(self._connection) | _SETTINGS
+        taken = "; ".join(f"SET {name} = '{value}'" for name, value in needed.items())
         self.ask(taken)
         for setting in (f"SET {name} = '{tuning[name]}'" for (name,) in known):
             with suppress(StatementError):  # Not every platform takes every one.
@@ -149,15 +149,8 @@ class Postgres(Engine):
 
     def columns(self, table: Relation) -> dict[str, str]:
         text = self.dialect.literal
-        return dict(
-            self.query(
-                "SELECT attname, CASE typtype WHEN 'd' THEN format_type(typbasetype, typtypmod)"
-                " ELSE format_type(atttypid, atttypmod) END FROM pg_attribute JOIN pg_type AS t ON t.oid = atttypid"
-                " JOIN pg_class AS c ON c.oid = attrelid JOIN pg_namespace AS n ON n.oid = relnamespace"
-                f" WHERE nspname = {text(table.schema)} AND relname = {text(table.name)}"
-                " AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
-            )
-        )
+        found = self.query(libpq.columns_query(f"nspname = {text(table.schema)} AND relname = {text(table.name)}"))
+        return {name: spelled for _, name, *_, spelled in found}
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
@@ -231,6 +224,8 @@ class Postgres(Engine):
             yield
         except psycopg.Error as error:
             cause = libpq.cause(error)
+            if isinstance(error, psycopg.errors.QueryCanceled):
+                way_out = "run again, with a longer statement_timeout if that was the cause"
             if libpq.is_passing(error):
                 raise ServiceError(f"{self.label} failed: {cause}. Nothing is lost; {way_out}.") from None
             raise StatementError(f"{self.label} refused a statement: {cause}.") from None

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import psycopg
@@ -15,17 +15,25 @@ from rowfate.errors import ContractError, RefusedError, ServiceError
 
 #: These hold for the transaction only, so nothing stays behind in a connection pooler. lc_monetary is left
 #: alone: it says how many of a money value's digits are the fraction, and money is read as numeric.
-_SETTINGS = {"client_encoding": "UTF8", **libpq.TEXT_SETTINGS, "statement_timeout": "0", "lock_timeout": "30s"}
+_SETTINGS = {"client_encoding": "UTF8", "statement_timeout": "0", "lock_timeout": "30s"}
 #: The transaction idles while its rows are written to the warehouse. Older servers lack these settings.
 _NO_IDLE_LIMIT = SQL(
     "SELECT set_config(name, '0', true) FROM pg_catalog.pg_settings"
     " WHERE name IN ('idle_in_transaction_session_timeout', 'transaction_timeout')"
 )
 _NO_ROW_SECURITY = SQL("SELECT set_config(name, 'off', true) FROM pg_catalog.pg_settings WHERE name = 'row_security'")
+_LOCK, _NO_ROWS = SQL("LOCK TABLE {} IN ACCESS SHARE MODE"), SQL("SELECT 1 FROM {} LIMIT 0")
+#: The tables that this session has locked, and whose file is not the one that its snapshot knows.
+_REWRITTEN = SQL("""
+    SELECT relation FROM pg_catalog.pg_locks LEFT JOIN pg_catalog.pg_class AS c ON c.oid = relation
+    WHERE pid = pg_backend_pid() AND (c.oid IS NULL OR relfilenode NOT IN (0, pg_relation_filenode(c.oid)))
+        AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database())
+""")
+_TRIES = 3
 
 
 class Session:
-    def __init__(self, url: str, tables: Iterable[Identifier]) -> None:
+    def __init__(self, url: str, tables: Sequence[Identifier]) -> None:
         options = libpq.connection_options(url, "A postgres source's `url`", ContractError)
         self.label = libpq.address(options)
         #: Its hosts and ports, as the URL has them.
@@ -46,18 +54,32 @@ class Session:
     def prints_shortest_floats(self) -> bool:
         return self._connection.info.server_version >= 120_000
 
-    def _begin(self, tables: Iterable[Identifier]) -> None:
+    def _begin(self, tables: Sequence[Identifier]) -> None:
+        """A table that is truncated or rewritten after the snapshot was taken reads as empty, so none may be."""
         connection = self._connection
         connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
         connection.read_only = True
-        settings = (SQL("SET LOCAL {} = {}").format(Identifier(name), value) for name, value in _SETTINGS.items())
-        connection.execute(SQL("; ").join(settings))
-        # A table that is truncated and filled again after the snapshot was taken reads as empty. So the
-        # locks come before the first SELECT, which takes it. A table that is missing is reported when read.
-        for table in tables:
-            with suppress(psycopg.ProgrammingError), connection.transaction():
-                connection.execute(SQL("LOCK TABLE {} IN ACCESS SHARE MODE").format(table))
-        connection.execute(_NO_IDLE_LIMIT)
+        settings = (_SETTINGS | libpq.reading_settings(connection)).items()
+        for _ in range(_TRIES):
+            connection.execute(SQL("; ").join(SQL("SET LOCAL {} = {}").format(Identifier(n), v) for n, v in settings))
+            # The locks come before the first SELECT, which takes the snapshot.
+            unlocked = [table for table in tables if not self._attempt(_LOCK.format(table))]
+            connection.execute(_NO_IDLE_LIMIT)
+            # LOCK refuses a role with only column grants, and on Greenplum a view. To read it locks it too, but late.
+            late = [table for table in unlocked if self._attempt(_NO_ROWS.format(table))]
+            if not (late and connection.execute(_REWRITTEN).fetchall()):
+                return
+            connection.rollback()
+        raise ServiceError(f"The source {self.label} keeps rewriting its tables. Nothing is lost; run again later.")
+
+    def _attempt(self, statement: Composed) -> bool:
+        """A table that is missing or unreadable is reported when its turn comes."""
+        try:
+            with self._connection.transaction():
+                self._connection.execute(statement)
+        except (psycopg.ProgrammingError, psycopg.NotSupportedError, psycopg.errors.ObjectNotInPrerequisiteState):
+            return False
+        return True
 
     @contextmanager
     def reading(self, what: str) -> Iterator[None]:
@@ -73,7 +95,7 @@ class Session:
         try:
             with self._connection.transaction(force_rollback=True):
                 self._connection.execute(_NO_ROW_SECURITY)
-                self.query(SQL("SELECT 1 FROM {} LIMIT 0").format(table))
+                self.query(_NO_ROWS.format(table))
         except psycopg.errors.InsufficientPrivilege:
             return True
         return False

@@ -20,23 +20,7 @@ from rowfate.landing.source import Chunk
 _CHUNK_BYTES = 8 * 2**20
 _CHUNK_ROWS = 200_000
 
-#: Each column with the type under its domains, if any.
-_COLUMNS = SQL("""
-    WITH RECURSIVE typed AS (
-        SELECT attnum, attname, attnotnull, atttypid AS type_id
-        FROM pg_catalog.pg_attribute
-        JOIN pg_catalog.pg_class AS c ON c.oid = attrelid
-        JOIN pg_catalog.pg_namespace AS n ON n.oid = relnamespace
-        WHERE nspname = {schema} AND relname = {name} AND relkind IN ('r', 'p', 'v', 'm', 'f')
-            AND attnum > 0 AND NOT attisdropped
-        UNION ALL
-        SELECT attnum, attname, attnotnull, typbasetype
-        FROM typed JOIN pg_catalog.pg_type AS t ON t.oid = type_id AND typtype = 'd'
-    )
-    SELECT attname, typname, attnotnull
-    FROM typed JOIN pg_catalog.pg_type AS t ON t.oid = type_id AND typtype <> 'd'
-    ORDER BY attnum
-""")
+_COLUMNS = SQL(libpq.columns_query("nspname = {schema} AND relname = {name} AND relkind IN ('r', 'p', 'v', 'm', 'f')"))
 #: As they print, these are `t` and `f`, text padded with spaces, and amounts with a currency sign.
 _CASTS = {"bool": SQL("::text"), "bpchar": SQL("::text"), "money": SQL("::numeric")}
 _FLOATS = {"float4": "real", "float8": "double precision"}
@@ -60,7 +44,10 @@ class SourceTable:
         self.session = session
         self.name = f"{schema}.{name}"
         self.sql = SQL("{} AS source").format(Identifier(schema, name))
-        self.columns = [SourceColumn(*row) for row in session.query(_COLUMNS.format(schema=schema, name=name))]
+        self.columns = [
+            SourceColumn(column, type_name, is_required)
+            for _, column, is_required, _, type_name, _ in session.query(_COLUMNS.format(schema=schema, name=name))
+        ]
         if not self.columns:
             raise RefusedError(
                 f"The source {session.label} has no table {self.name}. Create it, or correct the source's "
