@@ -156,3 +156,31 @@ def test_keys_that_share_a_fingerprint_keep_their_own_fates(project, monkeypatch
     project.write("t/2.csv", ["id,v", "2,2", "22,2", "13,2", "4,1", "4,2", "14,2"])
     assert project.fates() == {"read": 6, "inserted": 4, "updated": 1, "superseded": 1}
     assert project.table("t", "id, v") == [(1, 1), (2, 2), (3, 1), (4, 2), (11, 1), (13, 2), (14, 2), (22, 2)]
+
+
+def staged(project, columns, engine="MergeTree"):
+    project.rows("CREATE DATABASE stg")
+    stamps = "_load_id String DEFAULT 'a', _load_ts DateTime DEFAULT now()"
+    project.rows(f"CREATE TABLE stg.t ({columns}, {stamps}) ENGINE = {engine} ORDER BY id")
+
+
+def test_large_floats_gain_no_digit_and_an_ephemeral_column_is_passed_over(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, v: text, w: text}}", source="{type: staged}")
+    staged(project, "id Int32, v Float64, w Nullable(Float32), unstored String EPHEMERAL")
+    project.rows("INSERT INTO stg.t (id, v, w) VALUES (1, 1e20, 123456789), (2, -1e21, NULL), (3, inf, 1e30)")
+    project.fates()
+    assert project.table("t", "v, w") == [(str(-(10**21)), None), (str(10**20), "123456792"), ("inf", "1e30")]
+
+
+@pytest.mark.parametrize(
+    ("engine", "version", "is_warned_of"),
+    [("Replacing", "", True), ("Replacing", "version: v, ", False), ("Summing", "version: v, ", True), ("", "", False)],
+)
+def test_stg_that_merges_rows_is_warned_of(project, engine, version, is_warned_of):
+    project.contract(
+        f"t: {{load: upsert, key: [id], {version}columns: {{id: int32, v: int32}}}}", source="{type: staged}"
+    )
+    staged(project, "id Int32, v Int32", f"{engine}MergeTree")
+    project.rows("INSERT INTO stg.t (id, v) VALUES (1, 1)")
+    assert any("without FINAL" in warning for warning in project.run().warnings) == is_warned_of
+    assert ("without FINAL" in project.cli("init", "stg", "--staged").err) == bool(engine)

@@ -15,6 +15,7 @@ from rowfate.drafting.tables import draft_table
 from rowfate.engines.connection import Engine
 from rowfate.engines.tables import Relation
 from rowfate.errors import RefusedError, StatementError, UsageError
+from rowfate.loading.warnings import about_merging
 from rowfate.wording import first_few
 
 log = logging.getLogger(__name__)
@@ -82,6 +83,8 @@ def _table(engine: Engine, relation: Relation) -> DraftTable:
             sample.notes.doubts.append(f"There is no {_STAMPS[option][0]}. Name its like as the source's {option}.")
     table = draft_table(sample, str(relation), "upsert", "a decimal point" if payload else None)
     table.options["source"] = source
+    if merging := engine.merging(relation):
+        table.notes.doubts += about_merging(merging, has_version=False)
     return table
 
 

@@ -97,6 +97,10 @@ class Engine(ABC):
     def tables(self, schema: str) -> list[str] | None:
         """The tables and views of a schema; None if there is no such schema."""
 
+    def merging(self, table: Relation) -> str | None:
+        """How the engine, in its own time, makes one row of several in a table, if it does."""
+        return None
+
     def partitions(self, schema: str) -> list[str]:
         """Those of its tables whose rows another of them shows too, with all their columns."""
         return []

@@ -51,6 +51,8 @@ def about_input(
     doubts_fields = is_untried or work.kind == "rebuild"
     if doubts_fields and not reread:
         yield from _about_keys_never_found(context, layout, work, typed)
+    if doubts_fields and not table.is_landed and (merging := engine.merging(stg.relation)):
+        yield from about_merging(merging, has_version=table.version is not None)
     if unknown or doubts_fields:
         yield from _about_marker(context, layout, work, unknown)
     yield from about_history(stg, is_first=last is None)
@@ -163,6 +165,16 @@ def _about_keys_never_found(context: Context, layout: Layout, work: Work, typed:
     if rows and empty:
         paths = first_few([".".join(column.field) for column in empty], _MOST_NAMED)
         yield f"No row has a value for {paths}. Mend the column's `field` and rebuild, or set `may_be_absent`."
+
+
+def about_merging(kind: str, *, has_version: bool) -> Iterator[str]:
+    """`kind` is how the STG table's engine merges rows. A `version` ranks those that it would replace."""
+    if not (kind == "Replacing" and has_version):
+        ranking = "set `version`, or " if kind == "Replacing" else ""
+        yield (
+            f"Its STG table is a {kind}MergeTree, and is read without FINAL, so a row that is yet to be merged away "
+            f"can win. To prevent that, {ranking}name a view with FINAL as the `stg_table`."
+        )
 
 
 def about_history(stg: Stg, *, is_first: bool) -> list[str]:

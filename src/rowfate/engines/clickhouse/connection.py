@@ -34,6 +34,9 @@ SETTINGS = {
     "precise_float_parsing": "1",
     "short_circuit_function_evaluation": "enable",
     "enable_time_time64_type": "1",
+    "data_type_default_nullable": "0",
+    "empty_result_for_aggregation_by_empty_set": "0",
+    "apply_deleted_mask": "1",
     # A statement that has returned is done, and an identical insert is not swallowed.
     "async_insert": "0",
     "insert_deduplicate": "0",
@@ -47,6 +50,11 @@ SETTINGS = {
     "output_format_json_quote_denormals": "1",
     "output_format_json_quote_64bit_integers": "0",
     "output_format_json_escape_forward_slashes": "0",
+    "output_format_json_quote_64bit_floats": "0",
+    "output_format_json_named_tuples_as_objects": "1",
+    "output_format_json_map_as_array_of_tuples": "0",
+    "bool_true_representation": "true",
+    "bool_false_representation": "false",
     # Room for wide tables and many batches.
     "max_query_size": "1000000000",
     "max_ast_elements": "5000000",
@@ -106,9 +114,15 @@ class ClickHouse(Engine):
 
     def columns(self, table: Relation) -> dict[str, str]:
         text = self.dialect.literal
-        where = f"database = {text(table.schema)} AND table = {text(table.name)}"
+        where = f"database = {text(table.schema)} AND table = {text(table.name)} AND default_kind <> 'EPHEMERAL'"
         listing = f"SELECT name, type FROM system.columns WHERE {where} ORDER BY position"
         return dict((self.ask_again(table, listing) if table.schema == LEDGER_SCHEMA else self.ask(listing)).rows)
+
+    def merging(self, table: Relation) -> str | None:
+        text = self.dialect.literal
+        own = f"database = {text(table.schema)} AND name = {text(table.name)}"
+        kind = "extract(engine, 'Replacing|Collapsing|Summing|Aggregating|Coalescing')"
+        return next((found for (found,) in self.query(f"SELECT {kind} FROM system.tables WHERE {own}") if found), None)
 
     def enforces_key(self, spec: TableSpec) -> bool:
         """Every read is under FINAL, which leaves one row of each sorting key."""

@@ -151,7 +151,7 @@ class ClickHouseDialect(Dialect):
         if digits := re.match("Float(32|64)", bare):
             # A float this large is spelled with zeros for its last digits, which an integer column would believe.
             is_padded = f"abs({column}) BETWEEN {2**24 if digits[1] == '32' else 2**53} AND 1e21"
-            return f"if({is_padded}, toString(toInt128(toFloat64({column}))), {text})"
+            return f"if({is_padded}, toDecimalString({column}, 0), {text})"
         return text
 
     def escaping(self, column: str, native_type: str) -> tuple[str, str] | None:
