@@ -285,5 +285,6 @@ def test_a_loaded_snapshot_that_shrinks_in_stg_is_read_again_only_if_asked_for(p
     [warning] = project.run().warnings
     assert "has lost 1 row in STG" in warning
     assert project.table("s", "id") == [(1,), (2,)]
+    assert "--stg-batch-id d1" in project.call("rebuild", "s").error
     assert project.cli(*shlex.split(warning.partition("now: ")[2])[1:]).status == 0
     assert (project.table("s", "id"), project.run().warnings) == ([(1,)], [])

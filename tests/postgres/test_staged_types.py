@@ -108,7 +108,16 @@ def test_a_date_before_the_year_one_is_not_taken_to_have_a_time(project):
     assert project.table("t_errors", "error_rule")[0][0].startswith("is not a valid date")
 
 
-def test_a_source_that_cannot_be_locked_ahead_is_not_read_while_it_is_refilled(project, analyst):
+@pytest.mark.parametrize(
+    "refill",
+    [
+        "TRUNCATE other.base",
+        "DROP TABLE other.base CASCADE; CREATE TABLE other.base (id int);"
+        "CREATE VIEW other.t AS SELECT id FROM other.base; GRANT SELECT (id) ON other.t TO PUBLIC",
+    ],
+    ids=["truncated", "made anew"],
+)
+def test_a_source_that_cannot_be_locked_ahead_is_not_read_while_it_is_refilled(project, analyst, refill):
     """Greenplum cannot lock a view, nor PostgreSQL one of which the role may read only columns."""
     project.rows(f"""
         CREATE SCHEMA other; CREATE TABLE other.base AS SELECT 1 AS id; CREATE VIEW other.t AS SELECT id FROM other.base;
@@ -117,12 +126,14 @@ def test_a_source_that_cannot_be_locked_ahead_is_not_read_while_it_is_refilled(p
     source = f"{{type: postgres, url: '{project.url}?options=-c%20role%3D{analyst}', schema: other}}"
     project.contract("t: {load: upsert, key: [id], columns: {id: int32}}", source=source)
     with psycopg.connect(project.url) as writer, ThreadPoolExecutor(1) as thread:
-        writer.execute("TRUNCATE other.base; INSERT INTO other.base VALUES (2), (3)")
+        writer.execute(f"{refill}; INSERT INTO other.base VALUES (2), (3)")
         running = thread.submit(project.run)
         while not (running.done() or writer.execute("SELECT 1 FROM pg_locks WHERE NOT granted").fetchall()):
             time.sleep(0.01)
         writer.commit()
-        running.result()
+        with pytest.raises(rowfate.ServiceError, match="truncated or made anew"):
+            running.result()
+    project.fates()
     assert project.table("t", "id") == [(2,), (3,)]
 
 

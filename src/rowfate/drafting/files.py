@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from rowfate.contract.names import fold
 from rowfate.drafting.draft import Draft
 from rowfate.drafting.footers import reject_footers, take_footers
-from rowfate.drafting.grouping import Group, alone, group_files, is_dated, job_of, out_of_order, unsortable_date
+from rowfate.drafting.grouping import Group, alone, date_in, group_files, job_of, out_of_order, unsortable_date
 from rowfate.drafting.inputs import Input, open_input, sample_inputs
 from rowfate.drafting.nulls import take_nulls
 from rowfate.drafting.quoting import with_likelier_quoting
@@ -129,7 +129,7 @@ def _note_names(sample: Sample, group: Group) -> None:
     notes, names = sample.notes, [file.name for file in group.files]
     misplaced, date = out_of_order(names), unsortable_date(names)
     if "*" not in group.path:
-        if is_dated(Path(group.path).name):
+        if date_in(Path(group.path).name):
             notes.doubts.append("Only this file is read. If others will follow, put * for the date in `path`.")
     elif misplaced or date:
         example = "here {} comes after {}".format(*misplaced) if misplaced else f"names with {date!r} do not sort by it"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-from contextlib import suppress
 from itertools import product
 
 import pyarrow as pa
@@ -12,6 +11,7 @@ import pyarrow.compute as pc
 
 from rowfate.contract.types import TEXT
 from rowfate.drafting.draft import DraftTable
+from rowfate.drafting.readings import matching
 from rowfate.drafting.sample import Field, Sample
 from rowfate.wording import counted
 
@@ -20,6 +20,8 @@ _TOTALS = (
     r"|итого?\b|всего\b|общий итог"
 )
 _FOOTER_ROWS, _FEWEST_SUMMED = 5, 3
+#: A sheet adds its values up before it rounds them.
+_ROUNDING = 1e-3
 _NUMBER = re.compile(r"[-+]?[0-9][0-9.,'\s]*")
 
 
@@ -58,11 +60,11 @@ def _is_bare_sum(cells: dict[str, str], sample: Sample, first_row: int, row: int
     if not is_bare or row - first_row < _FEWEST_SUMMED:
         return False
     for field, mark in product((field for field in sample.fields if field.name in cells), ".,"):
-        digits = pc.replace_substring_regex(field.values[first_row : row + 1], f"[^-0-9{mark}]", "")
-        with suppress(pa.ArrowInvalid):
-            numbers = pc.replace_substring(digits, mark, ".").cast(pa.float64())
-            if (total := numbers[-1].as_py()) and math.isclose(pc.sum(numbers[:-1]).as_py() or 0, total):
-                return True
+        texts = field.values[first_row : row + 1]
+        digits = pc.replace_substring(pc.replace_substring_regex(texts, f"[^-0-9{mark}]", ""), mark, ".")
+        numbers = pc.if_else(matching(digits, r"-?[0-9]+\.?[0-9]*"), digits, "0").cast(pa.float64())
+        if (total := numbers[-1].as_py()) and math.isclose(pc.sum(numbers[:-1]).as_py() or 0, total, rel_tol=_ROUNDING):
+            return True
     return False
 
 

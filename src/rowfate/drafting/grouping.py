@@ -17,12 +17,13 @@ _SERIAL = r"[0-9](?:[0-9_.T:-]*[0-9])?"
 #: What differs from job to job: all that follows Spark's `part-`, a UUID, or a hash.
 _GENERATED = r"(?:(?<=^part-)|(?<=/part-))[0-9][^/]*$|(?i:[0-9a-f]{8}(?:-?[0-9a-f]{4}){4}[0-9a-f]{8,})"
 _YEAR_LAST = re.compile(r"(?<![0-9])([0-9]{2})[._-]([0-9]{2})[._-]([0-9]{4})(?![0-9])")
-_YEAR_FIRST = re.compile(r"(?<![0-9])20[0-9]{2}[._-]?(?:0[1-9]|1[0-2])")
-#: Dates that do not sort by time, however those seen so far do: 31122024, 31.12.24, Dec.
-_UNSORTABLE_DATE = re.compile(
-    r"(?<![0-9.])(?:[0-3][0-9][._-]?[0-3][0-9][._-]?20[2-9][0-9]|[0-3][0-9]\.[01][0-9]\.[0-9]{2})(?![0-9])"
-    r"|(?i:(?<![a-z])(?:jan|feb|mar|apr|may|june?|july?|aug|sept?|oct|nov|dec)(?![a-z]))"
+_YEAR, _MONTH = "(?:19|20)[0-9]{2}", "(?:0[1-9]|1[0-2])"
+#: The first date in a name counts. `late` is one that does not sort by time: 31122024, 31.12.24, 12-2024.
+_DATE = re.compile(
+    rf"(?<![0-9])(?:(?P<late>[0-3][0-9][._-]?[0-3][0-9][._-]?20[2-9][0-9]|[0-3][0-9]\.{_MONTH}\.[0-9]{{2}}"
+    rf"|{_MONTH}[._-]?20[2-9][0-9])(?![0-9])|{_YEAR}[._-]?{_MONTH})"
 )
+_MONTH_NAME = re.compile(r"(?i)(?<![a-z])(?P<late>jan|feb|mar|apr|may|june?|july?|aug|sept?|oct|nov|dec)(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -79,12 +80,12 @@ def out_of_order(names: Sequence[str]) -> tuple[str, str] | None:
 
 def unsortable_date(names: Sequence[str]) -> str | None:
     """The first, if every name has one."""
-    found = [None if _YEAR_FIRST.search(name) else _UNSORTABLE_DATE.search(name) for name in names]
-    return found[0][0] if found[0] and all(found) else None
+    found = [date and date["late"] for date in map(date_in, names)]
+    return found[0] if all(found) else None
 
 
-def is_dated(name: str) -> bool:
-    return bool(_YEAR_FIRST.search(name) or _UNSORTABLE_DATE.search(name))
+def date_in(name: str) -> re.Match[str] | None:
+    return _DATE.search(name) or _MONTH_NAME.search(name)
 
 
 def job_of(name: str) -> str:

@@ -173,7 +173,7 @@ def about_merging(kind: str, *, has_version: bool) -> Iterator[str]:
         ranking = "set `version`, or " if kind == "Replacing" else ""
         yield (
             f"Its STG table is a {kind}MergeTree, and is read without FINAL, so a row that is yet to be merged away "
-            f"can win. To prevent that, {ranking}name a view with FINAL as the `stg_table`."
+            f"can win. To prevent that, {ranking}stage into a plain MergeTree."
         )
 
 

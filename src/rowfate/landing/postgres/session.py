@@ -26,10 +26,10 @@ _LOCK, _NO_ROWS = SQL("LOCK TABLE {} IN ACCESS SHARE MODE"), SQL("SELECT 1 FROM 
 #: The tables that this session has locked, and whose file is not the one that its snapshot knows.
 _REWRITTEN = SQL("""
     SELECT relation FROM pg_catalog.pg_locks LEFT JOIN pg_catalog.pg_class AS c ON c.oid = relation
-    WHERE pid = pg_backend_pid() AND (c.oid IS NULL OR relfilenode NOT IN (0, pg_relation_filenode(c.oid)))
+    WHERE pid = pg_backend_pid()
+        AND (c.oid IS NULL OR (relkind = 'r' AND relfilenode NOT IN (0, pg_relation_filenode(c.oid))))
         AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database())
 """)
-_TRIES = 3
 
 
 class Session:
@@ -55,31 +55,28 @@ class Session:
         return self._connection.info.server_version >= 120_000
 
     def _begin(self, tables: Sequence[Identifier]) -> None:
-        """A table that is truncated or rewritten after the snapshot was taken reads as empty, so none may be."""
+        """A table that is truncated or rewritten after the snapshot was taken reads as empty."""
         connection = self._connection
         connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
         connection.read_only = True
         settings = (_SETTINGS | libpq.reading_settings(connection)).items()
-        for _ in range(_TRIES):
-            connection.execute(SQL("; ").join(SQL("SET LOCAL {} = {}").format(Identifier(n), v) for n, v in settings))
-            # The locks come before the first SELECT, which takes the snapshot.
-            unlocked = [table for table in tables if not self._attempt(_LOCK.format(table))]
-            connection.execute(_NO_IDLE_LIMIT)
-            # LOCK refuses a role with only column grants, and on Greenplum a view. To read it locks it too, but late.
-            late = [table for table in unlocked if self._attempt(_NO_ROWS.format(table))]
-            if not (late and connection.execute(_REWRITTEN).fetchall()):
-                return
-            connection.rollback()
-        raise ServiceError(f"The source {self.label} keeps rewriting its tables. Nothing is lost; run again later.")
+        connection.execute(SQL("; ").join(SQL("SET LOCAL {} = {}").format(Identifier(n), v) for n, v in settings))
+        # So the locks come before the first SELECT, which takes it.
+        self._unlocked = [table for table in tables if self._attempt(_LOCK.format(table)) is None]
+        connection.execute(_NO_IDLE_LIMIT)
+        # LOCK refuses a role with only column grants, and on Greenplum a view. A read locks those too, but late.
+        for table in self._unlocked:
+            self._attempt(_NO_ROWS.format(table))
 
-    def _attempt(self, statement: Composed) -> bool:
-        """A table that is missing or unreadable is reported when its turn comes."""
+    def _attempt(self, statement: SQL | Composed) -> psycopg.Cursor | None:
+        """None if the server refuses it. A table that is missing or unreadable is reported when its turn comes."""
         try:
             with self._connection.transaction():
-                self._connection.execute(statement)
-        except (psycopg.ProgrammingError, psycopg.NotSupportedError, psycopg.errors.ObjectNotInPrerequisiteState):
-            return False
-        return True
+                return self._connection.execute(statement)
+        except psycopg.Error as error:
+            if libpq.is_passing(error):
+                raise
+            return None
 
     @contextmanager
     def reading(self, what: str) -> Iterator[None]:
@@ -100,8 +97,8 @@ class Session:
             return True
         return False
 
-    def copy(self, select: Composed) -> Generator[Buffer]:
-        """Each row as a CSV record, in which only NULL is not quoted."""
+    def copy(self, table: Identifier, select: Composed) -> Generator[Buffer]:
+        """Each row of a SELECT from that table as a CSV record, in which only NULL is not quoted."""
         connection = self._connection
         statement = SQL("COPY ({}) TO STDOUT (FORMAT csv, FORCE_QUOTE *)").format(select).as_bytes(connection)
         # Such a database stores any bytes, and would fail the whole COPY on one row that is not UTF-8.
@@ -111,6 +108,12 @@ class Session:
                 connection.execute("SET LOCAL client_encoding = 'SQL_ASCII'")
             with connection.cursor().copy(statement) as copy:
                 yield from copy
+            # In here, since the rollback gives up the locks that COPY took.
+            if table in self._unlocked and (rewritten := self._attempt(_REWRITTEN)) and rewritten.fetchall():
+                raise ServiceError(
+                    f"A table of the source {self.label} was truncated or made anew as the landing began, so it may "
+                    "have read as empty. Nothing is lost; run again."
+                )
 
     def close(self) -> None:
         self._connection.close()
