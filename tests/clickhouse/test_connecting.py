@@ -85,14 +85,23 @@ def test_a_server_too_old_for_the_sql_is_refused(bridge, statement, instead, cau
 
 
 def test_unknown_settings_are_left_out_and_fixed_ones_are_named(bridge):
-    settings = "SELECT name, value, toUInt8(name = '{}') AS readonly FROM system.settings WHERE name != 'async_insert'"
-    bridge.fault("system.settings", "rewrite", sql=settings.format(""))
+    entry = "[name, value, toString(toUInt8(name = '{}'))]"
+    settings = f"SELECT groupArray({entry}) FROM system.settings WHERE name != 'async_insert'"
+    bridge.fault("groupArray.*system.settings", "rewrite", sql=settings.format(""))
     rowfate.connect(bridge.url()).close()
     sent = bridge.statements()[-1]["settings"]
     assert sent["join_use_nulls"] == "1"
     assert "async_insert" not in sent
-    bridge.fault("system.settings", "rewrite", sql=settings.format("join_use_nulls"))
+    bridge.fault("groupArray.*system.settings", "rewrite", sql=settings.format("join_use_nulls"))
     assert "join_use_nulls" in failure(bridge.url())
+
+
+def test_the_users_profile_changes_no_answer(connect):
+    """See `AWKWARD`, whose `limit` also cuts short the list of the settings that the server knows."""
+    engine = connect()
+    joined = "SELECT number % 2, count() FROM numbers(4) AS a JOIN numbers(4) AS b ON a.number % 2 = b.number % 2"
+    assert engine.query(f"{joined} GROUP BY 1 ORDER BY 1") == [(0, 4), (1, 4)]
+    assert engine.query("SELECT count(), toString(true), timezone() FROM numbers(0)") == [(0, "true", "UTC")]
 
 
 def test_a_server_that_clamps_dates_rejects_them(bridge, served):

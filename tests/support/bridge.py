@@ -28,7 +28,6 @@ USER, PASSWORD = "loader", "s3cret/p@ss"
 _NODE = "<replica><host>127.0.0.1</host><port>9000</port></replica>"
 _SHARD = f"<shard><internal_replication>true</internal_replication>{_NODE}</shard>"
 _CONFIG = f"""<clickhouse>
-  <timezone>Europe/Moscow</timezone>
   <tcp_port>9000</tcp_port>
   <macros><shard>1</shard><replica>a</replica></macros>
   <remote_servers>
@@ -38,6 +37,23 @@ _CONFIG = f"""<clickhouse>
     <same_macro>{_SHARD * 2}</same_macro>
   </remote_servers>
 </clickhouse>"""
+#: The user's profile, as an administrator may have set it. It holds wherever a statement sends no value of its own.
+AWKWARD = {
+    "compatibility": "23.8",
+    "limit": "1",
+    "aggregate_functions_null_for_empty": "1",
+    "apply_deleted_mask": "0",
+    "bool_true_representation": "yes",
+    "cast_keep_nullable": "1",
+    "data_type_default_nullable": "1",
+    "empty_result_for_aggregation_by_empty_set": "1",
+    "enable_positional_arguments": "0",
+    "group_by_use_nulls": "1",
+    "insert_null_as_default": "0",
+    "join_default_strictness": "ANY",
+    "output_format_json_quote_64bit_floats": "1",
+    "session_timezone": "Europe/Moscow",
+}
 _NOT_SETTINGS = ("query", "query_id", "wait_end_of_query", "database", "client_protocol_version")
 
 
@@ -217,7 +233,7 @@ class _Handler(BaseHTTPRequestHandler):
             format_ = self.headers.get("X-ClickHouse-Format", "TabSeparated")
             if rows is None and (found := re.search(r"\n FORMAT (\w+)$", sql)):
                 sql, format_ = sql[: found.start()], found[1]
-            answer = engine.as_a_server(fault.get("sql", sql), format_, sorted(settings.items()), rows)
+            answer = engine.as_a_server(fault.get("sql", sql), format_, sorted((AWKWARD | settings).items()), rows)
         except RuntimeError as failure:
             error = str(failure)
         except UnicodeDecodeError as failure:

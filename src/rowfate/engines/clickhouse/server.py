@@ -40,13 +40,18 @@ SELECT
   toString(toDate32(toDateTime64('0001-01-01 00:00:00', 6, 'UTC'))),
   toString(toDate32(toDateTime64('9999-12-31 00:00:00', 6, 'UTC')))"""
 _CLAMPED_DAYS = ((date(1900, 1, 1) - date(1970, 1, 1)).days, (date(2299, 12, 31) - date(1970, 1, 1)).days)
-#: A server's profile may set these so that an answer is stale, or is cut short with no error.
+#: A server's profile may set these so that SQL means something else, or an answer is stale or cut short with no error.
 _SETTINGS = {
     "enable_analyzer": "1",
+    "enable_positional_arguments": "1",
+    "insert_null_as_default": "1",
+    "join_default_strictness": "ALL",
     "use_query_cache": "0",
     "enable_parallel_replicas": "0",
     "do_not_merge_across_partitions_select_final": "0",
     "limit": "0",
+    "read_overflow_mode_leaf": "throw",
+    "timeout_overflow_mode_leaf": "throw",
     **{
         f"{limit}_overflow_mode": "throw"
         for limit in ("read", "result", "timeout", "set", "join", "group_by", "sort", "distinct", "transfer")

@@ -33,6 +33,8 @@ _SETTINGS = {
     "http_headers_progress_interval_ms": "20000",
     "http_write_exception_in_output_format": "0",
 }
+#: In one row: a `limit` in the user's profile would cut a list short, as it does the client's own.
+_LIST_SETTINGS = "SELECT groupArray([name, value, toString(readonly)]) FROM system.settings"
 _WRONG_LOGIN = ("AUTHENTICATION_FAILED", "REQUIRED_PASSWORD", "UNKNOWN_USER", "WRONG_PASSWORD")
 _LATE_ERROR = re.compile(rb"Code: \d+\. DB::\w*Exception: .*\([A-Z_0-9]+\)", re.DOTALL)
 
@@ -49,12 +51,14 @@ class Transport:
         self._settings: dict[str, str] = {}
         self._client = self._briefly(self._in_background(self._connect))
         self.version: str = self._client.server_version or ""
+        [(listed,)] = self.query(_LIST_SETTINGS)
+        self._known = {name for name, _, _ in listed}
+        self._fixed = {name: value for name, value, readonly in listed if readonly != "0"}
 
     def use(self, settings: Mapping[str, str]) -> None:
         """Send these with every statement, but for those that the server does not know."""
-        known = self._client.server_settings
-        wanted = {name: value for name, value in {**_SETTINGS, **settings}.items() if name in known}
-        if fixed := [name for name, value in wanted.items() if known[name].readonly and known[name].value != value]:
+        wanted = {name: value for name, value in {**_SETTINGS, **settings}.items() if name in self._known}
+        if fixed := [name for name, value in wanted.items() if self._fixed.get(name, value) != value]:
             raise UsageError(
                 f"{self._label} does not let this user change settings that rowfate depends on, such as {fixed[0]}. "
                 "Lift the constraint. A user who may only read needs `readonly = 2`."
