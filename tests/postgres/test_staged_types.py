@@ -205,6 +205,17 @@ class TestOnGreenplum:
         project.fates()
         assert [row.values["place"] for row in project.call("trace", "t", 1).rows] == ["(1,2)"]
 
+    @pytest.mark.parametrize(
+        "stg", ["TABLE stg.t AS TABLE stg.raw DISTRIBUTED REPLICATED", "VIEW stg.t AS TABLE stg.raw LIMIT 9"]
+    )
+    def test_documents_that_are_parsed_on_the_coordinator_are_traced(self, project, stg):
+        documents = """unnest(ARRAY['{"id": 1}', '{"id": 1, broken}'])"""
+        project.rows(f"CREATE TABLE stg.raw AS SELECT {documents} AS doc, {STAMPS}; CREATE {stg}")
+        table = "t: {load: upsert, key: [id], max_rejects: 1, columns: {id: int32}}"
+        project.contract(table, source="{type: staged, payload: doc}")
+        assert project.fates() == {"read": 2, "inserted": 1, "rejected": 1}
+        assert [row.standing for row in project.call("trace", "t", 1).rows] == ["current"]
+
     def test_a_fault_in_an_external_table_is_placed(self, project):
         project.rows("""
             CREATE EXTERNAL WEB TABLE stg.t (id text, _load_id text, _load_ts timestamp)

@@ -78,6 +78,10 @@ class Engine(ABC):
     def query(self, sql: str) -> list[tuple[Any, ...]]:
         return self.ask(sql).rows
 
+    def query_staged(self, sql: str) -> list[tuple[Any, ...]]:
+        """For a query that parses staged rows."""
+        return self.query(sql)
+
     def scalar(self, sql: str) -> Any:
         return self.query(sql)[0][0]
 

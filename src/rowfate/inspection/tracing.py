@@ -163,5 +163,5 @@ class _Search:
                 row[: len(stamps)],
                 {c.name: as_typed(value, c) for c, value in zip(columns, row[len(stamps) :], strict=True)},
             )
-            for row in self._engine.query(select([*stamps, *typed], source, where, *tail))
+            for row in self._engine.query_staged(select([*stamps, *typed], source, where, *tail))
         ]

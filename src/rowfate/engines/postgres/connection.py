@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import psycopg
 from psycopg.abc import AdaptContext, Buffer
@@ -118,6 +118,14 @@ class Postgres(Engine):
         if others:
             log.warning("Warning: The text holds more than one query. All were run, and only the first is answered.")
         return first
+
+    def query_staged(self, sql: str) -> list[tuple[Any, ...]]:
+        """If Greenplum gathers rows before it parses them, as from a view, only a cursor lets it catch an error."""
+        if self.name != "Greenplum":  # A cursor would cost PostgreSQL its parallel scans.
+            return self.query(sql)
+        log.debug("%s", sql)
+        with self._translating(), self._connection.transaction(), self._connection.cursor("staged") as cursor:
+            return cursor.execute(sql.encode()).fetchall()
 
     def append(self, table: Relation, rows: pa.Table) -> None:
         from rowfate.engines.postgres import copying  # A pipeline that only reads STG need not import Arrow.
