@@ -20,7 +20,7 @@ _TOTALS = (
     r"|итого?\b|всего\b|общий итог"
 )
 _FOOTER_ROWS, _FEWEST_SUMMED = 5, 3
-#: A sheet adds its values up before it rounds them.
+#: The greatest share of a total that rounding is taken to explain.
 _ROUNDING = 1e-3
 _NUMBER = re.compile(r"[-+]?[0-9][0-9.,'\s]*")
 
@@ -62,8 +62,12 @@ def _is_bare_sum(cells: dict[str, str], sample: Sample, first_row: int, row: int
     for field, mark in product((field for field in sample.fields if field.name in cells), ".,"):
         texts = field.values[first_row : row + 1]
         digits = pc.replace_substring(pc.replace_substring_regex(texts, f"[^-0-9{mark}]", ""), mark, ".")
-        numbers = pc.if_else(matching(digits, r"-?[0-9]+\.?[0-9]*"), digits, "0").cast(pa.float64())
-        if (total := numbers[-1].as_py()) and math.isclose(pc.sum(numbers[:-1]).as_py() or 0, total, rel_tol=_ROUNDING):
+        numbers = pc.if_else(matching(digits, r"-?(?:[0-9]+\.?|\.[0-9])[0-9]*"), digits, "0").cast(pa.float64())
+        if not (total := numbers[-1].as_py()):
+            continue
+        # A sheet adds its values up before it rounds each by up to half of its last digit.
+        rounding = len(numbers) / 2 * 0.1 ** len(digits[-1].as_py().partition(".")[2])
+        if math.isclose(pc.sum(numbers[:-1]).as_py() or 0, total, abs_tol=min(rounding, abs(total) * _ROUNDING)):
             return True
     return False
 

@@ -21,7 +21,7 @@ _YEAR, _MONTH = "(?:19|20)[0-9]{2}", "(?:0[1-9]|1[0-2])"
 #: The first date in a name counts. `late` is one that does not sort by time: 31122024, 31.12.24, 12-2024.
 _DATE = re.compile(
     rf"(?<![0-9])(?:(?P<late>[0-3][0-9][._-]?[0-3][0-9][._-]?20[2-9][0-9]|[0-3][0-9]\.{_MONTH}\.[0-9]{{2}}"
-    rf"|{_MONTH}[._-]?20[2-9][0-9])(?![0-9])|{_YEAR}[._-]?{_MONTH})"
+    rf"|{_MONTH}[._-]?20[2-9][0-9](?![._-]{_MONTH}(?![0-9])))(?![0-9])|{_YEAR}[._-]?{_MONTH})"
 )
 _MONTH_NAME = re.compile(r"(?i)(?<![a-z])(?P<late>jan|feb|mar|apr|may|june?|july?|aug|sept?|oct|nov|dec)(?![a-z])")
 
