@@ -14,9 +14,14 @@ import pytest
 
 import rowfate
 from rowfate import libpq
+from rowfate.landing.postgres.session import Session
 from tests.conftest import ENGINES
 
 STAMPS = "'a'::text AS _load_id, now() AS _load_ts"
+#: Other tests may wait in other databases of the same server.
+WAITING = (
+    "SELECT 1 FROM pg_locks JOIN pg_database d ON d.oid = database WHERE NOT granted AND datname = current_database()"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -117,24 +122,43 @@ def test_a_date_before_the_year_one_is_not_taken_to_have_a_time(project):
     ],
     ids=["truncated", "made anew"],
 )
-def test_a_source_that_cannot_be_locked_ahead_is_not_read_while_it_is_refilled(project, analyst, refill):
+@pytest.mark.parametrize("cursor", ["", ", cursor: id, lookback: 0"], ids=["whole", "cursor"])
+def test_a_source_that_cannot_be_locked_ahead_is_not_read_while_it_is_refilled(project, analyst, refill, cursor):
     """Greenplum cannot lock a view, nor PostgreSQL one of which the role may read only columns."""
     project.rows(f"""
         CREATE SCHEMA other; CREATE TABLE other.base AS SELECT 1 AS id; CREATE VIEW other.t AS SELECT id FROM other.base;
         GRANT USAGE ON SCHEMA other TO {analyst}; GRANT SELECT (id) ON other.t TO {analyst}
     """)
-    source = f"{{type: postgres, url: '{project.url}?options=-c%20role%3D{analyst}', schema: other}}"
+    source = f"{{type: postgres, url: '{project.url}?options=-c%20role%3D{analyst}', schema: other{cursor}}}"
     project.contract("t: {load: upsert, key: [id], columns: {id: int32}}", source=source)
     with psycopg.connect(project.url) as writer, ThreadPoolExecutor(1) as thread:
         writer.execute(f"{refill}; INSERT INTO other.base VALUES (2), (3)")
         running = thread.submit(project.run)
-        while not (running.done() or writer.execute("SELECT 1 FROM pg_locks WHERE NOT granted").fetchall()):
+        while not (running.done() or writer.execute(WAITING).fetchall()):
             time.sleep(0.01)
         writer.commit()
         with pytest.raises(rowfate.ServiceError, match="truncated or made anew"):
             running.result()
     project.fates()
     assert project.table("t", "id") == [(2,), (3,)]
+
+
+def test_an_index_that_is_made_during_a_landing_does_not_stop_it(project, analyst, monkeypatch):
+    project.rows(f"""
+        CREATE SCHEMA other; CREATE TABLE other.t AS SELECT 1 AS id;
+        GRANT USAGE ON SCHEMA other TO {analyst}; GRANT SELECT (id) ON other.t TO {analyst}
+    """)
+    source = f"{{type: postgres, url: '{project.url}?options=-c%20role%3D{analyst}', schema: other}}"
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}", source=source)
+    copy = Session.copy
+
+    def index_and_copy(*arguments):
+        with psycopg.connect(project.url) as writer:
+            writer.execute("CREATE INDEX ON other.t (id)")
+        return copy(*arguments)
+
+    monkeypatch.setattr(Session, "copy", index_and_copy)
+    assert project.fates() == {"read": 1, "inserted": 1}
 
 
 @pytest.mark.parametrize("setting", ["array_nulls = off", "standard_conforming_strings = off"])

@@ -59,6 +59,7 @@ class Cursor:
 
     def has_news(self) -> bool:
         if self._is_window_empty:
+            self._table.session.require_intact(self._table.identifier)
             return False
         return self._newest() != self.value or self._fingerprint_of(self.value) != self._fingerprint
 

@@ -23,12 +23,16 @@ _NO_IDLE_LIMIT = SQL(
 )
 _NO_ROW_SECURITY = SQL("SELECT set_config(name, 'off', true) FROM pg_catalog.pg_settings WHERE name = 'row_security'")
 _LOCK, _NO_ROWS = SQL("LOCK TABLE {} IN ACCESS SHARE MODE"), SQL("SELECT 1 FROM {} LIMIT 0")
-#: The tables that this session has locked, and whose file is not the one that its snapshot knows.
+#: The tables that this session has locked, and whose file is not the one that its snapshot knows. Of a relation that is
+#: newer than the snapshot, only `pg_identify_object` can tell that it is no mere index.
 _REWRITTEN = SQL("""
     SELECT relation FROM pg_catalog.pg_locks LEFT JOIN pg_catalog.pg_class AS c ON c.oid = relation
-    WHERE pid = pg_backend_pid()
-        AND (c.oid IS NULL OR (relkind = 'r' AND relfilenode NOT IN (0, pg_relation_filenode(c.oid))))
+    WHERE pid = pg_backend_pid() AND locktype = 'relation'
         AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database())
+        AND CASE
+            WHEN c.oid IS NULL THEN (pg_identify_object('pg_catalog.pg_class'::regclass, relation, 0)).type = 'table'
+            ELSE relkind = 'r' AND relfilenode NOT IN (0, pg_relation_filenode(c.oid))
+        END
 """)
 
 
@@ -67,6 +71,14 @@ class Session:
         # LOCK refuses a role with only column grants, and on Greenplum a view. A read locks those too, but late.
         for table in self._unlocked:
             self._attempt(_NO_ROWS.format(table))
+
+    def require_intact(self, table: Identifier) -> None:
+        """Call it after reading the table, and before trusting that it has no more rows."""
+        if table in self._unlocked and (rewritten := self._attempt(_REWRITTEN)) and rewritten.fetchall():
+            raise ServiceError(
+                f"A table of the source {self.label} was truncated or made anew as the landing began, so it may "
+                "have read as empty. Nothing is lost; run again."
+            )
 
     def _attempt(self, statement: SQL | Composed) -> psycopg.Cursor | None:
         """None if the server refuses it. A table that is missing or unreadable is reported when its turn comes."""
@@ -109,11 +121,7 @@ class Session:
             with connection.cursor().copy(statement) as copy:
                 yield from copy
             # In here, since the rollback gives up the locks that COPY took.
-            if table in self._unlocked and (rewritten := self._attempt(_REWRITTEN)) and rewritten.fetchall():
-                raise ServiceError(
-                    f"A table of the source {self.label} was truncated or made anew as the landing began, so it may "
-                    "have read as empty. Nothing is lost; run again."
-                )
+            self.require_intact(table)
 
     def close(self) -> None:
         self._connection.close()

@@ -43,8 +43,8 @@ class SourceTable:
     def __init__(self, session: Session, schema: str, name: str, table: Table) -> None:
         self.session = session
         self.name = f"{schema}.{name}"
-        self._identifier = Identifier(schema, name)
-        self.sql = SQL("{} AS source").format(self._identifier)
+        self.identifier = Identifier(schema, name)
+        self.sql = SQL("{} AS source").format(self.identifier)
         self.columns = [
             SourceColumn(column, type_name, is_required)
             for _, column, is_required, _, type_name, _ in session.query(_COLUMNS.format(schema=schema, name=name))
@@ -64,7 +64,7 @@ class SourceTable:
         texts = SQL(", ").join(map(self._printed, self.columns))
         select = SQL("SELECT {} FROM {} {}").format(texts, self.sql, clauses or SQL(""))
         first, records = 1, bytearray()
-        with closing(self.session.copy(self._identifier, select)) as rows:
+        with closing(self.session.copy(self.identifier, select)) as rows:
             for number, record in enumerate(rows, 1):
                 if len(record) > limits.ROW_BYTES:
                     raise RefusedError(
