@@ -7,6 +7,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from datetime import date
 from decimal import Decimal
 
 import psycopg
@@ -106,6 +107,23 @@ def test_a_domain_over_a_domain_is_read_as_the_type_under_both(project):
     assert project.table("t", "v") == [(Decimal("1.234"),)]
 
 
+def read_as(project, role, options=""):
+    source = f"{{type: postgres, url: '{project.url}?options=-c%20role%3D{role}', schema: other{options}}}"
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}", source=source)
+
+
+def run_beside(project, refill):
+    """The run begins before the refill commits, and must not believe what it reads."""
+    with psycopg.connect(project.url) as writer, ThreadPoolExecutor(1) as thread:
+        writer.execute(refill)
+        running = thread.submit(project.run)
+        while not (running.done() or writer.execute(WAITING).fetchall()):
+            time.sleep(0.01)
+        writer.commit()
+        with pytest.raises(rowfate.ServiceError, match="truncated or made anew"):
+            running.result()
+
+
 def test_a_date_before_the_year_one_is_not_taken_to_have_a_time(project):
     project.rows(f"CREATE TABLE stg.t AS SELECT date '0044-03-15 BC' AS id, {STAMPS}")
     project.contract("t: {load: upsert, key: [id], columns: {id: date}}", source="{type: staged}")
@@ -129,18 +147,23 @@ def test_a_source_that_cannot_be_locked_ahead_is_not_read_while_it_is_refilled(p
         CREATE SCHEMA other; CREATE TABLE other.base AS SELECT 1 AS id; CREATE VIEW other.t AS SELECT id FROM other.base;
         GRANT USAGE ON SCHEMA other TO {analyst}; GRANT SELECT (id) ON other.t TO {analyst}
     """)
-    source = f"{{type: postgres, url: '{project.url}?options=-c%20role%3D{analyst}', schema: other{cursor}}}"
-    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}", source=source)
-    with psycopg.connect(project.url) as writer, ThreadPoolExecutor(1) as thread:
-        writer.execute(f"{refill}; INSERT INTO other.base VALUES (2), (3)")
-        running = thread.submit(project.run)
-        while not (running.done() or writer.execute(WAITING).fetchall()):
-            time.sleep(0.01)
-        writer.commit()
-        with pytest.raises(rowfate.ServiceError, match="truncated or made anew"):
-            running.result()
+    read_as(project, analyst, cursor)
+    run_beside(project, f"{refill}; INSERT INTO other.base VALUES (2), (3)")
     project.fates()
     assert project.table("t", "id") == [(2,), (3,)]
+
+
+def test_a_cursor_has_news_of_a_part_that_is_refilled_while_the_rest_stays(project, analyst):
+    project.rows(f"""
+        CREATE SCHEMA other; CREATE TABLE other.early AS SELECT 1 AS id; CREATE TABLE other.late (id int);
+        CREATE VIEW other.t AS SELECT id FROM other.early UNION ALL SELECT id FROM other.late;
+        GRANT USAGE ON SCHEMA other TO {analyst}; GRANT SELECT (id) ON other.t TO {analyst}
+    """)
+    read_as(project, analyst, ", cursor: id, lookback: 0")
+    project.fates()
+    run_beside(project, "TRUNCATE other.late; INSERT INTO other.late VALUES (2)")
+    project.fates()
+    assert project.table("t", "id") == [(1,), (2,)]
 
 
 def test_an_index_that_is_made_during_a_landing_does_not_stop_it(project, analyst, monkeypatch):
@@ -148,8 +171,7 @@ def test_an_index_that_is_made_during_a_landing_does_not_stop_it(project, analys
         CREATE SCHEMA other; CREATE TABLE other.t AS SELECT 1 AS id;
         GRANT USAGE ON SCHEMA other TO {analyst}; GRANT SELECT (id) ON other.t TO {analyst}
     """)
-    source = f"{{type: postgres, url: '{project.url}?options=-c%20role%3D{analyst}', schema: other}}"
-    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}", source=source)
+    read_as(project, analyst)
     copy = Session.copy
 
     def index_and_copy(*arguments):
@@ -159,6 +181,19 @@ def test_an_index_that_is_made_during_a_landing_does_not_stop_it(project, analys
 
     monkeypatch.setattr(Session, "copy", index_and_copy)
     assert project.fates() == {"read": 1, "inserted": 1}
+
+
+def test_a_schema_ahead_of_the_catalog_replaces_nothing_built_in_and_still_serves_checks(project):
+    project.rows(f"""
+        CREATE SCHEMA other; CREATE DOMAIN other.date AS timestamp(0);
+        CREATE FUNCTION other.is_even(int) RETURNS bool LANGUAGE sql AS 'SELECT $1 % 2 = 0';
+        CREATE TABLE stg.t AS SELECT generate_series(1, 2) AS id, '2026-01-02'::text AS day, {STAMPS}
+    """)
+    table = "t: {load: upsert, key: [id], columns: {id: int32, day: date}, checks: [{name: even, row: is_even(id)}]}"
+    project.contract(table, source="{type: staged}")
+    with database_default(project, "search_path = other, pg_catalog"):
+        assert project.fates() == {"read": 2, "inserted": 1, "rejected": 1}
+    assert project.table("t", "id, day") == [(2, date(2026, 1, 2))]
 
 
 @pytest.mark.parametrize("setting", ["array_nulls = off", "standard_conforming_strings = off"])

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_ABOUT_SERVER = "SELECT version(), current_setting('server_encoding'), current_schemas(false)"
 #: What a load's results depend on, whatever the server's defaults are.
 _SETTINGS = {
     "standard_conforming_strings": "on",
@@ -64,7 +65,7 @@ class Postgres(Engine):
         self._options, self.wait = libpq.connection_options(url, "The warehouse URL"), wait
         self.name, self.address = "PostgreSQL", libpq.address(self._options)
         self._connect()
-        version, encoding = self.query("SELECT version(), current_setting('server_encoding')")[0]
+        [(version, encoding, path)] = self.query(_ABOUT_SERVER)
         if encoding != "UTF8":
             self.close()
             raise UsageError(f"{self.label} is encoded in {encoding}. rowfate needs a database in UTF8.")
@@ -74,7 +75,7 @@ class Postgres(Engine):
         self.parser, self.json = PostgresParser(sql), PostgresJson(sql) if is_greenplum else ParallelJson(sql)
         self.ddl = greenplum.GreenplumDdl(sql) if is_greenplum else PostgresDdl(sql)
         self.publisher = PostgresPublisher(sql)
-        self._configuration = self._configure(greenplum.TUNING if is_greenplum else _TUNING)
+        self._configuration = self._configure(greenplum.TUNING if is_greenplum else _TUNING, path)
         if "work_mem" in self._configuration:
             sql.hashed_rows = _HASHED_ROWS
 
@@ -85,12 +86,15 @@ class Postgres(Engine):
         for json_type in ("json", "jsonb"):
             self._connection.adapters.register_loader(json_type, TextLoader)
 
-    def _configure(self, tuning: dict[str, str]) -> str:
+    def _configure(self, tuning: dict[str, str], path: list[str]) -> str:
         """Returns one statement that sets up another session alike."""
         unset = "source NOT IN ('client', 'user', 'database', 'database user')"
         known = self.query(f"SELECT name FROM pg_settings WHERE {self.dialect.one_of('name', tuning)} AND {unset}")
         needed = libpq.reading_settings(self._connection) | _SETTINGS
         taken = "; ".join(f"SET {name} = '{value}'" for name, value in needed.items())
+        if "pg_catalog" in path[1:]:
+            # Unnamed, it comes first. Else another schema's `date` or `substr`, such as orafce's, would be used.
+            taken += f"; SET search_path = {', '.join(self.dialect.names(n for n in path if n != 'pg_catalog'))}"
         self.ask(taken)
         for setting in (f"SET {name} = '{tuning[name]}'" for (name,) in known):
             with suppress(StatementError):  # Not every platform takes every one.

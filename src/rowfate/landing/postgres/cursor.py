@@ -58,10 +58,12 @@ class Cursor:
             )
 
     def has_news(self) -> bool:
-        if self._is_window_empty:
-            self._table.session.require_intact(self._table.identifier)
-            return False
-        return self._newest() != self.value or self._fingerprint_of(self.value) != self._fingerprint
+        if not self._is_window_empty and (
+            self._newest() != self.value or self._fingerprint_of(self.value) != self._fingerprint
+        ):
+            return True
+        self._table.session.require_intact(self._table.identifier)
+        return False
 
     def is_past_every_row(self) -> bool:
         return self._is_window_empty and bool(self._first(SQL("1"), SQL("true")))
