@@ -117,6 +117,46 @@ def test_one_query_is_answered_whatever_stands_round_it(project, text):
     assert project.cli("sql", text, "--json").json == [{"a": "; SELECT"}]
 
 
+@pytest.mark.parametrize(
+    ("format_", "lines"), [("JSONCompactEachRow", ['["a"]', '["b"]']), ("CSV", ['"a"', '"b"']), ("RawBLOB", ["ab"])]
+)
+def test_a_query_that_names_its_format_is_answered_line_by_line(project, format_, lines):
+    done = project.cli("sql", f"SELECT arrayJoin(['a', 'b']) FORMAT {format_}", "--json")
+    assert done.json == [{"output": line} for line in lines]
+    assert project.cli("sql", "SELECT 1 AS format ORDER BY format DESC", "--json").json == [{"format": 1}]
+
+
+@pytest.mark.parametrize(
+    ("native_type", "earlier", "later"),
+    [
+        ("UInt32", 1, 2),
+        ("Int64", 1767225600000, 1767225600001),
+        ("UInt64", 1767225600000000, 1767225600000001),
+        ("Float64", 1767225600000, 1767225601000),
+        ("Int64", 20251231235959, 20260101000000),
+        ("String", "'31.12.2025 10:00'", "'01.01.2026 10:00'"),
+    ],
+)
+def test_stamps_that_are_no_times_still_order_their_batches(project, native_type, earlier, later):
+    stage_stamps(project, native_type, f"(1, 'new', 'a', {later}), (1, 'old', 'b', {earlier})")
+    assert (project.run().warnings, project.table("t", "v")) == ([], [("new",)])
+
+
+@pytest.mark.parametrize(
+    ("native_type", "stamp"), [("Int64", 176722560000), ("String", "'01/02/2026'"), ("String", "'10:00:00'")]
+)
+def test_a_stamp_whose_order_would_be_a_guess_is_refused(project, native_type, stamp):
+    stage_stamps(project, native_type, f"(1, 'x', 'a', {stamp})")
+    assert "1 row without a _load_id or a readable _load_ts" in project.run().error
+
+
+def stage_stamps(project, native_type, rows):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, v: text}}", source="{type: staged}")
+    project.rows("CREATE DATABASE stg")
+    project.rows(f"CREATE TABLE stg.t (id Int32, v String, _load_id String, _load_ts {native_type}) ORDER BY id")
+    project.rows(f"INSERT INTO stg.t VALUES {rows}")
+
+
 def test_twins_are_searched_for_in_a_table_that_was_made_anew_so_that_it_can_hold_them(project):
     project.contract("t: {load: upsert, key: [id], columns: {id: int32, v: int32}}")
     project.write("t.csv", ["id,v", "1,1"])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -16,6 +17,8 @@ from rowfate.errors import OutOfMemoryError, RowfateError, ServiceError, Stateme
 
 FORMAT = "JSONCompactEachRowWithNamesAndTypes"
 
+_QUOTE_OR_COMMENT = re.compile(r"""(['"`])(?:\\.|(?!\1).)*+\1|(?:--|# )[^\n]*|/\*.*?\*/""", re.DOTALL)
+_OWN_FORMAT = re.compile(r"\bFORMAT\s+(?!ASC|DESC|END)\w+\s*(?:;|$|SETTINGS\b)", re.IGNORECASE)
 #: Parts of the names of errors that a retry may mend.
 _PASSING_FAULTS = re.compile(
     "TIMEOUT|NETWORK|SOCKET|MEMORY|SPACE|TOO_MANY_(?:PARTS|SIMULTANEOUS|MUTATIONS)|KEEPER|READ_ONLY|CANCELLED|ABORTED"
@@ -35,17 +38,32 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def read_answer(body: bytes) -> Answer:
-    lines = body.decode(errors="replace").split("\n")[:-1]
-    if not lines:
+def read_answer(label: str, body: bytes) -> Answer:
+    if not body:
         return Answer([], [])
     try:
-        names, types, *rows = map(json.loads, lines)
+        names, types, *rows = map(json.loads, _lines(body))
         readers = [_reader(type_name) for type_name in types]
     except (ValueError, TypeError):
-        # A user's query that names its own FORMAT.
-        return Answer(["output"], [(line,) for line in lines])
+        # It may echo the request, password and all.
+        raise ServiceError(
+            f"{label} did not answer as ClickHouse does, so a proxy may have. Nothing is lost; run again when "
+            "requests reach the server."
+        ) from None
     return Answer(names, [tuple(read(value) for read, value in zip(readers, row, strict=True)) for row in rows])
+
+
+def read_users_answer(label: str, sql: str, body: bytes) -> Answer:
+    """An answer in a format of the user's choice is given line by line."""
+    if not (body and _OWN_FORMAT.search(code_of(sql))):
+        with suppress(ServiceError):
+            return read_answer(label, body)
+    return Answer(["output"], [(line,) for line in _lines(body)])
+
+
+def code_of(sql: str) -> str:
+    """Without its comments, texts and quoted names."""
+    return _QUOTE_OR_COMMENT.sub(" ", sql)
 
 
 def read_error(label: str, message: str) -> RowfateError:
@@ -57,6 +75,10 @@ def read_error(label: str, message: str) -> RowfateError:
         kind = OutOfMemoryError if names[-1] == "MEMORY_LIMIT_EXCEEDED" else ServiceError
         return kind(f"{label} failed: {cause.rstrip('.')}. Nothing is lost; run again when that is mended.")
     return StatementError(f"{label} refused a statement: {cause.rstrip('.')}.")
+
+
+def _lines(body: bytes) -> list[str]:
+    return body.decode(errors="replace").removesuffix("\n").split("\n")
 
 
 def _reader(type_name: str) -> Callable[[Any], Any]:

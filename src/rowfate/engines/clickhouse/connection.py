@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, BinaryIO
 
 from rowfate.contract.names import LEDGER_SCHEMA
-from rowfate.engines.clickhouse.answers import read_answer
+from rowfate.engines.clickhouse.answers import read_answer, read_users_answer
 from rowfate.engines.clickhouse.ddl import INTENTS, ClickHouseDdl
 from rowfate.engines.clickhouse.dependents import views_left_wrong
 from rowfate.engines.clickhouse.dialect import ClickHouseDialect
@@ -94,7 +94,11 @@ class ClickHouse(Engine):
 
     def ask(self, sql: str) -> Answer:
         log.debug("%s", sql)
-        return read_answer(self._send(sql))
+        return read_answer(self.label, self._send(sql))
+
+    def ask_for_user(self, sql: str) -> Answer:
+        log.debug("%s", sql)
+        return read_users_answer(self.label, sql, self._send(sql))
 
     def append(self, table: Relation, rows: pa.Table) -> None:
         from pyarrow import ipc  # A pipeline that only reads STG need not import Arrow.

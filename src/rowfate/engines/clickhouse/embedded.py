@@ -19,7 +19,7 @@ from typing import BinaryIO
 import chdb
 
 from rowfate.engines.clickhouse import parts
-from rowfate.engines.clickhouse.answers import FORMAT, read_error
+from rowfate.engines.clickhouse.answers import FORMAT, code_of, read_error
 from rowfate.engines.clickhouse.connection import SETTINGS, ClickHouse
 from rowfate.engines.clickhouse.ddl import INTENTS
 from rowfate.engines.clickhouse.memory import memory_for
@@ -86,7 +86,6 @@ _OPTIONS = "&".join(f"merge_tree.{name}={value}" for name, value in _MERGE_TREE.
 _SWEEP_SECONDS = 30
 #: Statements that change no table but those which they name.
 _NARROW = re.compile(r'(?:INSERT INTO|(?:CREATE|DROP|ALTER|EXCHANGE)[A-Z ]* (?:TABLES?|VIEW)[A-Z ]*) "')
-_QUOTE_OR_COMMENT = re.compile(r"""(['"`])(?:\\.|(?!\1).)*+\1|(?:--|# )[^\n]*|/\*.*?\*/""", re.DOTALL)
 _QUERY = re.compile(r"(?:^|;)[\s(]*+(?:SELECT|WITH|FROM|SHOW|DESC|DESCRIBE|EXPLAIN|EXISTS|CHECK)\b", re.IGNORECASE)
 
 
@@ -160,10 +159,10 @@ class Embedded(ClickHouse):
 
     def ask_for_user(self, sql: str) -> Answer:
         """The engine runs several statements, and their answers come with nothing to tell them apart."""
-        if len(_QUERY.findall(_QUOTE_OR_COMMENT.sub(" ", sql))) > 1:
+        if len(_QUERY.findall(code_of(sql))) > 1:
             raise UsageError("The text holds more than one query, and nothing was run. Give one at a time.")
         try:
-            return self.ask(sql)
+            return super().ask_for_user(sql)
         finally:
             self._folder.answers.clear()
 

@@ -81,7 +81,7 @@ class Transport:
 
     def query(self, sql: str) -> list[tuple[Any, ...]]:
         """For a statement that is quick, and harmless if it runs after this has given up on it."""
-        return read_answer(self._briefly(self.start(sql, ""))).rows
+        return read_answer(self._label, self._briefly(self.start(sql, ""))).rows
 
     def no_answer(self, cause: str | None = None) -> NoAnswerError:
         return NoAnswerError(
