@@ -104,7 +104,7 @@ class _Search:
         classified = classify(self._engine, self._layout, inputs, accept_rejects=False).rows
         typed = nested(self._engine.dialect.finished(classified), "typed")
         stamps = ["_load_id", "_load_ts", "_row", "_rf_origin", "_rf_raw", "_rf_deleted"]
-        found = self._read(stamps, typed, self._has_key)
+        found = self._read(stamps, typed, self._has_key, parses=True)
         return [
             Staged(Arrival(load_ts, load_id, row or 0), origin, raw, values, bool(is_marker))
             for (load_id, load_ts, row, origin, raw, is_marker), values in found
@@ -150,10 +150,10 @@ class _Search:
         ]
 
     def _read(
-        self, stamps: list[str], source: str, where: str | None, *tail: str
+        self, stamps: list[str], source: str, where: str | None, *tail: str, parses: bool = False
     ) -> list[tuple[tuple[Any, ...], dict[str, Any]]]:
         """Each row's stamps, and its typed values by name."""
-        columns = self._table.columns
+        columns, query = self._table.columns, self._engine.query_staged if parses else self._engine.query
         typed = [
             named(self._sql.exposed(self._sql.quote(column.name), column.type), f"_rf_value{number}")
             for number, column in enumerate(columns)
@@ -163,5 +163,5 @@ class _Search:
                 row[: len(stamps)],
                 {c.name: as_typed(value, c) for c, value in zip(columns, row[len(stamps) :], strict=True)},
             )
-            for row in self._engine.query_staged(select([*stamps, *typed], source, where, *tail))
+            for row in query(select([*stamps, *typed], source, where, *tail))
         ]

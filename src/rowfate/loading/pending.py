@@ -117,13 +117,16 @@ class Planner:
         if is_incomplete:
             cause = "STG was pruned" if self._layout.table.is_landed else "STG was pruned or rewritten"
             which = f" of the batch {lost[0]!r}" if lost else ""
-            way_out = f"or {START_AFRESH}."
+            way_out = f"Undo the contract's change, if any, or {START_AFRESH}."
             if is_snapshot and any(batch.load_id == options.stg_batch_id for batch in present):
                 reload = self._context.command("load", "--stg-batch-id", str(options.stg_batch_id))
-                way_out = f"and make it again once a newer snapshot has loaded, or what is left of this one: {reload}"
+                way_out = (
+                    "If the contract has changed, undo that for now. Rebuild once a newer snapshot has loaded, or "
+                    f"what is left of this one: {reload}"
+                )
             raise RefusedError(
                 f"{self._layout.ods()} cannot be built again: {cause}, and {self.stg.relation} no longer has all "
-                f"rows{which}. Nothing was changed. Undo the contract's change, {way_out}"
+                f"rows{which}. Nothing was changed. {way_out}"
             )
         if is_snapshot:
             chosen = [batch for batch in present if batch.load_id == options.stg_batch_id]
