@@ -95,3 +95,18 @@ def test_the_draft_loads_the_three_rows_and_no_other(project_on, name, lines, re
     loaded = project.run().tables["t"]
     assert (loaded.inserted, loaded.rejected, loaded.superseded) == (3, rejected, 0)
     assert ("timestamptz" in draft) == ("UTC" in str(lines))
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_a_second_download_is_pointed_out(draft, copies):
+    names = ["cust.csv", *(f"cust ({number + 1}).csv" for number in range(copies))]
+    drafted = draft(dict.fromkeys(names, "id,name\n1,a\n2,b\n"))
+    assert any("cust (1).csv is named like a second download" in doubt for doubt in drafted.doubts)
+    assert not any("()" in name for name in drafted.contract.tables)
+
+
+def test_raw_bytes_are_left_in_stg_but_text_that_is_stored_as_bytes_is_read(draft):
+    hashes = pa.array([b"\xff\x01", b"ab"], pa.binary(2))
+    drafted = draft({"t.parquet": parquet(id=[1, 2], name=[b"a", "é".encode()], blob=[b"a\0", b"b"], hash=hashes)})
+    assert drafted.types == {"id": "int64", "name": "text"}
+    assert any("no type holds raw bytes: blob, hash" in doubt for doubt in drafted.doubts)

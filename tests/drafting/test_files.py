@@ -131,7 +131,7 @@ def test_parquet_keeps_the_types_that_it_states(draft):
         "ratio": [2.0],
         "price": pa.array([Decimal("1.234")], pa.decimal128(9, 3)),
         "at": pa.array([0], pa.timestamp("ms", "UTC")),
-        "bytes": [b"\xff"],
+        "bytes": [b"ab"],
     }
     stream = io.BytesIO()
     pq.write_table(pa.table(columns), stream)
@@ -202,9 +202,16 @@ def test_files_whose_names_sort_against_their_numbers_are_doubted(draft, older, 
     assert any(f"stock_{older}.csv comes after stock_{newer}.csv" in doubt for doubt in doubts) == is_doubted
 
 
-def test_a_first_line_with_values_is_doubted_as_the_header(draft):
-    doubts = draft("1,alice,2025-01-01\n2,bob,2025-01-02\n3,carol,2025-01-03\n").doubts
-    assert any("The header has '1', which looks like a value" in doubt for doubt in doubts)
+@pytest.mark.parametrize(
+    ("content", "value"),
+    [
+        ("1,alice,2025-01-01\n2,bob,2025-01-02\n3,carol,2025-01-03\n", "1"),
+        ("A1,alice,DE\nA2,bob,FR\nA3,carol,DE\n", "DE"),
+        ("alice,a@example.org\nbob,b@example.org\n", "a@example.org"),
+    ],
+)
+def test_a_first_line_with_values_is_doubted_as_the_header(draft, content, value):
+    assert any(f"The header has {value!r}, which looks like a value" in doubt for doubt in draft(content).doubts)
 
 
 def test_a_footers_label_that_is_also_a_value_is_not_checked_for(draft):

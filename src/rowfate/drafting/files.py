@@ -15,7 +15,16 @@ import pyarrow.compute as pc
 from rowfate.contract.names import fold
 from rowfate.drafting.draft import Draft
 from rowfate.drafting.footers import reject_footers, take_footers
-from rowfate.drafting.grouping import Group, alone, date_in, group_files, job_of, out_of_order, unsortable_date
+from rowfate.drafting.grouping import (
+    COPY_NUMBER,
+    Group,
+    alone,
+    date_in,
+    group_files,
+    job_of,
+    out_of_order,
+    unsortable_date,
+)
 from rowfate.drafting.inputs import Input, open_input, sample_inputs
 from rowfate.drafting.nulls import take_nulls
 from rowfate.drafting.quoting import with_likelier_quoting
@@ -31,8 +40,8 @@ log = logging.getLogger(__name__)
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _SPELLINGS = {"decimal_mark", "thousands", "format"}
-#: A number, a date or a time.
-_VALUE = re.compile(r"[-+]?[0-9][-+0-9.,:/ TZ]*")
+#: A number, a date, a time, a UUID or an e-mail address.
+_VALUE = re.compile(r"[-+]?[0-9][-+0-9.,:/ TZ]*|[0-9a-fA-F-]{36}|\S+@\S+\.\w+")
 
 
 def draft_from_files(path: Path, encoding: str | None = None) -> Draft:
@@ -137,6 +146,11 @@ def _note_names(sample: Sample, group: Group) -> None:
             f"Files land in name order, and a later file's rows win: {example}. Name them with leading zeros and the "
             "year first, or set `version`."
         )
+    if copy := next(filter(COPY_NUMBER.search, names), None):
+        notes.doubts.append(
+            f"{copy} is named like a second download. If it is a newer version of another file, keep only one, or "
+            "name them by date."
+        )
     folders = {match[1] for name in names for match in re.finditer("([^/=]+)=[^/]*/", name)}
     if hidden := sorted(folders - {field.name for field in sample.fields}):
         notes.doubts.append(
@@ -163,7 +177,8 @@ def _note_header(sample: Sample, first: Input, header: Header) -> None:
             f"One field was found, but line {first.wider_line} of {first.file.name} may be the header of several. If "
             "it is, draft from a copy that has only that table."
         )
-    if values := [name for name in header.fields if _VALUE.fullmatch(name)]:
+    recurring = [field.name for field in sample.fields if pc.equal(field.values, field.name).true_count]
+    if values := [*filter(_VALUE.fullmatch, header.fields), *recurring]:
         sample.notes.doubts.append(
             f"The header has {values[0]!r}, which looks like a value. If that line is a row, add a header above it."
         )

@@ -16,6 +16,8 @@ from rowfate.landing.files.opening import FORMATS, PACKINGS, unpacked_name
 _SERIAL = r"[0-9](?:[0-9_.T:-]*[0-9])?"
 #: What differs from job to job: all that follows Spark's `part-`, a UUID, or a hash.
 _GENERATED = r"(?:(?<=^part-)|(?<=/part-))[0-9][^/]*$|(?i:[0-9a-f]{8}(?:-?[0-9a-f]{4}){4}[0-9a-f]{8,})"
+#: What a browser or a file manager adds to a name that is taken.
+COPY_NUMBER = re.compile(r" ?\([0-9]{1,2}\)(?=\.|$)")
 _YEAR_LAST = re.compile(r"(?<![0-9])([0-9]{2})[._-]([0-9]{2})[._-]([0-9]{4})(?![0-9])")
 _YEAR, _MONTH = "(?:19|20)[0-9]{2}", "(?:0[1-9]|1[0-2])"
 #: The first date in a name counts. `late` is one that does not sort by time: 31122024, 31.12.24, 12-2024.
@@ -96,7 +98,7 @@ def job_of(name: str) -> str:
 def _candidates(root: Path, file: InputFile, names: list[str], *, is_mixed: bool) -> Iterator[tuple[str, str, int]]:
     """Table names and globs, likeliest first, each with how many files it must match to be believed."""
     stem = _stem(file.name)
-    name = re.sub(rf"^part-[0-9].*|[ _.-]*(?:{_GENERATED}|{_SERIAL})", "", stem).strip(" _.-")
+    name = re.sub(rf"^part-[0-9].*|{COPY_NUMBER.pattern}|[ _.-]*(?:{_GENERATED}|{_SERIAL})", "", stem).strip(" _.-")
     # Of folders that hold the same files, the innermost names them best.
     by_size = {
         sum(other.startswith(f"{folder}/") for other in names): folder

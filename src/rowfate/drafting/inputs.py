@@ -103,7 +103,12 @@ def sample_inputs(inputs: Sequence[Input]) -> tuple[Sample, int]:
         sample = sample_documents(documents, batches)
         malformed = len(documents) - len(sample.batches)
     else:
-        sample = Sample(_fields(inputs, parts), batches)
+        binary = _binary(inputs, parts)
+        sample = Sample(_fields(inputs, parts, but=binary), batches, has_every_field=not binary)
+        if binary:
+            sample.notes.doubts.append(
+                f"Left in STG, as no type holds raw bytes: {', '.join(binary)}. Save them as hex or Base64 text."
+            )
         malformed = _take_malformed(sample, [chunk for _, chunk in parts])
         unnamed = {name: None for at, chunk in parts for name in chunk.fields if name not in inputs[at].fields}
         if unnamed:
@@ -135,8 +140,23 @@ def read_sample(inputs: Sequence[Input]) -> tuple[list[tuple[int, Chunk]], bool]
     return parts, True
 
 
-def _fields(inputs: Sequence[Input], parts: list[tuple[int, Chunk]]) -> list[Field]:
-    spellings = [{fold(name): name for name in each.fields} for each in inputs]
+def _binary(inputs: Sequence[Input], parts: list[tuple[int, Chunk]]) -> list[str]:
+    """The Parquet fields of bytes that are no text. Older writers store text as bytes too."""
+    kinds = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary, pa.types.is_binary_view)
+    found = (
+        name
+        for at, chunk in parts
+        for name, stored in inputs[at].stored.items()
+        if name in chunk.fields
+        and any(is_kind(stored) for is_kind in kinds)
+        and pc.match_substring_regex(_strings(chunk.fields[name]), r"[\x00\x{fffd}]").true_count
+    )
+    return list(dict.fromkeys(found))
+
+
+def _fields(inputs: Sequence[Input], parts: list[tuple[int, Chunk]], *, but: list[str]) -> list[Field]:
+    left_out = set(map(fold, but))
+    spellings = [{fold(name): name for name in each.fields if fold(name) not in left_out} for each in inputs]
     fields = []
     for folded in dict.fromkeys(folded for names in spellings for folded in names):
         names = [each.get(folded, "") for each in spellings]
@@ -152,7 +172,7 @@ def _fields(inputs: Sequence[Input], parts: list[tuple[int, Chunk]]) -> list[Fie
             )
         )
     if not fields:
-        raise RefusedError(f"{inputs[0].file.name} has no field with a name of its own.")
+        raise RefusedError(f"{inputs[0].file.name} has no field that holds text or numbers under a name of its own.")
     return fields
 
 
