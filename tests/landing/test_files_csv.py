@@ -257,6 +257,7 @@ def test_rows_under_an_earlier_header_are_not_passed_over_in_silence(tmp_path, a
         ("ant,1\nbee,2\n", "upsert", "warned"),
         ("ant,1\nbee,2\n", "snapshot", "refused"),
         ("ant,1\n" * 10, "upsert", "refused"),
+        ("ant,1\n" * 10 + "bee,x\n", "upsert", "refused"),
         ("ant,1\n" * 10 + "\n", "upsert", "warned"),
         ("Day,2026-01-01\nRows,1\n\n", "snapshot", "quiet"),
         ("# Exported Jan 5, 2026\n# Rows, 1\n", "snapshot", "quiet"),
@@ -274,6 +275,18 @@ def test_rows_above_the_header_are_not_passed_over_in_silence(land, above, load,
         landing = land(content, columns, load=load)
         assert landing.values("code") == ["dog"]
         assert ["like data" in notice for notice in landing.notices] == [True] * (outcome == "warned")
+
+
+@pytest.mark.parametrize("below", ["", "z1,1,,\nz2,2,,\nz3,3,x,y\n"])
+def test_rows_above_the_header_are_known_though_half_their_cells_are_empty(land, below):
+    with pytest.raises(RefusedError, match="2 lines look like data"):
+        land(f"a1,1,,\na2,2,,\nsku,qty,phone,note\n{below}", {"sku": "text", "qty": "int32"}, load="snapshot")
+
+
+def test_padded_titles_are_no_rows_above_fuller_ones_with_a_total(land):
+    rows = "".join(f"z{number},1,x,y\n" for number in range(4))
+    content = f"Day,20260101,,\nRows,4,,\nsku,qty,phone,note\n{rows}Total,4,,\n"
+    assert land(content, {"sku": "text", "qty": "int32"}, load="snapshot").notices == []
 
 
 @pytest.mark.parametrize(
@@ -314,6 +327,18 @@ def test_the_header_of_a_joined_file_stays_a_row_but_not_in_silence(land, first,
 def test_a_joined_file_with_its_columns_in_another_order_is_refused(land, again):
     with pytest.raises(RefusedError, match=r"items.csv:3 is the header again with its fields in another order"):
         land(f"id,note,stock,\n1,a,50,\n{again}\n70,2,3,4\n", {"id": "int32", "stock": "int32"})
+
+
+@pytest.mark.parametrize("again", ["id,tax,net_amount", "tax,id,amount", "net,tax,number"])
+def test_a_joined_file_in_another_order_is_refused_also_if_one_field_was_renamed(land, again):
+    with pytest.raises(RefusedError, match=r"items.csv:3 is the header again with its fields in another order"):
+        land(f"id,net,tax\n1,100,19\n{again}\n2,19,100\n", dict.fromkeys(["id", "net", "tax"], "int32"))
+
+
+@pytest.mark.parametrize(("row", "type_"), [("id,net_amount,tax", "int32"), ("tax,id,x", "text")])
+def test_most_of_the_names_refuse_nothing_in_their_own_places_or_among_texts(land, row, type_):
+    landing = land(f"id,net,tax\n1,100,19\n{row}\n", dict.fromkeys(["id", "net", "tax"], type_))
+    assert (landing.values("_line"), landing.notices) == ([2, 3], [])
 
 
 @pytest.mark.parametrize("joint", ["1,50\nStock,id,\n", "1,50\n2,60stock,id\n"])

@@ -59,7 +59,10 @@ def test_last_by_name_says_when_it_goes_back(tmp_path, load):
     assert source.land().notices == []
     deliver(tmp_path, {"items/1.csv": None, "items/archive/1.csv": OLD})
     assert "Newer files will be passed over" in source.land().notices[0]
-    deliver(tmp_path, {"items/archive/1.csv": None})
+    deliver(tmp_path, {"items/4.csv": NEW})
+    assert source.has_news() == (load == "snapshot")
+    assert [notice.split(": ")[1] for notice in source.land().notices] == ["items/4.csv"]
+    deliver(tmp_path, {"items/archive/1.csv": None, "items/4.csv": None})
     assert len(source.land().notices) == (load == "snapshot")
 
 

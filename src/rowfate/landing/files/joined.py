@@ -38,14 +38,16 @@ def noticing_headers(
     repeated = reordered = malformed = None
     for chunk in chunks:
         for line, row in _rows_holding(chunk, telling.values()):
-            if all(row[field] == _plain(cell) for field, cell in telling.items()):
+            moved = {field for field, cell in named.items() if row[field] != _plain(cell)}
+            is_whole = {*row.values()}.issuperset(map(_plain, telling.values()))
+            if moved.isdisjoint(telling):
                 repeated = repeated or line
-            elif any(row[field] in words for field in typed):
+            elif any(row[field] in words for field in (typed if is_whole else typed & moved)):
                 raise RefusedError(
                     f"{file.name}:{line} is the header again with its fields in another order, so the values below "
                     "it would go to the wrong columns. Deliver each part as a file of its own."
                 )
-            else:
+            elif is_whole:
                 reordered = reordered or line
         malformed = malformed or _malformed_holding(chunk, telling.values())
         yield chunk
@@ -62,15 +64,16 @@ def noticing_headers(
 
 
 def _rows_holding(chunk: Chunk, names: Collection[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    """The rows that have all these names in some order, each with its line."""
+    """The rows that have these names in some order, each with its line. Of three or more, one may be missing."""
+    least = max(len(names) - 1, 2)
     # One name may be disguised, as below. A search of the bytes is far quicker than a look at each cell.
     longest = _spellings(sorted(names, key=len)[-2:])
     if not any(_has_any(values, longest) for values in chunk.fields.values()):
         return
     spellings = _spellings(names)
     sought = _roughly(pa.concat_arrays([pa.repeat(scalars.text(spelling), 1) for spelling in spellings]))
-    # The columns that are left out are too few to hold all the names.
-    searched = [*chunk.fields.values()][len(names) - 1 :]
+    # The columns that are left out are too few to hold so many names.
+    searched = [*chunk.fields.values()][least - 1 :]
     is_likely = reduce(pc.or_, (pc.is_in(_roughly(values), sought) for values in searched))
     lines, *columns = (values.filter(is_likely) for values in (chunk.places["_line"], *chunk.fields.values()))
     # A column may have one name as its usual value, so the rows are narrowed again before Python sees them.
@@ -79,7 +82,7 @@ def _rows_holding(chunk: Chunk, names: Collection[str]) -> Iterator[tuple[int, d
     wanted = set(map(_plain, names))
     for at in pc.indices_nonzero(pc.greater_equal(reduce(pc.add, counts), scalars.integer(len(names) - 1))).to_pylist():
         row = {field: _plain(values[at].as_py() or "") for field, values in zip(chunk.fields, columns, strict=True)}
-        if wanted.issubset(row.values()):
+        if len(wanted.difference(row.values())) <= len(names) - least:
             yield lines[at].as_py(), row
 
 

@@ -14,6 +14,7 @@ from rowfate.errors import RefusedError, UsageError
 from rowfate.landing.files.finding import InputFile, find_files, is_dead_link, locked_folders
 from rowfate.landing.files.links import is_cut_off, unentered_folders
 from rowfate.landing.files.opening import FORMATS, PACKINGS, format_of
+from rowfate.landing.files.repeats import is_archived
 from rowfate.landing.source import Notice, Position
 from rowfate.wording import first_few
 
@@ -31,10 +32,12 @@ class Listing:
     dead_links: list[str]
     #: Folders that may hold matching files, but cannot be read.
     locked: list[str]
+    #: Under `last_by_name`: the newest file that loses only because an older one is in a subfolder.
+    outsorted: list[str]
 
     @property
     def passed_over(self) -> list[str]:
-        return [*names_of(self.unknown), *self.locked]
+        return [*names_of(self.unknown), *self.locked, *self.outsorted]
 
 
 def list_files(contract: Contract, table: Table) -> Listing:
@@ -64,8 +67,11 @@ def list_files(contract: Contract, table: Table) -> Listing:
     searched = f"{' or '.join(patterns)} in {root}"
     if source.path and not found and os.path.isdir(root / patterns[0]):  # noqa: PTH112 (Path's own may raise)
         searched += f" (that is a folder; for the files in it, write {patterns[0].rstrip('/')}/**/*)"
-    files = files[-1:] if source.last_by_name else files
-    return Listing(root, patterns, searched, files, unknown, dead_links, locked_folders(root, patterns))
+    outsorted = []
+    if source.last_by_name:
+        outsorted = [file.name for file in files if is_archived(files[-1].name, beside=file.name)][-1:]
+        files = files[-1:]
+    return Listing(root, patterns, searched, files, unknown, dead_links, locked_folders(root, patterns), outsorted)
 
 
 def about_locked_folders(table: Table, listing: Listing, last: Position) -> Iterator[Notice]:

@@ -16,6 +16,7 @@ from rowfate.wording import counted
 
 #: Fewer lines that look like rows may be an export's notes on itself.
 _SURE_ROWS = 10
+_SAMPLED_LINES = 100
 
 
 def about_lines_above(file: InputFile, lines: Sequence[str], header: Header, table: Table) -> Iterator[Notice]:
@@ -25,15 +26,19 @@ def about_lines_above(file: InputFile, lines: Sequence[str], header: Header, tab
             "its header lacks a field. To load them, deliver them in a file of their own."
         )
         return
+    above = list(_records(lines, header, 1, header.line))
+    if not above:
+        return
     read = {c.field: c for c in table.columns if c.type.kind not in ("text", "json", "array")}
     typed = {at: read[field,] for at, field in enumerate(header.fields) if (field,) in read}
-    is_row = [_is_like_row(cells, header, typed, table) for cells in _records_above(lines, header)]
-    rows, touches_header = sum(is_row), any(is_row[-1:])
+    least = _least_filled(lines, header, has_typed=bool(typed))
+    is_row = [_filled(cells) >= least and _fits(cells, header, typed, table) for cells in above]
+    rows, touches_header = sum(is_row), is_row[-1]
     if not (touches_header or rows >= _SURE_ROWS):
         return
     found = f"{file.name}:{header.line} is the header, and above it {counted(rows, 'line', 'look')} like data"
     # A snapshot would remove the rows that it passed over.
-    if touches_header and (rows >= _SURE_ROWS or (table.is_snapshot and typed and rows > 1)):
+    if _filled(above[-1]) and (rows >= _SURE_ROWS or (table.is_snapshot and typed and rows > 1)):
         raise RefusedError(
             f"{found}, as in a file that was sorted. Move the header to the top; or, if they are no rows, put an "
             "empty line above it."
@@ -41,21 +46,28 @@ def about_lines_above(file: InputFile, lines: Sequence[str], header: Header, tab
     yield Notice(f"{found}. All above a header is passed over: to load that, move the header to the top.")
 
 
-def _records_above(lines: Sequence[str], header: Header) -> Iterator[list[str]]:
-    line = 1
-    while line < header.line:
+def _records(lines: Sequence[str], header: Header, line: int, end: int) -> Iterator[list[str]]:
+    while line < end:
         cells, line = split_at(lines, line, header.delimiter, header.quotes)
         yield cells
 
 
-def _is_like_row(cells: list[str], header: Header, typed: dict[int, Column], table: Table) -> bool:
-    """A spreadsheet pads a title to the width of a row too, but leaves the other cells empty."""
+def _least_filled(lines: Sequence[str], header: Header, *, has_typed: bool) -> int:
+    """A spreadsheet pads a title with empty cells. So a row is over half full, or as full as the sparser rows below."""
+    _, *records = _records(lines, header, header.line, min(header.line + _SAMPLED_LINES, len(lines)) + 1)
+    below = sorted(_filled(cells) for cells in records if len(cells) == header.width and _filled(cells))
+    sparse = max(below[len(below) // 4] if below else 0, 2)
+    return min(sparse, max(len(header.fields) // 2 + 1, 1 if has_typed else 2))
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(1 for cell in cells if cell.strip())
+
+
+def _fits(cells: list[str], header: Header, typed: dict[int, Column], table: Table) -> bool:
     if len(cells) != header.width or cells[0].startswith("#"):
         return False
-    if not all(_is_like_value(cells[at].strip(), column, table) for at, column in typed.items()):
-        return False
-    filled = sum(1 for cell in cells if cell.strip())
-    return filled * 2 > len(header.fields) and (filled > 1 or bool(typed))
+    return all(_is_like_value(cells[at].strip(), column, table) for at, column in typed.items())
 
 
 def _is_like_value(cell: str, column: Column, table: Table) -> bool:

@@ -18,7 +18,7 @@ from rowfate.landing.files.listing import (
     source_of,
     unknown_format,
 )
-from rowfate.landing.files.repeats import Arrivals, about_going_back
+from rowfate.landing.files.repeats import Arrivals, about_going_back, about_outsorted
 from rowfate.landing.source import Chunk, History, Notice, Position, Reader, Seal
 from rowfate.wording import first_few
 
@@ -49,9 +49,10 @@ class FilesReader(Reader):
             raise RefusedError(unknown_format(listing.unknown))
         if listing.unknown:
             yield Notice(f"Passed over: {unknown_format(listing.unknown)}")
-        for file in listing.files if source_of(table).last_by_name and positions else ():
-            if is_new(file, landed.get(file.name)):
+        for file in listing.files if source_of(table).last_by_name else ():
+            if positions and is_new(file, landed.get(file.name)):
                 yield from about_going_back(positions[-1], file.name)
+            yield from about_outsorted(listing.outsorted, file.name)
         if table.is_snapshot:
             yield from _read_snapshot(table, listing, landed)
         else:
