@@ -115,5 +115,13 @@ def test_a_marker_deletes_as_a_data_frame_writes_it(project, mark):
     project.contract(
         f"t: {{load: upsert, key: [id], deleted_when: {{field: gone, values: [{mark}]}}, columns: {{id: int32}}}}"
     )
-    project.write("t.csv", ["id,gone", "1,", "2,1.0", "3,0.0", "4,1.05"])
-    assert project.fates() == {"read": 4, "inserted": 3, "deleted": 1}
+    project.write("t.csv", ["id,gone", "1,", "2,1.0", "3,0.0", "4,1.05", "5,1.0000000000", "6,11.0"])
+    assert project.fates() == {"read": 6, "inserted": 4, "deleted": 2}
+
+
+def test_a_null_text_may_have_spaces_round_it_unless_it_is_read_as_text(project):
+    table = "t: {load: upsert, key: [id], columns: {id: int32, n: int32, s: text}}"
+    project.contract(table, source="{type: files, root: data, nulls: [NA, '-999']}")
+    project.write("t.csv", ["id,n,s", "1, NA, NA", "2, -999 ,NA", "3, 5,x"])
+    project.fates()
+    assert project.table("t", "id, n, s") == [(1, None, " NA"), (2, None, None), (3, 5, "x")]

@@ -68,11 +68,6 @@ class DeletedWhen:
     #: Staged texts that mark a delete.
     values: tuple[str, ...]
 
-    @property
-    def texts(self) -> list[str]:
-        """A data frame writes 1 as 1.0 once its column has a gap, which is how most feeds leave other rows."""
-        return [*self.values, *(f"{value}.0" for value in self.values if value.removeprefix("-").isdecimal())]
-
 
 @dataclass(frozen=True)
 class RejectLimit:

@@ -51,7 +51,11 @@ class ParsedRow:
         self.deleted = None
         if marker := table.deleted_when:
             text = self._sql.trim(self.fields.find(marker.field).text)
-            self.deleted = steps.let("is_marker", f"COALESCE({self._sql.one_of(text, marker.texts)}, false)")
+            marks = [self._sql.one_of(text, marker.values)]
+            # A decimal column has 1 as 1.00, and a data frame as 1.0 once its column has a gap.
+            if numbers := [value for value in marker.values if re.fullmatch("-?[0-9]+", value)]:
+                marks.append(self._sql.matches(text, rf"^(?:{'|'.join(numbers)})\.0+$"))
+            self.deleted = steps.let("is_marker", f"COALESCE({any_of(marks)}, false)")
         self._values: dict[str, str] = {}
         #: But for the checks, in the order in which they count.
         self.faults = [*self._row_faults(), *self._column_faults()]

@@ -109,7 +109,7 @@ class Fields:
         text = self.cells[name]
         if until and self._input.raw is None:
             text = self._steps.scope("field")("former", self._before(until, text))
-        return Field(self._without_nulls(text), faults=faults, is_number=self._numbers.get(name))
+        return Field(self._without_nulls((field,), text), faults=faults, is_number=self._numbers.get(name))
 
     def _before(self, moment: datetime | None, text: str) -> str:
         return when(f"{self._stamps['_load_ts']} < {self._sql.literal(moment)}", text) if moment else text
@@ -134,10 +134,11 @@ class Fields:
         members, parser = self._objects[outer][1], self._engine.json
         json = members.values[path[-1]]
         if string := members.strings.get(path[-1]):
-            return Field(self._without_nulls(string), json, faults, shown, is_string=True)
+            return Field(self._without_nulls(path, string), json, faults, shown, is_string=True)
         text = parser.plain_text_of(json) if members.is_plain else parser.text_of(json)
         is_number = "NOT " + sql.starts_with(json, '"')
-        return Field(self._without_nulls(self._steps.scope("field")("text", text)), json, faults, shown, is_number)
+        text = self._without_nulls(path, self._steps.scope("field")("text", text))
+        return Field(text, json, faults, shown, is_number)
 
     def _open(self, path: Path, text: str, is_sound: str) -> tuple[str, Members]:
         """Split the object at a path into the keys that the contract reads there."""
@@ -148,10 +149,14 @@ class Fields:
         self._objects[path] = split(let, text, is_object, keys)
         return self._objects[path]
 
-    def _without_nulls(self, text: str) -> str:
-        if nulls := self._table.nulls:
-            return self._steps.scope("field")("not_null", when(f"NOT {self._sql.one_of(text, nulls)}", text))
-        return text
+    def _without_nulls(self, path: Path, text: str) -> str:
+        if not (nulls := self._table.nulls):
+            return text
+        if any(column.field == path and column.type.kind == "text" for column in self._table.columns):
+            is_null = self._sql.one_of(text, nulls)
+        else:
+            is_null = self._sql.one_of(self._sql.trim(text), dict.fromkeys(null.strip(" \t\r\n") for null in nulls))
+        return self._steps.scope("field")("not_null", when(f"NOT {is_null}", text))
 
 
 def stg_columns(table: Table, source: Input, field: str) -> dict[str, datetime | None]:
