@@ -148,6 +148,8 @@ class Pipeline:
             age = parse_duration(older_than) if isinstance(older_than, str) else older_than
         except ValueError as error:
             raise UsageError(f"older_than: {error}.") from None
+        if age < timedelta(0):
+            raise UsageError("older_than is an age, so it cannot be negative.")
         with (
             _outcome(PruneResult(self.name, dry_run=dry_run)) as result,
             nullcontext() if dry_run else context.engine.lock(context.lock),

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -268,3 +269,14 @@ def test_a_staged_line_break_starts_no_line_of_output(project_on):
     for command in (["run"], ["status"], ["run", "--accept-rejects"], ["status"]):
         done = project.cli(command[0], "pipeline.yml", *command[1:])
         assert "1\\nForged" in done.out + done.err and "\nForged" not in done.out + done.err
+
+
+def test_a_negative_count_or_age_is_wrong_usage(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
+    for method, options in (
+        ("rejects", {"table": "t", "samples": -1}),
+        ("rejected_rows", {"table": "t", "limit": -1}),
+        ("prune", {"older_than": timedelta(days=-30)}),
+    ):
+        with pytest.raises(rowfate.UsageError, match="cannot be negative"):
+            project.call(method, **options)

@@ -7,6 +7,7 @@ from typing import Any
 
 from rowfate.context import Context
 from rowfate.engines.sqltext import select
+from rowfate.errors import UsageError
 from rowfate.inspection.answers import RejectsResult
 from rowfate.inspection.status import parked_counts
 from rowfate.layout import LINEAGE, PARKED_NAMES, Layout
@@ -20,6 +21,7 @@ _MOST_REASONS = 30
 
 
 def rejects(context: Context, result: RejectsResult, samples: int) -> None:
+    _require_count("samples", samples)
     layout = context.layout(result.table)
     if applied_contract(context, layout) is None:
         result.warnings.append(_absence(context, layout))
@@ -33,6 +35,7 @@ def rejects(context: Context, result: RejectsResult, samples: int) -> None:
 
 def rejected_rows(context: Context, table: str, limit: int | None) -> list[dict[str, Any]]:
     """In the order of their arrival."""
+    _require_count("limit", limit or 0)
     layout = context.layout(table)
     if applied_contract(context, layout) is None:
         log.warning("Warning: %s", _absence(context, layout))
@@ -40,6 +43,11 @@ def rejected_rows(context: Context, table: str, limit: int | None) -> list[dict[
     columns = [*(f"{stored} AS {name}" for name, stored in PARKED_NAMES.items()), *LINEAGE]
     order = "ORDER BY _load_ts, _load_id, _row, _rf_reason" + ("" if limit is None else f" LIMIT {limit}")
     return context.engine.ask(select(columns, context.engine.dialect.stored(layout.parked), _REJECTED, order)).records()
+
+
+def _require_count(name: str, count: int) -> None:
+    if count < 0:
+        raise UsageError(f"{name} is a number of rows, so it cannot be negative.")
 
 
 def _absence(context: Context, layout: Layout) -> str:
