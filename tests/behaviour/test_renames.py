@@ -206,6 +206,22 @@ def test_rows_that_are_released_or_rebuilt_under_other_separators_are_reported(p
     assert "2 rows came before" in project.call("rebuild", "t").warnings[0]
 
 
+@pytest.mark.parametrize("load", ["snapshot", "upsert"])
+@pytest.mark.parametrize("edit", [("field: net", "field: gross"), ("net}", "net}, gross: int32")])
+def test_a_field_that_loaded_rows_had_is_not_read_from_now_on_in_silence(project, load, edit):
+    project.contract(f"t: {{load: {load}, key: [id], columns: {{id: int32, v: {{type: int32, field: net}}}}}}")
+    project.write("t.csv", ["id,net,gross", "1,10,12"])
+    project.fates()
+    project.edit(*edit)
+    for result in (project.run(), project.call("status")):
+        [warning] = result.warnings
+        assert "Rows with gross were loaded before" in warning and "rebuild" in warning
+    project.call("rebuild", "t")
+    assert 12 in project.table("t", "*")[0]
+    project.edit("id: int32", "id: int32, never: {type: text, may_be_absent: true}")
+    assert project.run().warnings == []
+
+
 @pytest.mark.parametrize("change", ['RENAME COLUMN qty TO "QTY"', "DROP COLUMN qty"])
 def test_parked_rows_keep_a_value_whose_column_another_tool_respells_or_drops(project, change):
     project.contract(

@@ -17,6 +17,7 @@ from rowfate.loading.classify import classify
 from rowfate.loading.inputs import Input, parked_fields, parked_inputs
 from rowfate.loading.references import look_up
 from rowfate.loading.snapshots import choose, none_whole
+from rowfate.loading.staleness import about_stale_values
 from rowfate.loading.stg import Batch, began, stg_of
 from rowfate.wording import counted
 
@@ -74,7 +75,7 @@ class Planner:
     def load(self, options: Options, last: Load | None) -> Work | None:
         if self._layout.table.is_snapshot and (work := self._snapshot(options)):
             return work
-        self._warn_of_respelling(last)
+        self._warn_of_stale_values(last)
         if self._layout.table.is_snapshot:
             return None
         batches, skipped = self._split(self.stg.pending(), options)
@@ -88,7 +89,7 @@ class Planner:
 
     def replay(self) -> Work | None:
         """The rejects, and the rows that were held under other references than today's."""
-        self._warn_of_respelling(self._context.ledger.last_load(self._layout.ods()))
+        self._warn_of_stale_values(self._context.ledger.last_load(self._layout.ods()))
         chosen = ["_rf_fate = 'rejected'"]
         if changed := self.stg.revisions.references_changed_at():
             earlier = f"started_at < {self._sql.literal(changed)}"
@@ -143,15 +144,9 @@ class Planner:
         picked = self._picked(skipped, children) if children else []
         return Work("rebuild", [*self.stg.inputs(batches), *picked], batches)
 
-    def _warn_of_respelling(self, last: Load | None) -> None:
-        """A wrong `format` or separator rejects some values, and misreads the others."""
-        stored = self._sql.stored(self._layout.rows)
-        for name in self.stg.revisions.respelled_since(last) if last else ():
-            if self._engine.query(select(["1"], stored, f"{self._sql.quote(name)} IS NOT NULL", "LIMIT 1")):
-                self.warnings.append(
-                    f"The `format`, `timezone` or separators of {name} changed, and its stored values stay as they "
-                    f"were read. If that was wrong: {self._context.command('rebuild', self._layout.table.name)}"
-                )
+    def _warn_of_stale_values(self, last: Load | None) -> None:
+        if last:
+            self.warnings += about_stale_values(self._context, self._layout, self.stg.revisions, last)
 
     def _snapshot(self, options: Options) -> Work | None:
         if options.stg_batch_id is None:

@@ -87,6 +87,13 @@ class Revisions:
             if name in then and then[name].path == now.path and then[name].spelling[:-1] != now.spelling[:-1]
         ]
 
+    def first_read_since(self, load: Load) -> list[str]:
+        """The fields that are read today, and were not by that load."""
+        earlier = [entry for entry in self._applied if load.has_ended_after(entry.applied_at)]
+        then = readings(earlier[-1].definition) if earlier else self._current
+        known = {reading.path[0] for reading in then.values()}
+        return [field for field in self._table.fields if field not in known]
+
     def is_changed_since(self, moment: datetime) -> bool:
         return any(entry.applied_at > moment for entry in self._applied)
 
