@@ -7,22 +7,18 @@ Those are `inserted`, and stay where they are. Only the others are ranked and wr
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from rowfate.contract.model import Reference
-from rowfate.contract.types import BOOL, INSTANT, INT64, TEXT, Type
-from rowfate.engines.dialect import OUTER, Dialect
-from rowfate.engines.sqltext import all_of, any_of, bracketed, case, indent, named, nested, row, select, when
+from rowfate.contract.types import BOOL, INSTANT, TEXT, Type
+from rowfate.engines.dialect import Dialect
+from rowfate.engines.sqltext import all_of, any_of, case, indent, named, nested, select, when
 from rowfate.layout import LINEAGE, Layout
-from rowfate.loading import arrival
-from rowfate.loading.classify import SET_ASIDE, check_flag, work_types
+from rowfate.loading.classify import check_flag, work_types
+from rowfate.loading.ranking import Ranking
 from rowfate.loading.reasons import spelled_out
 from rowfate.loading.references import Peers, look_up
+from rowfate.loading.worktables import PARKED, Round, orphan_flag
 
-WINNING = "_rf_fate IN ('inserted', 'updated', 'unchanged', 'deleted')"
-PARKED = "_rf_fate IN ('held', 'rejected')"
-#: Of a decided row: whether classifying found no fault in it.
-HAS_PASSED = "(_rf_class IS NULL OR _rf_class = 'orphan')"
 _PASSING = "_rf_class IS NULL AND NOT _rf_deleted"
 _SEVERITY = ("fail", "reject", "hold")
 _WAYS_OUT = {
@@ -32,43 +28,6 @@ _WAYS_OUT = {
 }
 #: A snapshot cannot hold rows.
 _SNAPSHOTS_WAYS_OUT = {"fail": "; load it there first, or set `on_missing` to reject or warn", "reject": ""}
-#: What two rows of a key are compared by: this row's value, the stored row's, and the type.
-_Term = tuple[str, str, Type]
-
-
-def orphan_flag(number: int) -> str:
-    """The column that says whether a row lacks the parent of the table's reference of that number."""
-    return f"_rf_orphan{number}"
-
-
-@dataclass(frozen=True)
-class WorkTables:
-    """FROM items for a load's rows: all of them, and the two parts of those."""
-
-    #: As `typed`, with the rows that were set aside still in it.
-    sifted: str
-    typed: str
-    decided: str
-    plain: str
-
-    @staticmethod
-    def of(sql: Dialect, layout: Layout, sifted: str, decided: str) -> WorkTables:
-        typed = nested(select(["*"], sifted, f"NOT {SET_ASIDE}"), "typed")
-        # The passing rows of a fingerprint are all decided, or none is. If none at all is, the search costs nothing.
-        identity = layout.table.identity
-        passed = bracketed(select(sql.names(identity), decided, HAS_PASSED))
-        ours, theirs = sql.fingerprint(sql.outer(identity)), sql.fingerprint(sql.names(identity))
-        is_alone = sql.absent(ours, passed, theirs)
-        passing = nested(select(["*"], typed, "_rf_class IS NULL"), OUTER)
-        return WorkTables(sifted, typed, decided, nested(select(["*"], passing, is_alone), "plain"))
-
-
-@dataclass(frozen=True)
-class Round:
-    """Tables of what the last round of deciding came to, for a reference of the table to itself."""
-
-    winners: str
-    rejects: str
 
 
 class Decider:
@@ -93,6 +52,7 @@ class Decider:
         self._sql, self._layout, self._table, self._typed = sql, layout, layout.table, typed
         self._stamps, self._accept_rejects = stamps, accept_rejects
         self._is_whole, self._is_first, self._rivals_since = is_whole, is_first, rivals_since
+        self._ranking = Ranking(sql, layout)
         self._flags = [check_flag(n) for n, check in enumerate(self._table.checks) if check.on_fail == "warn"]
 
     @property
@@ -167,10 +127,8 @@ class Decider:
     def _ranked(self, last: Round | None) -> str:
         """`_rf_rank` counts the rows of the key that pass and are as new as this one, or newer."""
         sql = self._sql
-        terms = [*self._newness(), *self._tie_breaks()]
-        newest_first = ", ".join(f"{sql.ordered(new, type_)} DESC NULLS LAST" for new, _, type_ in terms)
         identity = ", ".join(sql.names(self._table.identity))
-        window = f"PARTITION BY {identity}\nORDER BY {newest_first}\nROWS UNBOUNDED PRECEDING"
+        window = f"PARTITION BY {identity}\nORDER BY {self._ranking.newest_first()}\nROWS UNBOUNDED PRECEDING"
         rank = f"sum({self._competes}) OVER (\n{indent(window)}\n) AS _rf_rank"
         is_special = ["_rf_class IS NOT NULL", "_rf_deleted", "_rf_stored", "_rf_has_rival", *self._flags]
         return select(["*", rank], nested(self._judged(last), "judged"), any_of([*is_special, *self._orphans()]))
@@ -194,8 +152,10 @@ class Decider:
             **{f"_rf_old{name.removeprefix('_load')}": sql.null(type_) for name, type_ in LINEAGE.items()},
         }
         if not self._is_first:
-            source += self._stored_join()
-            facts |= self._against_stored()
+            source += self._ranking.stored_join(self._typed)
+            facts |= self._ranking.against_stored(
+                has_parked="_rf_id" in self._stamps, is_whole=self._is_whole, rivals_since=self._rivals_since
+            )
         return select([*self._carried, *(named(fact, name) for name, fact in facts.items())], source)
 
     def _peers(self, last: Round | None) -> Peers:
@@ -214,68 +174,6 @@ class Decider:
     def _competes(self) -> str:
         passes = all_of(["_rf_class IS NULL", *(f"NOT {flag}" for flag in self._orphans(*_SEVERITY))])
         return case([(passes, "1")], "0")
-
-    def _stored_join(self) -> str:
-        sql = self._sql
-        old = {
-            **{self._old(name): sql.quote(name) for name in self._layout.types},
-            "_rf_old_id": "_load_id",
-            "_rf_old_ts": "_load_ts",
-            "_rf_old_load": "_rf_load",
-            "_rf_old_seen_id": "_rf_seen_id",
-            "_rf_old_seen_ts": "_rf_seen_ts",
-            "_rf_old_row": "_row",
-            "_rf_old_deleted": "_rf_deleted",
-        }
-        identity = sql.names(self._table.identity)
-        narrowed = sql.narrowing(f"{row(identity)} IN {bracketed(select(identity, self._typed))}")
-        stored = select([named(column, name) for name, column in old.items()], sql.stored(self._layout.rows), narrowed)
-        sought = [sql.sought(identity[0], self._layout.rows.relation), *identity[1:]]
-        same = all_of(f"{new} = {self._old(name)}" for new, name in zip(sought, self._table.identity, strict=True))
-        return f"\nLEFT JOIN {nested(stored, 'stored')} ON {same}"
-
-    def _against_stored(self) -> dict[str, str]:
-        sql, types = self._sql, self._layout.types
-
-        def by(terms: list[_Term]) -> list[tuple[str, str]]:
-            return [
-                (sql.differs(new, old, t), f"COALESCE({sql.ordered(new, t)} < {sql.ordered(old, t)}, {new} IS NULL)")
-                for new, old, t in terms
-            ]
-
-        is_older = [(f"_rf_old_load < {self._rivals_since}", "false")] if self._rivals_since else []
-        is_older += by(self._newness())
-        if "_rf_id" in self._stamps and (ties := by(self._tie_breaks())):
-            # A row from STG comes with all of its batch, so a stored row with its stamps is only an earlier reading.
-            is_older += [("_rf_id IS NULL", "false"), *ties]
-        compared = [name for name in types if name not in self._table.identity]
-        return {
-            "_rf_stored": "_rf_old_load IS NOT NULL",
-            **{name: name for name in ("_rf_old_id", "_rf_old_ts", "_rf_old_deleted")},
-            **({} if self._is_whole else {"_rf_is_older": case(is_older, "false")}),
-            "_rf_differs": any_of(sql.differs(sql.quote(name), self._old(name), types[name]) for name in compared),
-        }
-
-    def _old(self, name: str) -> str:
-        return f"_rf_old{list(self._layout.types).index(name)}"
-
-    def _newness(self) -> list[_Term]:
-        """What makes one row of a key newer than another."""
-        sql, table, old_id = self._sql, self._table, "COALESCE(_rf_old_seen_id, _rf_old_id)"
-        terms = [self._term(table.version)] if table.version and table.version not in table.identity else []
-        terms.append(("_load_ts", "COALESCE(_rf_old_seen_ts, _rf_old_ts)", LINEAGE["_load_ts"]))
-        if not table.is_landed:
-            terms.append((arrival.digits(sql, "_load_id"), arrival.digits(sql, old_id), INT64))
-        return [*terms, ("_load_id", old_id, TEXT), ("_row", "_rf_old_row", INT64)]
-
-    def _tie_breaks(self) -> list[_Term]:
-        """Another tool's rows have no position, so their values break the tie, alike on every engine."""
-        table = self._table
-        values = (self._term(name) for name in self._layout.types if name not in (*table.identity, table.version))
-        return [] if table.is_landed else [("_rf_deleted", "_rf_old_deleted", BOOL), *values]
-
-    def _term(self, name: str) -> _Term:
-        return self._sql.quote(name), self._old(name), self._layout.types[name]
 
     def _fate(self) -> str:
         branches = [("_rf_class IS NOT NULL", "'rejected'"), (f"_rf_rank > {self._competes}", "'superseded'")]

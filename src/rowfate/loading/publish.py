@@ -8,10 +8,10 @@ from rowfate.engines.dialect import OUTER
 from rowfate.engines.sqltext import all_of, any_of, bracketed, named, nested, row, select, when
 from rowfate.layout import Layout
 from rowfate.loading.classify import stamps_of
-from rowfate.loading.decide import PARKED, WINNING, WorkTables
 from rowfate.loading.fields import as_json
 from rowfate.loading.pending import Work
 from rowfate.loading.tally import Tally
+from rowfate.loading.worktables import PARKED, WINNING, WorkTables
 
 _CHANGING = ("inserted", "updated", "deleted")
 

@@ -13,12 +13,13 @@ from rowfate.engines.sqltext import insert, select
 from rowfate.engines.tables import WorkSpec
 from rowfate.layout import Layout
 from rowfate.loading.classify import SET_ASIDE, Classified, Sifted, classify, sift, stamps_of
-from rowfate.loading.decide import WINNING, Decider, Round, WorkTables
+from rowfate.loading.decide import Decider
 from rowfate.loading.inputs import Input
 from rowfate.loading.outlines import sampled_outline
 from rowfate.loading.pending import Work
 from rowfate.loading.publish import Publication
 from rowfate.loading.tally import Tally
+from rowfate.loading.worktables import WINNING, Round, WorkTables
 
 #: From about so many rows the quick ways pay: a scan on several cores, a sample of the documents, a table in memory.
 LARGE = 20_000

@@ -12,7 +12,7 @@ from rowfate.contract.types import TEXT
 from rowfate.engines.connection import Engine
 from rowfate.engines.sqltext import all_of, case, select
 from rowfate.loading.classify import SET_ASIDE
-from rowfate.loading.decide import HAS_PASSED, WorkTables
+from rowfate.loading.worktables import HAS_PASSED, WorkTables
 
 _REASONS, _SAMPLES = 5, 3
 

@@ -16,7 +16,6 @@ from rowfate.ledger.records import Load, ReportedField
 from rowfate.loading import rereading
 from rowfate.loading.arrival import is_in_future
 from rowfate.loading.classify import check_flag
-from rowfate.loading.decide import WINNING, orphan_flag
 from rowfate.loading.fields import stg_columns
 from rowfate.loading.inputs import Input
 from rowfate.loading.pending import Work
@@ -24,6 +23,7 @@ from rowfate.loading.reasons import spelled_out
 from rowfate.loading.statements import LoadStatements
 from rowfate.loading.stg import Stg
 from rowfate.loading.tally import Tally, leading_reasons
+from rowfate.loading.worktables import WINNING, orphan_flag
 from rowfate.wording import counted, first_few
 
 _MOST_NAMED = 20
