@@ -123,7 +123,7 @@ def test_one_query_is_answered_whatever_stands_round_it(project, text):
 def test_a_query_that_names_its_format_is_answered_line_by_line(project, format_, lines):
     done = project.cli("sql", f"SELECT arrayJoin(['a', 'b']) FORMAT {format_}", "--json")
     assert done.json == [{"output": line} for line in lines]
-    assert project.cli("sql", "SELECT 1 AS format ORDER BY format DESC", "--json").json == [{"format": 1}]
+    assert project.cli("sql", "SELECT 'a' AS format WHERE format LIKE 'a'", "--json").json == [{"format": "a"}]
 
 
 @pytest.mark.parametrize(
@@ -132,9 +132,11 @@ def test_a_query_that_names_its_format_is_answered_line_by_line(project, format_
         ("UInt32", 1, 2),
         ("Int64", 1767225600000, 1767225600001),
         ("UInt64", 1767225600000000, 1767225600000001),
-        ("Float64", 1767225600000, 1767225601000),
+        ("Float64", 1767225600000.5, 1767225601000.5),
+        ("Decimal(9, 0)", 1, 2),
+        ("Decimal(20, 3)", 1767225600000, 1767225600001),
         ("Int64", 20251231235959, 20260101000000),
-        ("String", "'31.12.2025 10:00'", "'01.01.2026 10:00'"),
+        ("String", "'02/01/2026 10:00'", "'01/02/2026 10:00'"),
     ],
 )
 def test_stamps_that_are_no_times_still_order_their_batches(project, native_type, earlier, later):
@@ -142,10 +144,8 @@ def test_stamps_that_are_no_times_still_order_their_batches(project, native_type
     assert (project.run().warnings, project.table("t", "v")) == ([], [("new",)])
 
 
-@pytest.mark.parametrize(
-    ("native_type", "stamp"), [("Int64", 176722560000), ("String", "'01/02/2026'"), ("String", "'10:00:00'")]
-)
-def test_a_stamp_whose_order_would_be_a_guess_is_refused(project, native_type, stamp):
+@pytest.mark.parametrize(("native_type", "stamp"), [("Int64", "176722560000"), ("Float64", "nan")])
+def test_a_number_of_no_known_unit_is_no_stamp(project, native_type, stamp):
     stage_stamps(project, native_type, f"(1, 'x', 'a', {stamp})")
     assert "1 row without a _load_id or a readable _load_ts" in project.run().error
 

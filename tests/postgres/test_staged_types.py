@@ -191,9 +191,9 @@ def test_a_schema_ahead_of_the_catalog_replaces_nothing_built_in_and_still_serve
     """)
     table = "t: {load: upsert, key: [id], columns: {id: int32, day: date}, checks: [{name: even, row: is_even(id)}]}"
     project.contract(table, source="{type: staged}")
-    with database_default(project, "search_path = other, pg_catalog"):
+    with database_default(project, "search_path = ods, other, pg_catalog"):
         assert project.fates() == {"read": 2, "inserted": 1, "rejected": 1}
-    assert project.table("t", "id, day") == [(2, date(2026, 1, 2))]
+    assert project.rows("SELECT id, day FROM t") == [(2, date(2026, 1, 2))]
 
 
 @pytest.mark.parametrize("setting", ["array_nulls = off", "standard_conforming_strings = off"])

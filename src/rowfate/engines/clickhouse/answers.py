@@ -18,7 +18,8 @@ from rowfate.errors import OutOfMemoryError, RowfateError, ServiceError, Stateme
 FORMAT = "JSONCompactEachRowWithNamesAndTypes"
 
 _QUOTE_OR_COMMENT = re.compile(r"""(['"`])(?:\\.|(?!\1).)*+\1|(?:--|# )[^\n]*|/\*.*?\*/""", re.DOTALL)
-_OWN_FORMAT = re.compile(r"\bFORMAT\s+(?!ASC|DESC|END)\w+\s*(?:;|$|SETTINGS\b)", re.IGNORECASE)
+#: The formats whose rows could pass for the names and types in rowfate's own.
+_LIKE_OURS = re.compile(r"\bFORMAT\s+JSONCompact", re.IGNORECASE)
 #: Parts of the names of errors that a retry may mend.
 _PASSING_FAULTS = re.compile(
     "TIMEOUT|NETWORK|SOCKET|MEMORY|SPACE|TOO_MANY_(?:PARTS|SIMULTANEOUS|MUTATIONS)|KEEPER|READ_ONLY|CANCELLED|ABORTED"
@@ -43,6 +44,8 @@ def read_answer(label: str, body: bytes) -> Answer:
         return Answer([], [])
     try:
         names, types, *rows = map(json.loads, _lines(body))
+        if not isinstance(types, list):
+            raise TypeError
         readers = [_reader(type_name) for type_name in types]
     except (ValueError, TypeError):
         # It may echo the request, password and all.
@@ -55,7 +58,7 @@ def read_answer(label: str, body: bytes) -> Answer:
 
 def read_users_answer(label: str, sql: str, body: bytes) -> Answer:
     """An answer in a format of the user's choice is given line by line."""
-    if not (body and _OWN_FORMAT.search(code_of(sql))):
+    if not (body and _LIKE_OURS.search(code_of(sql))):
         with suppress(ServiceError):
             return read_answer(label, body)
     return Answer(["output"], [(line,) for line in _lines(body)])

@@ -16,8 +16,6 @@ from rowfate.engines.sqltext import any_of, case, when
 
 _LOCAL = f"{shapes.DATE}(?:[ T]{shapes.TIME})?"
 _WITH_OFFSET = f"{shapes.DATE}[ T]{shapes.TIME}{shapes.OFFSET}"
-#: It has no date, or its day and month could be in either order.
-_DOUBTFUL_STAMP = r"^\s*[0-9]{1,2}(?::|[/-][0-9])"
 _JULIAN_EPOCH = 40587
 #: Any day that every server can parse, and its start in microseconds.
 _SOME_DAY, _SOME_MICROS = "2000-01-01", 10_957 * DAY_MICROS
@@ -115,15 +113,14 @@ class ClickHouseParser(Parser):
         return _date(f"intDiv({in_range}, {DAY_MICROS})") if type_.kind == "date" else _instant(in_range)
 
     def staged_instant(self, column: str, native_type: str) -> str:
-        instant = f"toDateTime64({column}, 6, 'UTC')"
-        if self._sql.is_temporal(native_type):
-            return instant
-        text = self._sql.staged_text(column, native_type)
-        guessed = f"parseDateTime64BestEffortOrNull({text}, 6, 'UTC')"
         if "String" in native_type:
-            return when(f"NOT {self._sql.matches(text, _DOUBTFUL_STAMP)}", guessed)
+            return f"parseDateTime64BestEffortOrNull({column}, 6, 'UTC')"
+        if self._sql.is_temporal(native_type):
+            return f"toDateTime64({column}, 6, 'UTC')"
         # As seconds, larger numbers would all be clamped to one instant. Their length tells their unit.
-        return case([(f"{column} < {10**10}", instant)], guessed)
+        is_seconds, digits = f"abs(toFloat64({column})) < 1e10", f"substringIndex(toString({column}), '.', 1)"
+        seconds = f"toDateTime64(if({is_seconds}, {column}, 0), 6, 'UTC')"
+        return case([(is_seconds, seconds)], self.staged_instant(digits, "String"))
 
     def _accepted(self, let: Let, text: str, shape: str, *usual: str) -> str:
         """The trimmed text if it has the shape, else NULL.

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_ABOUT_SERVER = "SELECT version(), current_setting('server_encoding'), current_schemas(false)"
+_ABOUT_SERVER = "SELECT version(), current_setting('server_encoding'), current_setting('search_path')"
 #: What a load's results depend on, whatever the server's defaults are.
 _SETTINGS = {
     "standard_conforming_strings": "on",
@@ -86,15 +86,17 @@ class Postgres(Engine):
         for json_type in ("json", "jsonb"):
             self._connection.adapters.register_loader(json_type, TextLoader)
 
-    def _configure(self, tuning: dict[str, str], path: list[str]) -> str:
+    def _configure(self, tuning: dict[str, str], path: str) -> str:
         """Returns one statement that sets up another session alike."""
         unset = "source NOT IN ('client', 'user', 'database', 'database user')"
         known = self.query(f"SELECT name FROM pg_settings WHERE {self.dialect.one_of('name', tuning)} AND {unset}")
         needed = libpq.reading_settings(self._connection) | _SETTINGS
         taken = "; ".join(f"SET {name} = '{value}'" for name, value in needed.items())
-        if "pg_catalog" in path[1:]:
+        schemas = path.split(",")
+        others = [name for name in schemas if name.strip(' "').lower() != "pg_catalog"]
+        if others != schemas and others != schemas[1:]:
             # Unnamed, it comes first. Else another schema's `date` or `substr`, such as orafce's, would be used.
-            taken += f"; SET search_path = {', '.join(self.dialect.names(n for n in path if n != 'pg_catalog'))}"
+            taken += f"; SELECT set_config('search_path', {self.dialect.literal(','.join(others))}, false)"
         self.ask(taken)
         for setting in (f"SET {name} = '{tuning[name]}'" for (name,) in known):
             with suppress(StatementError):  # Not every platform takes every one.
