@@ -107,7 +107,8 @@ def sample_inputs(inputs: Sequence[Input]) -> tuple[Sample, int]:
         sample = Sample(_fields(inputs, parts, but=binary), batches, has_every_field=not binary)
         if binary:
             sample.notes.doubts.append(
-                f"Left in STG, as no type holds raw bytes: {', '.join(binary)}. Save them as hex or Base64 text."
+                f"Left in STG, as no type holds raw bytes: {', '.join(binary)}. If one is the key, the key here is "
+                "wrong. Save them as hex or Base64 text."
             )
         malformed = _take_malformed(sample, [chunk for _, chunk in parts])
         unnamed = {name: None for at, chunk in parts for name in chunk.fields if name not in inputs[at].fields}
