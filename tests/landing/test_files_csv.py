@@ -83,7 +83,7 @@ def test_broken_records_keep_their_lines_in_a_long_file(land):
 
 
 def test_a_value_after_the_last_delimiter_is_not_dropped(land):
-    assert land("id,name\n1,a,\n2,b,\n3,c,d\n").values("_malformed") == [None, None, "3,c,d"]
+    assert land("id,name\n" + "1,a,\n" * 150 + "3,c,d\n").values("_malformed") == [None] * 150 + ["3,c,d"]
 
 
 def test_blank_and_repeated_headers_keep_their_values(land):
@@ -258,6 +258,8 @@ def test_rows_under_an_earlier_header_are_not_passed_over_in_silence(tmp_path, a
         ("ant,1\nbee,2\n", "snapshot", "refused"),
         ("ant,1\n" * 10, "upsert", "refused"),
         ("ant,1\n" * 10 + "bee,x\n", "upsert", "refused"),
+        ("ant,1\n" * 3 + "bee,x\n", "upsert", "warned"),
+        ("ant,1\n" * 10 + "[Data]\n", "upsert", "warned"),
         ("ant,1\n" * 10 + "\n", "upsert", "warned"),
         ("Day,2026-01-01\nRows,1\n\n", "snapshot", "quiet"),
         ("# Exported Jan 5, 2026\n# Rows, 1\n", "snapshot", "quiet"),
@@ -277,15 +279,73 @@ def test_rows_above_the_header_are_not_passed_over_in_silence(land, above, load,
         assert ["like data" in notice for notice in landing.notices] == [True] * (outcome == "warned")
 
 
+@pytest.mark.parametrize(
+    ("row", "header", "outcome"),
+    [
+        ("a@example.org", "code", "warned"),
+        ("#1001,5", "code,qty", "refused"),
+        ("a,5,", "code,qty", "refused"),
+        ("a,5", "code,qty,", "refused"),
+        ("a,€5", "code,qty", "warned"),
+    ],
+)
+def test_many_lines_of_a_rows_shape_above_the_header_are_never_passed_over_in_silence(land, row, header, outcome):
+    content, columns = f"{row}\n" * 10 + f"{header}\n", {"code": "text"} | ({"qty": "int32"} if "qty" in header else {})
+    if outcome == "refused":
+        with pytest.raises(RefusedError, match="10 lines look like data"):
+            land(content, columns)
+    else:
+        assert ["10 lines look like data" in notice for notice in land(content, columns).notices] == [True]
+
+
+def test_an_earlier_table_is_noticed_also_with_a_spare_carriage_return(land):
+    landing = land("id,name\r\r\n1,a\r\r\nid,name,x\r\r\n3,c,1\r\r\n", dict.fromkeys(["id", "name", "x"], "text"))
+    assert ["look like a table" in notice for notice in landing.notices] == [True]
+
+
+def test_rows_with_a_cell_too_many_are_not_taken_to_end_in_a_delimiter(land):
+    """R writes row names with no header cell."""
+    landing = land("id,name\n1,101,\n2,102,\n3,103,c\n")
+    assert landing.values("id") == [None] * 3
+
+
+def test_a_later_header_is_noticed_though_it_lacks_optional_fields(land):
+    columns = {"sku": "text", "name": "text", "color": {"type": "text", "may_be_absent": True}}
+    for again in ("sku,size,name", "sku,name,size"):
+        [notice] = land(f"sku,name,color\nA,pen,red\n{again}\nB,XL,cap\n", columns).notices
+        assert "items.csv:3 has the header's names in other places" in notice
+
+
+@pytest.mark.parametrize("ending", ["\x1a", "\r\n\x1a"])
+def test_the_end_mark_that_copy_appends_is_no_text(land, ending):
+    assert land(f"id,name\r\n1,x\x1a\r\n2,y{ending}").values("name") == ["x\x1a", "y"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "told"), [("A,1\n\ufeffA,2\n", "items.csv:3 starts with a byte order"), ("--,----\nA,1\n", "underline")]
+)
+def test_a_mark_that_a_tool_left_among_the_rows_is_pointed_out(land, rows, told):
+    assert [told in notice for notice in land(f"id,name\n{rows}").notices] == [True]
+
+
 @pytest.mark.parametrize("below", ["", "z1,1,,\nz2,2,,\nz3,3,x,y\n"])
 def test_rows_above_the_header_are_known_though_half_their_cells_are_empty(land, below):
-    with pytest.raises(RefusedError, match="2 lines look like data"):
-        land(f"a1,1,,\na2,2,,\nsku,qty,phone,note\n{below}", {"sku": "text", "qty": "int32"}, load="snapshot")
+    rest, columns = f"sku,qty,phone,note\n{below}", {"sku": "text", "qty": "int32"}
+    assert ["3 lines look like data" in notice for notice in land("a,1,,\n" * 3 + rest, columns).notices] == [True]
+    with pytest.raises(RefusedError, match="10 lines look like data"):
+        land("a,1,,\n" * 10 + rest, columns)
 
 
-def test_padded_titles_are_no_rows_above_fuller_ones_with_a_total(land):
-    rows = "".join(f"z{number},1,x,y\n" for number in range(4))
-    content = f"Day,20260101,,\nRows,4,,\nsku,qty,phone,note\n{rows}Total,4,,\n"
+@pytest.mark.parametrize("last", ["d,4,,", "d,n/a,x,y"])
+def test_one_odd_row_beside_the_header_hides_no_others_from_a_snapshot(land, last):
+    content = "a,1,x,y\n" * 3 + f"{last}\nsku,qty,phone,note\n" + "z,1,x,y\n" * 9
+    with pytest.raises(RefusedError, match="3 lines look like data"):
+        land(content, {"sku": "text", "qty": "int32"}, load="snapshot")
+
+
+@pytest.mark.parametrize(("titles", "rows"), [(2, "a,1,x,y\nb,2,,\n"), (2, ""), (3, "z,1,x,y\n" * 4 + "Total,4,,\n")])
+def test_a_few_padded_titles_are_no_rows(land, titles, rows):
+    content = "Day,20260101,,\n" * titles + f"sku,qty,phone,note\n{rows}"
     assert land(content, {"sku": "text", "qty": "int32"}, load="snapshot").notices == []
 
 
@@ -329,10 +389,10 @@ def test_a_joined_file_with_its_columns_in_another_order_is_refused(land, again)
         land(f"id,note,stock,\n1,a,50,\n{again}\n70,2,3,4\n", {"id": "int32", "stock": "int32"})
 
 
-@pytest.mark.parametrize("again", ["id,tax,net_amount", "tax,id,amount", "net,tax,number"])
+@pytest.mark.parametrize("again", ["id,tax,net_amount", "tax,id,amount", "net,tax,number", "id,tax,other"])
 def test_a_joined_file_in_another_order_is_refused_also_if_one_field_was_renamed(land, again):
     with pytest.raises(RefusedError, match=r"items.csv:3 is the header again with its fields in another order"):
-        land(f"id,net,tax\n1,100,19\n{again}\n2,19,100\n", dict.fromkeys(["id", "net", "tax"], "int32"))
+        land(f"id,net,tax\n1,100,19\n{again}\n2,19,100\n", {"id": "int32", "net": "text", "tax": "text"})
 
 
 @pytest.mark.parametrize(("row", "type_"), [("id,net_amount,tax", "int32"), ("tax,id,x", "text")])

@@ -221,3 +221,19 @@ def test_an_interval_as_duckdb_writes_it_is_spelled(tmp_path):
     shutil.copy(REPOSITORY / "tests/cases/interval.parquet", tmp_path / "items.parquet")
     landing = files(tmp_path, {"id": "int32", "d": "interval"}).land()
     assert landing.values("d") == ["36:00:00", "1 months 2 days 00:00:00.5", None]
+
+
+def test_parquet_files_that_were_joined_are_refused(tmp_path):
+    parts = []
+    for ids in (["1", "2"], ["3", "4"]):
+        pq.write_table(pa.table({"id": ids, "name": ["PAR1PAR1", "b"]}), tmp_path / "items.parquet", compression="none")
+        parts.append((tmp_path / "items.parquet").read_bytes())
+    assert files(tmp_path).land().values("id") == ["3", "4"]
+    (tmp_path / "items.parquet").write_bytes(b"".join(parts))
+    with pytest.raises(RefusedError, match="several Parquet files joined"):
+        files(tmp_path).land()
+
+
+def test_joined_json_lines_lose_each_parts_byte_order_mark(tmp_path):
+    (tmp_path / "items.jsonl").write_text('\ufeff{"id": 1}\n\ufeff{"id": "\ufeff"}\n\ufeff\n', encoding="utf-8")
+    assert files(tmp_path).land().values("raw") == [b'{"id": 1}', '{"id": "\ufeff"}'.encode()]

@@ -147,3 +147,24 @@ def test_the_contracts_types_read_parquet_values(project):
     assert project.table("t", "id, amount, at, tags, ru") == [
         (12345678901234, Decimal("1e-9"), moment, ['a"b', "Ёж"], "Ил")
     ]
+
+
+@pytest.mark.parametrize("load", ["snapshot", "upsert"])
+@pytest.mark.parametrize(
+    ("chosen", "other", "is_newer"),
+    [
+        ("archive/2025-01-01.csv.gz", "2026-01-02.csv", True),
+        ("archive/2025-01-01.csv", "2026/2026-01-02.csv", True),
+        ("new/2026-01-02.csv", "export_2024.csv", False),
+        ("2026-02/01.csv", "2026-01/31.csv", False),
+    ],
+)
+def test_a_newer_file_that_is_not_last_by_name_is_named_in_each_run(project, load, chosen, other, is_newer):
+    table = f"t: {{load: {load}, key: [id], columns: {{id: int32}}}}"
+    project.contract(table, source="{type: files, root: data, last_by_name: true}")
+    project.write(f"t/{chosen}", gzip.compress(b"id\n1\n") if chosen.endswith(".gz") else "id\n1\n")
+    project.fates()
+    project.write(f"t/{other}", "id\n2\n")
+    result = project.run()
+    assert result.tables["t"].status == "idle"
+    assert [f"Passed over: t/{other}" in warning for warning in result.warnings] == [True] * is_newer

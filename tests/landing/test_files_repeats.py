@@ -58,11 +58,8 @@ def test_last_by_name_says_when_it_goes_back(tmp_path, load):
     deliver(tmp_path, {"items/3.csv": OTHER})
     assert source.land().notices == []
     deliver(tmp_path, {"items/1.csv": None, "items/archive/1.csv": OLD})
-    assert "Newer files will be passed over" in source.land().notices[0]
-    deliver(tmp_path, {"items/4.csv": NEW})
-    assert source.has_news() == (load == "snapshot")
-    assert [notice.split(": ")[1] for notice in source.land().notices] == ["items/4.csv"]
-    deliver(tmp_path, {"items/archive/1.csv": None, "items/4.csv": None})
+    assert "Newer files will be passed over" in source.land().notices[1]
+    deliver(tmp_path, {"items/archive/1.csv": None})
     assert len(source.land().notices) == (load == "snapshot")
 
 
@@ -124,3 +121,24 @@ def test_a_zip_that_is_unpacked_in_place_does_not_take_a_snapshot_back(tmp_path)
     source.land()
     deliver(tmp_path, {"items/1.zip": None, "items/1.csv": OLD})
     assert source.land().notices == []
+
+
+@pytest.mark.parametrize("options", [{}, {"last_by_name": True}], ids=["overwritten", "last by name"])
+@pytest.mark.parametrize(
+    ("suffix", "first", "second", "told"),
+    [
+        ("csv", b"id,name\n1,a\n", b"id,nm\n1,a\n\nid,name\n3,c\n", "header on line 4, and had it on line 1"),
+        ("csv", b"id,name\n1,anna\n", b"id,name\n1,an", "no longer ends in a line end"),
+        ("csv", b"Stock\nid,name\n1,anna", b"Stock\nid,name\n1,an", None),
+        ("jsonl", b'{"id": 1}\n', b"\n", "is empty now"),
+        ("jsonl.gz", gzip.compress(b'{"id": 1}\n'), gzip.compress(b""), "is empty now"),
+    ],
+    ids=["header lower", "cut", "alike", "blank", "empty pack"],
+)
+def test_a_delivery_that_looks_damaged_beside_the_last_is_warned_of(tmp_path, options, suffix, first, second, told):
+    source = files(tmp_path, load="snapshot", **options)
+    (tmp_path / "items").mkdir()
+    (tmp_path / f"items/1.{suffix}").write_bytes(first)
+    assert source.land().notices == []
+    (tmp_path / f"items/{1 + len(options)}.{suffix}").write_bytes(second)
+    assert [told in notice for notice in source.land().notices] == [True] * bool(told)

@@ -142,6 +142,9 @@ class _Landing:
         is_one_batch = len(batches) == 1 and None not in batches
         if is_one_batch and not any(self._readers[t.name].has_news(t, self._positions[t.name]) for t in snapshots):
             group = [table for table in group if not table.is_snapshot]
+            self._result.warnings += [
+                notice.text for t in snapshots for notice in self._readers[t.name].about_no_news(t)
+            ]
         with ExitStack() as reading:
             sources = [(table, reading.enter_context(closing(self._read(table)))) for table in group]
             while True:

@@ -77,6 +77,10 @@ class Reader(ABC):
     def has_news(self, table: Table, history: History) -> bool:
         """Whether there is input that has not landed. Cheap enough to ask every second."""
 
+    def about_no_news(self, table: Table) -> Iterator[Notice]:
+        """What is to be said of a snapshot that is not read, as it has none."""
+        return iter(())
+
     def begin(self) -> None:  # noqa: B027
         """Hear that a landing starts, before any source is read."""
 

@@ -13,6 +13,8 @@ from rowfate.landing.files.finding import InputFile
 from rowfate.landing.files.opening import open_bytes
 
 BLOCK_BYTES = 8 * 2**20
+#: Ctrl-Z, which `copy a+b` appends on Windows.
+_END_MARK = b"\x1a"
 
 # A decoder's own error knows no line. This leaves a lone surrogate instead, which is found with its line.
 codecs.register_error("rowfate.mark", lambda error: ("\udcff", error.end))
@@ -39,6 +41,8 @@ def read_blocks(file: InputFile, encoding: str, *, documents: bool = False, size
         data, pending = pending[:end], pending[end:]
         if line == 1:
             data = data.removeprefix(codecs.BOM_UTF8)
+        if not piece:
+            data = data.removesuffix(_END_MARK)
         if is_checked:
             _check_utf8(file, encoding, Block(line, data))
         if data:

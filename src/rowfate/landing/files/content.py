@@ -32,6 +32,9 @@ class Content(TypedDict):
     stamp: str | None
     #: The source's options that decided what its bytes became.
     read_with: NotRequired[dict[str, object]]
+    #: Of a CSV file: the line of its header; and unless it is packed, whether its last line has an end.
+    header_line: NotRequired[int]
+    ends_line: NotRequired[bool]
 
 
 class _Stamp(NamedTuple):

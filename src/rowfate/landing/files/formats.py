@@ -16,7 +16,8 @@ from rowfate.landing.files.header import find_header, first_lines
 from rowfate.landing.files.joined import noticing_headers
 from rowfate.landing.files.jsonl import read_jsonl
 from rowfate.landing.files.listing import source_of, unknown_format
-from rowfate.landing.files.opening import format_of, named_format
+from rowfate.landing.files.marks import noticing_marks
+from rowfate.landing.files.opening import format_of, is_packed, named_format
 from rowfate.landing.files.preamble import about_lines_above
 from rowfate.landing.files.records import read_csv
 from rowfate.landing.source import Chunk, Notice
@@ -28,14 +29,35 @@ class ReadFile(NamedTuple):
     has_rows: bool
 
 
-def read_file(table: Table, file: InputFile, notes: Counter[str]) -> Generator[Chunk | Notice, None, ReadFile]:
+def read_file(
+    table: Table, file: InputFile, notes: Counter[str], before: Content | None
+) -> Generator[Chunk | Notice, None, ReadFile]:
+    """`before` is the delivery that this one replaces."""
     has_rows = False
     with unchanging(file) as content:
         for item in _read(table, file, content, notes):
             has_rows |= isinstance(item, Chunk)
             yield item
     is_jsonl = content.get("read_with", {}).get("format") == "jsonl"
-    return ReadFile("documents" if is_jsonl else "fields", content, has_rows)
+    read = ReadFile("documents" if is_jsonl else "fields", content, has_rows)
+    if before and before["sha256"] != content["sha256"]:
+        yield from _about_change(table, file, before, read)
+    return read
+
+
+def _about_change(table: Table, file: InputFile, before: Content, read: ReadFile) -> Iterator[Notice]:
+    """Signs of a damaged file that show only beside its last delivery."""
+    if table.is_snapshot and read.shape == "documents" and before["size"] and not read.has_rows:
+        yield Notice(f"{file.name} is empty now, so the snapshot loses its rows. If its export failed, repeat that.")
+    if (line := read.content.get("header_line", 0)) > before.get("header_line", line):
+        yield Notice(
+            f"{file.name} has its header on line {line}, and had it on line {before['header_line']}. All above it is "
+            "passed over: if there are rows, move the header to the top."
+        )
+    if before.get("ends_line") and read.content.get("ends_line") is False:
+        yield Notice(
+            f"{file.name} no longer ends in a line end. If it was cut off, its last value may be too: deliver it again."
+        )
 
 
 def read_otherwise(table: Table, files: list[InputFile], landed: dict[str, Content]) -> list[InputFile]:
@@ -68,7 +90,11 @@ def _read(table: Table, file: InputFile, content: Content, notes: Counter[str]) 
             if any(map(str.strip, lines)):
                 header = find_header(file, lines, table, _delimiter(source), source.quotes)
                 yield from about_lines_above(file, lines, header, table)
-                yield from noticing_headers(read_csv(file, header, encoding, notes), file, lines, header, table)
+                rows = noticing_headers(read_csv(file, header, encoding, notes), file, lines, header, table)
+                yield from noticing_marks(rows, file, lines, header)
+                content["header_line"] = header.line
+                if not is_packed(file):
+                    content["ends_line"] = _ends_line(file)
             elif table.is_snapshot:
                 raise RefusedError(
                     f"{file.name} is empty, and a snapshot's file needs its header. Deliver it again, or remove it."
@@ -77,6 +103,12 @@ def _read(table: Table, file: InputFile, content: Content, notes: Counter[str]) 
                 yield Notice(f"{file.name} is empty. It lands again when it has content.")
         case None:
             raise RefusedError(unknown_format([file]))
+
+
+def _ends_line(file: InputFile) -> bool:
+    with file.path.open("rb") as stream:
+        stream.seek(max(file.path.stat().st_size - 4, 0))
+        return stream.read().rstrip(b"\0\x1a").endswith((b"\n", b"\r"))
 
 
 def _delimiter(source: FilesSource) -> str | None:

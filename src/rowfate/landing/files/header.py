@@ -82,7 +82,7 @@ def header_at(
     """Take the record that starts on a line (from 1) of `first_lines` as the header."""
     cells, next_line = split_at(lines, line, delimiter, quotes)
     named = max((at + 1 for at, cell in enumerate(cells) if cell.strip()), default=len(cells))
-    width = _row_width(len(cells), named, _sampled_rows(lines, next_line, delimiter, quotes))
+    width = _row_width(len(cells), named, [*_sampled_rows(lines, next_line, delimiter, quotes)])
     # A spreadsheet may save thousands of blank columns after the last real one.
     cells = cells[: min(width, max(named, limits.FIELDS))]
     fields = name_fields(cells, table, f"{file.name}:{line}: the header", loose=True)
@@ -145,7 +145,7 @@ def _sampled_rows(lines: Sequence[str], line: int, delimiter: str, quotes: bool)
             yield cells
 
 
-def _row_width(cells: int, named: int, rows: Iterator[list[str]]) -> int:
+def _row_width(cells: int, named: int, rows: list[list[str]]) -> int:
     """The header's width, unless only the header or only the rows end in a delimiter.
 
     That is decided once for a file. Row by row, `1,Smith, John,` would pass for three cells and a spare
@@ -154,6 +154,7 @@ def _row_width(cells: int, named: int, rows: Iterator[list[str]]) -> int:
     widths = Counter(len(row) for row in rows if len(row) <= cells or not row[-1])
     if widths[named] > widths[cells]:
         return named
-    if not widths[cells] and widths[cells + 1] > 1:
+    # If any row fills that cell, it is a column that the header leaves out, as R does with row names.
+    if not widths[cells] and widths[cells + 1] > 1 and not any(len(row) == cells + 1 and row[-1] for row in rows):
         return cells + 1
     return cells

@@ -28,8 +28,9 @@ def noticing_headers(
     cells = split_at(lines, header.line, header.delimiter, header.quotes)[0]
     named = {field: cell for field, cell in zip(header.fields, cells, strict=False) if field not in header.unnamed}
     read = {field: cell for field, cell in named.items() if field in table.fields}
+    needed = {field: cell for field, cell in read.items() if field in table.needed_fields}
     # One name alone may well be a value, and so may names like 0 and 1.
-    telling = read if len(read) > 1 else named
+    telling = next((names for names in (needed, read) if len(names) > 1), named)
     words = {name for name in map(_plain, named.values()) if _is_word(name, table)}
     if len(telling) < 2 or words.isdisjoint(map(_plain, telling.values())):
         yield from chunks
@@ -40,9 +41,9 @@ def noticing_headers(
         for line, row in _rows_holding(chunk, telling.values()):
             moved = {field for field, cell in named.items() if row[field] != _plain(cell)}
             is_whole = {*row.values()}.issuperset(map(_plain, telling.values()))
-            if moved.isdisjoint(telling):
+            if moved.isdisjoint(telling | read):
                 repeated = repeated or line
-            elif any(row[field] in words for field in (typed if is_whole else typed & moved)):
+            elif any(row[field] in words for field in typed) and any(row[field] in words for field in moved):
                 raise RefusedError(
                     f"{file.name}:{line} is the header again with its fields in another order, so the values below "
                     "it would go to the wrong columns. Deliver each part as a file of its own."

@@ -29,6 +29,10 @@ def read_jsonl(file: InputFile, encoding: str = "utf-8", notes: Counter[str] | N
         lines = pa.arange(block.line, block.line + len(documents))
         is_filled = pc.starts_with(documents, "{")
         if is_filled.false_count:
+            if codecs.BOM_UTF8 in data:  # Each of several joined files has brought its own.
+                documents = pc.if_else(
+                    pc.starts_with(documents, "\ufeff"), pc.binary_replace_slice(documents, 0, 3, ""), documents
+                )
             is_filled = pc.match_substring_regex(documents, r"[^ \t\r]")
         if is_filled.false_count:
             notes[PASSED_OVER] += is_filled.false_count

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import glob
 import os
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from posixpath import basename, dirname
 
 from rowfate.contract.model import Contract, Table
 from rowfate.contract.sources import FilesSource, expand
 from rowfate.errors import RefusedError, UsageError
 from rowfate.landing.files.finding import InputFile, find_files, is_dead_link, locked_folders
 from rowfate.landing.files.links import is_cut_off, unentered_folders
-from rowfate.landing.files.opening import FORMATS, PACKINGS, format_of
-from rowfate.landing.files.repeats import is_archived
+from rowfate.landing.files.opening import FORMATS, PACKINGS, format_of, unpacked_name
 from rowfate.landing.source import Notice, Position
 from rowfate.wording import first_few
 
@@ -32,12 +33,12 @@ class Listing:
     dead_links: list[str]
     #: Folders that may hold matching files, but cannot be read.
     locked: list[str]
-    #: Under `last_by_name`: the newest file that loses only because an older one is in a subfolder.
-    outsorted: list[str]
+    #: Under `last_by_name`: a file that comes earlier only because of a folder's name.
+    outsorted: str | None
 
     @property
     def passed_over(self) -> list[str]:
-        return [*names_of(self.unknown), *self.locked, *self.outsorted]
+        return [*names_of(self.unknown), *self.locked]
 
 
 def list_files(contract: Contract, table: Table) -> Listing:
@@ -67,11 +68,31 @@ def list_files(contract: Contract, table: Table) -> Listing:
     searched = f"{' or '.join(patterns)} in {root}"
     if source.path and not found and os.path.isdir(root / patterns[0]):  # noqa: PTH112 (Path's own may raise)
         searched += f" (that is a folder; for the files in it, write {patterns[0].rstrip('/')}/**/*)"
-    outsorted = []
+    outsorted = None
     if source.last_by_name:
-        outsorted = [file.name for file in files if is_archived(files[-1].name, beside=file.name)][-1:]
-        files = files[-1:]
+        outsorted, files = _outsorted(names_of(files)), files[-1:]
     return Listing(root, patterns, searched, files, unknown, dead_links, locked_folders(root, patterns), outsorted)
+
+
+def _outsorted(names: list[str]) -> str | None:
+    """The latest of the last one's series, if that is another."""
+
+    def series(name: str) -> str:
+        return re.sub("[0-9]+", "0", basename(unpacked_name(name)))
+
+    alike = (name for name in reversed(names) if series(name) == series(names[-1]))
+    latest = max(alike, key=lambda name: basename(unpacked_name(name)), default=None)
+    # Dated folders order their files, whatever those are called.
+    is_ordered = latest is None or re.sub("[0-9]+", "0", dirname(latest)) == re.sub("[0-9]+", "0", dirname(names[-1]))
+    return None if is_ordered else latest
+
+
+def about_outsorted(listing: Listing) -> Iterator[Notice]:
+    if listing.outsorted:
+        yield Notice(
+            f"Passed over: {listing.outsorted}: its folder makes {listing.files[-1].name} the last file by name. Move "
+            "old files to where the source's `path` does not match them."
+        )
 
 
 def about_locked_folders(table: Table, listing: Listing, last: Position) -> Iterator[Notice]:

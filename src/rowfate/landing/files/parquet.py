@@ -27,6 +27,8 @@ from rowfate.landing.source import Chunk, Notice
 
 _BATCH_BYTES = 16 * 2**20
 _BATCH_VALUES = 2**20
+#: The last byte of a footer's length, the marks that end a file and start the next, and the start of a page's header.
+_JOINT = b"\0PAR1PAR1\x15"
 _TEXTS = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
 
 
@@ -77,6 +79,7 @@ def _seekable(file: InputFile) -> Iterator[IO[bytes]]:
 
 def _read(file: InputFile, stream: IO[bytes], table: Table | None) -> Iterator[Chunk | Notice]:
     parquet = _open(stream, "us")
+    _require_one_file(file, stream)
     schema, indexes = schema_of(parquet), _counted_indexes(parquet).values()
     names = name_fields(schema.names, table, file.name)
     if table:
@@ -104,6 +107,15 @@ def _read(file: InputFile, stream: IO[bytes], table: Table | None) -> Iterator[C
             row += len(lines)
     if row - 1 != parquet.metadata.num_rows:
         raise pa.ArrowInvalid(f"it holds {row - 1:,} rows, and says it has {parquet.metadata.num_rows:,}")
+
+
+def _require_one_file(file: InputFile, stream: IO[bytes]) -> None:
+    """Of files that were joined end to end, the last one's footer may fit the first one's rows."""
+    stream.seek(0)
+    tail = b""
+    while block := stream.read(2**20):
+        if _JOINT in (tail := tail[-len(_JOINT) :] + block):
+            raise RefusedError(f"{file.name} is several Parquet files joined end to end. Deliver each on its own.")
 
 
 def schema_of(parquet: pq.ParquetFile) -> pa.Schema:

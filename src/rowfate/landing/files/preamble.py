@@ -31,14 +31,21 @@ def about_lines_above(file: InputFile, lines: Sequence[str], header: Header, tab
         return
     read = {c.field: c for c in table.columns if c.type.kind not in ("text", "json", "array")}
     typed = {at: read[field,] for at, field in enumerate(header.fields) if (field,) in read}
-    least = _least_filled(lines, header, has_typed=bool(typed))
-    is_row = [_filled(cells) >= least and _fits(cells, header, typed, table) for cells in above]
-    rows, touches_header = sum(is_row), is_row[-1]
-    if not (touches_header or rows >= _SURE_ROWS):
+    # A spreadsheet pads a title with empty cells, so it takes more lines to tell rows that are half empty.
+    half = max(len(header.fields) // 2 + 1, 1 if typed else 2)
+    least = min(half, _sparse_row(lines, header))
+    shaped = [cells for cells in above if _has_shape(cells, header, min(least, header.width))]
+    rows = [cells for cells in shaped if _filled(cells) >= least and _fits(cells, typed, table)]
+    full = [cells for cells in rows if _filled(cells) >= half]
+    adjoins = _has_shape(above[-1], header, min(half, 2))
+    # One odd row may stand between the others and the header.
+    is_run = above[-1] in full or (adjoins and len(rows) > 2)
+    if not (is_run or len(shaped) >= _SURE_ROWS):
         return
-    found = f"{file.name}:{header.line} is the header, and above it {counted(rows, 'line', 'look')} like data"
+    like_data = counted(len(shaped if len(shaped) >= _SURE_ROWS else rows), "line", "look")
+    found = f"{file.name}:{header.line} is the header, and above it {like_data} like data"
     # A snapshot would remove the rows that it passed over.
-    if _filled(above[-1]) and (rows >= _SURE_ROWS or (table.is_snapshot and typed and rows > 1)):
+    if is_run and (len(rows) >= _SURE_ROWS or (table.is_snapshot and typed and len(full) > 1)):
         raise RefusedError(
             f"{found}, as in a file that was sorted. Move the header to the top; or, if they are no rows, put an "
             "empty line above it."
@@ -52,22 +59,26 @@ def _records(lines: Sequence[str], header: Header, line: int, end: int) -> Itera
         yield cells
 
 
-def _least_filled(lines: Sequence[str], header: Header, *, has_typed: bool) -> int:
-    """A spreadsheet pads a title with empty cells. So a row is over half full, or as full as the sparser rows below."""
+def _sparse_row(lines: Sequence[str], header: Header) -> int:
+    """How many cells the sparser rows below the header fill; at least two."""
     _, *records = _records(lines, header, header.line, min(header.line + _SAMPLED_LINES, len(lines)) + 1)
     below = sorted(_filled(cells) for cells in records if len(cells) == header.width and _filled(cells))
-    sparse = max(below[len(below) // 4] if below else 0, 2)
-    return min(sparse, max(len(header.fields) // 2 + 1, 1 if has_typed else 2))
+    return max(below[len(below) // 4] if below else 0, 2)
 
 
 def _filled(cells: list[str]) -> int:
     return sum(1 for cell in cells if cell.strip())
 
 
-def _fits(cells: list[str], header: Header, typed: dict[int, Column], table: Table) -> bool:
-    if len(cells) != header.width or cells[0].startswith("#"):
-        return False
-    return all(_is_like_value(cells[at].strip(), column, table) for at, column in typed.items())
+def _has_shape(cells: list[str], header: Header, least: int) -> bool:
+    """Only the header, or only the rows, may end in a delimiter. `#1001` is no comment."""
+    named = len(header.fields) - len(header.unnamed)
+    is_as_wide = named <= len(cells) <= header.width + 1 and not any(cells[header.width :])
+    return is_as_wide and _filled(cells) >= least and not re.match("#(?![0-9])", cells[0])
+
+
+def _fits(cells: list[str], typed: dict[int, Column], table: Table) -> bool:
+    return all(_is_like_value(cell.strip(), typed[at], table) for at, cell in enumerate(cells) if at in typed)
 
 
 def _is_like_value(cell: str, column: Column, table: Table) -> bool:
@@ -86,7 +97,11 @@ def _earlier_header(lines: Sequence[str], header: Header) -> int | None:
     fields = set(map(fold, header.fields))
     for line in range(1, header.line - 1):
         cells, next_line = split_at(lines, line, header.delimiter, header.quotes)
+        if next_line >= header.line:
+            continue
         names = {fold(cell) for cell in cells if cell.strip()}
+        # Python's csv module ends lines in CR CR LF on Windows, unless told otherwise.
+        next_line += lines[next_line - 2].endswith("\r") and lines[next_line - 1] == "\r\n"
         below = split_at(lines, next_line, header.delimiter, header.quotes)[0] if next_line < header.line else []
         if len(names & fields) * 2 > len(names) > 1 and any(below) and len(below) == len(cells):
             return line

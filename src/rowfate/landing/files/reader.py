@@ -8,17 +8,19 @@ from collections.abc import Iterator
 from rowfate.contract.model import Table
 from rowfate.errors import RefusedError
 from rowfate.landing.files.content import Content, is_new
+from rowfate.landing.files.finding import InputFile
 from rowfate.landing.files.formats import read_file, read_otherwise
 from rowfate.landing.files.listing import (
     Listing,
     about_links,
     about_locked_folders,
+    about_outsorted,
     list_files,
     names_of,
     source_of,
     unknown_format,
 )
-from rowfate.landing.files.repeats import Arrivals, about_going_back, about_outsorted
+from rowfate.landing.files.repeats import Arrivals, about_going_back
 from rowfate.landing.source import Chunk, History, Notice, Position, Reader, Seal
 from rowfate.wording import first_few
 
@@ -40,6 +42,9 @@ class FilesReader(Reader):
                 return True
         return any(is_new(file, landed.get(file.name)) for file in listing.files)
 
+    def about_no_news(self, table: Table) -> Iterator[Notice]:
+        return about_outsorted(list_files(self.contract, table)) if source_of(table).last_by_name else iter(())
+
     def read(self, table: Table, history: History) -> Iterator[Chunk | Seal | Notice]:
         listing, positions = list_files(self.contract, table), _positions(table, history)
         landed = _landed(positions)
@@ -49,10 +54,10 @@ class FilesReader(Reader):
             raise RefusedError(unknown_format(listing.unknown))
         if listing.unknown:
             yield Notice(f"Passed over: {unknown_format(listing.unknown)}")
-        for file in listing.files if source_of(table).last_by_name else ():
-            if positions and is_new(file, landed.get(file.name)):
+        yield from about_outsorted(listing)
+        for file in listing.files if source_of(table).last_by_name and positions else ():
+            if is_new(file, landed.get(file.name)):
                 yield from about_going_back(positions[-1], file.name)
-            yield from about_outsorted(listing.outsorted, file.name)
         if table.is_snapshot:
             yield from _read_snapshot(table, listing, landed)
         else:
@@ -69,12 +74,8 @@ def _read_snapshot(table: Table, listing: Listing, landed: dict[str, Content]) -
     contents: dict[str, Content] = {}
     shapes: dict[str, str] = {}
     for file in listing.files:
-        read = yield from read_file(table, file, notes)
+        read = yield from read_file(table, file, notes, _replaced(table, file, landed))
         shape, contents[file.name] = read.shape, read.content
-        if file.name in landed and landed[file.name]["size"] and not read.content["size"]:
-            yield Notice(
-                f"{file.name} is empty now, so the snapshot loses its rows. If its export failed, repeat that."
-            )
         shapes[shape] = file.name
         if len(shapes) > 1:
             raise RefusedError(
@@ -106,7 +107,7 @@ def _read_new_files(
         notes: Counter[str] = Counter()
         later = len(files) - done
         try:
-            shape, content, has_rows = yield from read_file(table, file, notes)
+            shape, content, has_rows = yield from read_file(table, file, notes, _replaced(table, file, landed))
         except RefusedError as refusal:
             if not later:
                 raise
@@ -117,6 +118,11 @@ def _read_new_files(
         if arrivals and has_rows:
             yield from arrivals.about(file.name, content["sha256"])
         yield Seal(shape, {"files": {file.name: content}}, more=later > 0, notes=+notes)
+
+
+def _replaced(table: Table, file: InputFile, landed: dict[str, Content]) -> Content | None:
+    latest = next(reversed(landed.values()), None) if source_of(table).last_by_name else None
+    return landed.get(file.name, latest)
 
 
 def _positions(table: Table, history: History) -> list[Position]:

@@ -74,22 +74,13 @@ def _replacing(newest: str) -> str:
     )
 
 
-def is_archived(name: str, *, beside: str) -> bool:
-    """In a subfolder, an old file sorts after the new ones beside that folder."""
-    path, newer = PurePosixPath(name), PurePosixPath(beside)
-    return newer.parent in path.parent.parents and path.name < newer.name
-
-
-def about_outsorted(names: Sequence[str], chosen: str) -> Iterator[Notice]:
-    for name in names:
-        yield Notice(f"Passed over: {name}: {chosen} is the last file by name, as it is in a subfolder. {_MOVE_AWAY}")
-
-
 def about_going_back(last: Position, name: str) -> Iterator[Notice]:
     """Of the file that `last_by_name` has chosen, and that is about to land."""
     for before in last.get("files", ()):
+        path, former = PurePosixPath(name), PurePosixPath(before)
         going = f"{name} is now the last file by name, so the table goes back to it from {before}."
-        if is_archived(name, beside=before):
+        # In a subfolder, an old file sorts after the new ones beside that folder.
+        if former.parent in path.parent.parents and path.name < former.name:
             yield Notice(f"{going} Newer files will be passed over. {_MOVE_AWAY}")
         elif name < before and set(_inner_names(before)).isdisjoint(_inner_names(name)):
             yield Notice(f"{going} If that is wrong, deliver the newer one again, under a new name that sorts last.")
