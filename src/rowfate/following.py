@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -82,9 +83,11 @@ class _Follower:
         self._pipeline, self._url, self._watch, self._totals = pipeline, url, watch, totals
         self._always, self._once = always, once
         self._has_connected = self._has_run = False
+        self._began = datetime.now(UTC)
         #: When the next round is due whatever the input: at first, after a failure, and while rows are held.
         self._due = 0.0
         self._outage: ServiceError | None = None
+        self._causes: set[str] = set()
         self._refusal: RefusedError | None = None
         #: How many in a row.
         self._outages = self._refusals = 0
@@ -100,7 +103,8 @@ class _Follower:
                 # Looking through a large STG must not keep the warehouse busy.
                 rest = max(_REST_SECONDS, time.monotonic() - started)
         except ServiceError as error:
-            if self._outage is None:
+            if _kind(error) not in self._causes:
+                self._causes.add(_kind(error))
                 log.warning("Warning: %s Trying again until it works.", error)
             self._watch.close()
             self._outage, self._due = error, 0
@@ -108,7 +112,7 @@ class _Follower:
             return _nth(_OUTAGE_SECONDS, self._outages)
         if self._outage:
             log.info("It works again.")
-        self._outage, self._outages = None, 0
+        self._outage, self._outages, self._causes = None, 0, set()
         return rest
 
     def finish(self) -> None:
@@ -136,8 +140,7 @@ class _Follower:
         started = time.monotonic()
         once = {} if self._has_run else self._once
         with self._connected() as (warehouse, context), context.engine.lock(context.lock):
-            if self._has_run:
-                _require_own_contract(context, self._watch)
+            _require_own_contract(context, self._watch, None if self._has_run else self._began)
             try:
                 result = self._pipeline.run(warehouse, **self._always, **once)
                 self._refusal = None
@@ -193,7 +196,7 @@ class _Totals:
             before = self.stopped.pop(name, None)
             if table.error:
                 self.stopped[name] = table
-                if before is None or _kind(before) != _kind(table):
+                if before is None or _kind(before.error) != _kind(table.error):
                     log.warning("%s: %s: %s", table.status.capitalize(), name, table.error)
             elif before:
                 log.info("%s: no longer %s", name, before.status)
@@ -219,9 +222,13 @@ class _Totals:
         return result
 
 
-def _require_own_contract(context: Context, watch: Watch) -> None:
-    """Another round would apply the older one again, and read new rows by it, or land from a former source."""
+def _require_own_contract(context: Context, watch: Watch, since: datetime | None) -> None:
+    """Another round would apply the older one again, and read new rows by it, or land from a former source.
+
+    A contract that was applied before `since` is the one that the first round is to replace.
+    """
     applied = context.ledger.contracts() if stored_format(context.engine) else {}
+    applied = {ods: entry for ods, entry in applied.items() if since is None or entry.applied_at > since}
     for layout in map(context.layout, context.contract.tables):
         has_changed = layout.ods() in applied and compare(layout, applied[layout.ods()].definition).changes
         if has_changed or watch.has_moved(context, layout.table):
@@ -231,9 +238,9 @@ def _require_own_contract(context: Context, watch: Watch) -> None:
             )
 
 
-def _kind(table: TableResult) -> str:
-    """A refusal without its counts and samples, which change as input comes."""
-    return re.sub(r"[\d,.]+", "", str(table.error).partition("\n")[0])
+def _kind(error: object) -> str:
+    """Without its counts and samples, which change as input comes."""
+    return re.sub(r"\b[\d,.]+(?:ms)?\b", "", str(error).partition("\n")[0])
 
 
 def _nth(seconds: tuple[int, ...], attempt: int) -> int:

@@ -9,7 +9,7 @@ import pytest
 
 import rowfate
 from rowfate import following
-from tests.support.kafka import wait_until
+from tests.support.kafka import Topic, wait_until
 from tests.support.project import counts
 
 TABLE = "{load: upsert, key: [id], columns: {id: int32}}"
@@ -165,7 +165,7 @@ def test_it_outlives_a_restart_of_the_broker(project_on, topic, said):
         yield lambda: said("t: 1 inserted") == 2
 
     assert counts(follow(project, script()).tables["t"]) == {"read": 2, "inserted": 2}
-    assert said("Trying again") == said("works again") == 1
+    assert said("works again") == 1
 
 
 @pytest.mark.parametrize(("engine", "ending"), [("embedded", signal.SIGTERM), ("postgres", signal.SIGINT)])
@@ -202,6 +202,27 @@ def test_it_ends_rather_than_undo_a_contract_that_was_applied_beside_it(project,
     with pytest.raises(rowfate.UsageError, match=r"Another contract has been applied to ods\.t.*--follow"):
         follow(project, script())
     assert project.fates() == {"read": 1, "deleted": 1}
+
+
+def test_before_its_first_round_it_names_each_cause_and_undoes_no_contract(project, topic, said):
+    def table(name):
+        source = f"{{type: kafka, brokers: '{topic.broker.address}', topic: {topic.name}-{name}}}"
+        return f"{name}: {{load: upsert, key: [id], source: {source}, columns: {{id: {{type: int32, field: old}}}}}}"
+
+    project.contract(f"{table('a')}\n{table('b')}")
+
+    def script():
+        yield lambda: said(f"{topic.name}-a")
+        Topic(topic.broker, name=f"{topic.name}-a")
+        yield lambda: said(f"{topic.name}-b")
+        project.edit("field: old", "field: new")
+        project.call("apply")
+        Topic(topic.broker, name=f"{topic.name}-b")
+        yield lambda: False
+
+    with pytest.raises(rowfate.UsageError, match="Another contract has been applied"):
+        follow(project, script())
+    assert said("Trying again") == 2
 
 
 def test_it_ends_rather_than_land_from_a_source_that_was_replaced_beside_it(project, said):
