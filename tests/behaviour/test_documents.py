@@ -201,6 +201,12 @@ def test_a_delete_marker_is_checked_against_fields_that_were_reported_before_it(
     assert project.table("t", "id") == []
 
 
+def test_a_field_whose_only_values_are_rejected_is_not_called_missing(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, n: int32}}")
+    project.write("t.jsonl", [{"id": 1}, {"id": 2, "n": "x"}])
+    assert ["reject" in warning for warning in project.run().warnings] == [True]
+
+
 def test_a_field_that_no_document_has_is_reported_once_for_each_contract(project):
     columns = "id: int32, name: {type: text, field: [user, nmae]}, note: {type: text, may_be_absent: true}"
     project.contract(f"t: {{load: upsert, key: [id], columns: {{{columns}}}}}")

@@ -162,6 +162,8 @@ def _about_keys_never_found(context: Context, layout: Layout, work: Work, typed:
     rows, empty = unfilled(optional, typed, "_rf_class IS NULL AND NOT _rf_deleted")
     if rows and work.kind != "rebuild":
         _, empty = unfilled(empty, sql.stored(layout.rows), "NOT _rf_deleted")
+    # A rejected value is one too.
+    empty = [column for column in empty if not context.engine.count(typed, f"_rf_field = {sql.literal(column.name)}")]
     if rows and empty:
         paths = first_few([".".join(column.field) for column in empty], _MOST_NAMED)
         yield f"No row has a value for {paths}. Mend the column's `field` and rebuild, or set `may_be_absent`."
