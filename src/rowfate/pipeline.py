@@ -66,8 +66,7 @@ class Pipeline:
         with _outcome(LoadResult(self.name)) as result, context.engine.lock(context.lock):
             run = Run(context, result, table, jobs)
             apply(context, jobs)
-            landed = land_tables(context, LandResult(self.name), load_id=load_id, accept_gap=accept_gap, jobs=jobs)
-            run.after_landing(landed)
+            run.land(load_id, accept_gap=accept_gap)
             run.load(
                 Options(stg_batch_id, go_back=True, accept_rejects=accept_rejects),
                 skip_before,

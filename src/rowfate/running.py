@@ -30,9 +30,7 @@ _Turn = Callable[[Context, Layout, Report, Cue], None]
 _REMOVALS = "the snapshot's removals"
 
 
-def land_tables(
-    context: Context, result: LandResult, *, load_id: str | None, accept_gap: bool, jobs: int = 1
-) -> LandResult:
+def land_tables(context: Context, result: LandResult, *, load_id: str | None, accept_gap: bool, jobs: int = 1) -> None:
     """Land, and keep any refusal in the ledger for `status`. The caller holds the pipeline's lock."""
     if any(table.is_landed for table in context.contract.tables.values()):
         from rowfate.landing.lander import land  # A pipeline that only reads STG need not import Arrow.
@@ -40,7 +38,6 @@ def land_tables(
         require_landable(context)
         asked = land(context, result, load_id=load_id, accept_gap=accept_gap, jobs=jobs)
         _record_refusals(context, {name: landing for name, landing in result.tables.items() if name in asked})
-    return result
 
 
 def _record_refusals(context: Context, landings: dict[str, TableLanding]) -> None:
@@ -76,9 +73,14 @@ class Run:
         self._audited: set[tuple[str, Reference]] = set()
         self._guard = threading.Lock()
 
-    def after_landing(self, landed: LandResult) -> None:
+    def land(self, load_id: str | None, *, accept_gap: bool) -> None:
         """What a refused table had sealed before still loads. Then it counts as refused."""
-        self._result.warnings += landed.warnings
+        landed = LandResult(self._result.pipeline)
+        try:
+            land_tables(self._context, landed, load_id=load_id, accept_gap=accept_gap, jobs=self._jobs)
+        finally:
+            # Of what is sealed, no later run will warn again.
+            self._result.warnings += landed.warnings
         self._landed_rows = {name: table.rows for name, table in landed.tables.items()}
         self._refusals = {name: table.error for name, table in landed.tables.items() if table.error}
 

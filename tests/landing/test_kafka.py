@@ -3,12 +3,14 @@
 import json
 import socket
 from collections import Counter
+from dataclasses import replace
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
 import pytest
 
 import rowfate
+from rowfate.landing.kafka.client import TopicClient
 from rowfate.samples import Orders, contracts
 from tests.support.kafka import Topic
 from tests.support.project import REPOSITORY, counts
@@ -126,6 +128,39 @@ def test_a_gap_is_refused_by_its_offsets_until_it_is_accepted(project, topic):
     assert accepted["tables"]["t"]["inserted"] == 10 and "10–49" in accepted["warnings"][0]
     (_, (position,)) = project.rows("SELECT position FROM rowfate.batches ORDER BY part")
     assert [(gap["first"], gap["last"]) for gap in json.loads(position)["gaps"]] == [(10, 49)]
+
+
+def test_a_cut_stays_refused_when_the_partition_has_grown_past_it(project, topic, monkeypatch):
+    one_table(project, topic)
+    topic.send(*documents(0, 8))
+    project.fates()
+    with monkeypatch.context() as cut:
+        bounds = TopicClient.bounds
+        cut.setattr(TopicClient, "bounds", lambda client: replace(bounds(client), end={0: 3}))
+        assert "cut back to 3" in project.run().error
+    topic.send(*documents(8, 10))
+    assert "cut back to 3" in project.run().error
+    assert project.call("status").tables["t"].state == "refused"
+    assert project.fates(accept_gap=True) == {"read": 10, "inserted": 2, "unchanged": 8}
+    assert project.fates() == {}
+
+
+def test_a_landings_warning_is_printed_though_a_later_source_fails(project, topic):
+    source = f"{{type: kafka, brokers: '{topic.broker.address}', topic: absent-{topic.name}}}"
+    table = "load: upsert, key: [id], columns: {id: int32}"
+    project.contract(f"a: {{{table}}}\nb: {{{table}, source: {source}}}")
+    project.write("a.csv", ["1", "id", "2"])
+    done = project.cli("run", "pipeline.yml")
+    assert (done.status, "looks like data" in done.err) == (3, True)
+
+
+def test_a_refusal_offers_to_skip_no_messages(project, topic):
+    one_table(project, topic)
+    project.edit("key: [id]", "key: [id], max_rejects: 0")
+    for message in ("bad", '{"id": 1}'):
+        topic.send(message)
+        error = project.run().error
+        assert "--accept-rejects" in error and "--skip-before" not in error
 
 
 def test_a_topic_that_was_empty_at_first_can_have_a_gap_and_status_shows_it(project, topic):

@@ -44,8 +44,10 @@ class _Step(BaseOperator):
         try:
             return self._work(context)
         except ServiceError as fault:
+            self._warn(fault.result.warnings if fault.result else ())
             raise AirflowException(str(fault)) from None
         except RowfateError as refusal:
+            self._warn(refusal.result.warnings if refusal.result else ())
             self.log.error("%s", "\n".join([str(refusal), *ways_out(str(refusal), self.target)]))
             raise AirflowFailException(str(refusal).partition("\n")[0].removesuffix(":")) from None
 

@@ -162,6 +162,10 @@ def perform(
             if error.result:
                 present(error.result)
             raise
+        except RowfateError as error:
+            if error.result and not as_json:
+                warn(error.result.warnings)
+            raise
     present(result)
     if as_json:
         emit(result.to_json())

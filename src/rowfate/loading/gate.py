@@ -67,6 +67,8 @@ def _way_out(context: Context, layout: Layout, work: Work, options: Options) -> 
     lines = ["Nothing was changed. Mend the contract, or supply what is missing, and run again."]
     if work.kind == "load" and layout.table.has_cursor:
         lines.append("The faulty rows stay pending, also once they are mended in the source and have landed again.")
+    elif work.kind == "load" and layout.table.source.type == "kafka":
+        lines.append("The faulty messages stay pending, also once they have been sent again.")
     elif work.kind == "load" and not work.snapshot_id and work.batches:
         # Mended data comes as a new batch, which does not take the place of the faulty one.
         newest = work.batches[-1]

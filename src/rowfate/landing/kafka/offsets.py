@@ -62,6 +62,13 @@ def offsets_of(position: Position) -> dict[int, int]:
     return {int(partition): offset for partition, offset in position["offsets"].items()}
 
 
+def cuts_of(bounds: Bounds, position: Position) -> dict[str, int]:
+    """By partition, the end that it was cut back to. One that the position notes may have grown again since."""
+    offsets = offsets_of(position)
+    seen = {str(partition): end for partition, end in bounds.end.items() if offsets.get(partition, 0) > end}
+    return {**seen, **position.get("cuts", {})}
+
+
 def unread(bounds: Bounds, position: Position | None) -> Span:
     if position is None or position.get("topic") != bounds.topic:
         return Span(bounds.earliest, bounds.end)
@@ -73,14 +80,14 @@ def unread(bounds: Bounds, position: Position | None) -> Span:
         gaps = [Gap(text, partition, offset, None) for partition, offset in stored.items()]
         return Span(bounds.earliest, bounds.end, tuple(gaps))
 
-    start, gaps = {}, []
+    start, gaps, cuts = {}, [], cuts_of(bounds, position)
     for partition, earliest in bounds.earliest.items():
-        offset, end = stored.get(partition, 0), bounds.end[partition]
-        start[partition] = offset if earliest <= offset <= end else earliest
+        offset = stored.get(partition, 0)
+        start[partition] = offset if earliest <= offset and str(partition) not in cuts else earliest
         if offset < earliest:
             text = f"offsets {offset}–{earliest - 1} of partition {partition} were deleted before they landed"
             gaps.append(Gap(text, partition, offset, earliest - 1))
-        elif offset > end:
+        elif (end := cuts.get(str(partition))) is not None:
             text = f"partition {partition} was read up to offset {offset} but has been cut back to {end}"
             gaps.append(Gap(text, partition, offset, None))
     return Span(start, bounds.end, tuple(gaps))

@@ -14,7 +14,7 @@ from rowfate.contract.model import Contract, Table
 from rowfate.contract.sources import KafkaSource
 from rowfate.errors import ServiceError
 from rowfate.landing.kafka.client import TopicClient
-from rowfate.landing.kafka.offsets import SHOWN, Bounds, Gap, offsets_of, unread
+from rowfate.landing.kafka.offsets import SHOWN, Bounds, Gap, cuts_of, offsets_of, unread
 from rowfate.landing.kafka.settings import Settings
 from rowfate.landing.source import Chunk, GapError, History, Notice, Position, Reader, Seal
 
@@ -63,7 +63,11 @@ class KafkaReader(Reader):
                 # From here on, messages that are deleted before they land are a gap.
                 yield Seal("documents", bounds.position(span.end), more=True)
             return
-        if span.gaps and not self.accept_gap:
+        if position and span.gaps and not self.accept_gap:
+            if (cuts := cuts_of(bounds, position)) != position.get("cuts", {}):
+                # New messages will soon hide the cut, and those below the ledger's offset would never land.
+                kept = {name: position[name] for name in ("topic", "topic_id", "offsets")}
+                yield Seal("documents", {**kept, "cuts": cuts}, more=True)
             raise GapError(f"{client} has a gap: {_listed(span.gaps)}. Nothing was landed.")
         if span.gaps:
             yield Notice(f"{client} has a gap, which was accepted: {_listed(span.gaps)}.")
