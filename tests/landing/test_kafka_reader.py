@@ -200,6 +200,7 @@ def test_a_topic_made_again_is_refused_whatever_its_size(topic, grown_to):
     assert stage.has_news()
     with pytest.raises(RefusedError, match="deleted and made again"):
         stage.land()
+    assert len(stage.seals) == 1, "It may be another cluster's topic, which says nothing of this one's."
     assert stage.land(accept_gap=True).values == numbers(0, 3) + numbers(100, 100 + grown_to)
     assert not stage.has_news()
 

@@ -62,9 +62,14 @@ def offsets_of(position: Position) -> dict[int, int]:
     return {int(partition): offset for partition, offset in position["offsets"].items()}
 
 
+def _is_namesake(bounds: Bounds, position: Position) -> bool:
+    ids = {position["topic_id"], bounds.topic_id} - {None}
+    return len(ids) > 1 or not offsets_of(position).keys() <= bounds.end.keys()
+
+
 def cuts_of(bounds: Bounds, position: Position) -> dict[str, int]:
     """By partition, the end that it was cut back to. One that the position notes may have grown again since."""
-    offsets = offsets_of(position)
+    offsets = {} if _is_namesake(bounds, position) else offsets_of(position)
     seen = {str(partition): end for partition, end in bounds.end.items() if offsets.get(partition, 0) > end}
     return {**seen, **position.get("cuts", {})}
 
@@ -73,8 +78,7 @@ def unread(bounds: Bounds, position: Position | None) -> Span:
     if position is None or position.get("topic") != bounds.topic:
         return Span(bounds.earliest, bounds.end)
     stored = offsets_of(position)
-    ids = {position["topic_id"], bounds.topic_id} - {None}
-    if len(ids) > 1 or not stored.keys() <= bounds.end.keys():
+    if _is_namesake(bounds, position):
         ends = first_few([f"offset {offset} of partition {partition}" for partition, offset in stored.items()], SHOWN)
         text = f"the topic was deleted and made again, so whatever it held is gone from here on: {ends}"
         gaps = [Gap(text, partition, offset, None) for partition, offset in stored.items()]
