@@ -195,6 +195,16 @@ def test_a_snapshot_stamped_in_the_future_is_named_for_as_long_as_it_holds_the_t
     assert project.table("t", "id") == [(2,)]
 
 
+def test_each_load_says_that_its_rows_lose_to_a_stamp_in_the_future(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, v: text}}", source=STAGED)
+    project.stage("t", "bad", FUTURE, [{"id": "1", "v": "old"}])
+    project.stage("t", "good", 5, [{"id": "2", "v": "new"}])
+    project.fates()
+    project.stage("t", "late", 1, [{"id": "1", "v": "new"}, {"id": "2", "v": "old"}])
+    [warning] = project.run().warnings
+    assert "1 row lost to what is stored with a stamp in the future" in warning
+
+
 def test_rows_stamped_in_the_future_are_named_and_give_way_once_restamped(project):
     project.contract("t: {load: upsert, key: [id], columns: {id: int32, v: text}}", source="{type: staged}")
     project.stage("t", "bad", FUTURE, [{"id": "1", "v": "old"}])

@@ -15,6 +15,7 @@ from rowfate.errors import OutOfMemoryError, RefusedError, ServiceError, Stateme
 from rowfate.layout import Layout
 from rowfate.ledger.records import Json
 from rowfate.loading import gate, warnings
+from rowfate.loading.fate_warnings import about_rows
 from rowfate.loading.journal import Journal
 from rowfate.loading.pending import Options, Planner, Work
 from rowfate.loading.publish import Publication
@@ -206,7 +207,7 @@ class Loader:
         waiting = tally.fates["held"] + (0 if swap else self._still_held(publication))
         fields = warnings.unknown_fields(self._context, layout, work, steps.rows.typed)
         detail["warnings"] = [
-            *warnings.about_rows(self._context, layout, work, tally, steps, removed=removed),
+            *about_rows(self._context, layout, work, tally, steps, removed=removed),
             *warnings.about_input(
                 self._context, self.planner.stg, layout, work, steps.rows.typed, fields, self.journal.last
             ),

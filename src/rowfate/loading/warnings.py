@@ -1,4 +1,4 @@
-"""What an operator should hear about a load that is published."""
+"""What an operator should hear about how a load's input and the contract fit each other."""
 
 from __future__ import annotations
 
@@ -9,22 +9,17 @@ from rowfate.context import Context
 from rowfate.contract.formats import ends_in_utc
 from rowfate.contract.model import Column, Table
 from rowfate.contract.types import TEXT
-from rowfate.engines.sqltext import all_of, any_of, bracketed, named, nested, row, select
+from rowfate.engines.sqltext import all_of, select
 from rowfate.layout import Layout
 from rowfate.ledger.book import of_ods
 from rowfate.ledger.records import Load, ReportedField
 from rowfate.loading import rereading
 from rowfate.loading.arrival import is_in_future
-from rowfate.loading.classify import check_flag
 from rowfate.loading.fields import stg_columns
 from rowfate.loading.inputs import Input
 from rowfate.loading.pending import Work
-from rowfate.loading.reasons import spelled_out
-from rowfate.loading.statements import LoadStatements
 from rowfate.loading.stg import Stg
-from rowfate.loading.tally import Tally, leading_reasons
-from rowfate.loading.worktables import WINNING, orphan_flag
-from rowfate.wording import counted, first_few
+from rowfate.wording import first_few
 
 _MOST_NAMED = 20
 #: Documents whose keys are data, such as ids, each have a set of their own.
@@ -36,7 +31,7 @@ _LIKENESS = 0.85
 def about_input(
     context: Context, stg: Stg, layout: Layout, work: Work, typed: str, unknown: list[str], last: Load | None
 ) -> Iterator[str]:
-    """How the batches and the contract fit each other. `unknown` are the fields that no load has reported yet."""
+    """`unknown` are the fields that no load has reported yet."""
     engine, table, revisions = context.engine, layout.table, stg.revisions
     yield from (*_about_fields(unknown), *_about_zones(table))
     yield from (*_about_stamps(table, work), *_about_files_read_again(table, work))
@@ -56,73 +51,6 @@ def about_input(
     if unknown or doubts_fields:
         yield from _about_marker(context, layout, work, unknown)
     yield from about_history(stg, is_first=last is None)
-
-
-def about_rows(
-    context: Context, layout: Layout, work: Work, tally: Tally, steps: LoadStatements, *, removed: int
-) -> Iterator[str]:
-    engine, table = context.engine, layout.table
-    if rejected := tally.fates["rejected"]:
-        [reason] = leading_reasons(engine, steps.rows.decided, "_rf_fate = 'rejected'", most=1, samples=1)
-        [sample] = reason.samples
-        example = ": ".join(filter(None, [sample.origin, reason.field, sample.reason]))
-        command = context.command("rejects", table.name)
-        yield f"{rejected:,} of {counted(tally.read, 'row')} rejected, such as {example}. See: {command}"
-        keyless = any_of(f"{name} IS NULL" for name in engine.dialect.names(table.key))
-        may_have_removed = removed or (work.snapshot_id and work.kind == "rebuild")
-        if may_have_removed and engine.count(steps.rows.decided, keyless):
-            yield "A rejected row has no readable key. If it stood for a stored row, that row was removed."
-    if work.kind == "rebuild" and (held := tally.fates["held"]):
-        yield (
-            f"{counted(held, 'row')} now held for a parent. If ODS had such a row, it now has an older one of that "
-            f"key, or none. See {layout.ods('_held')}; to keep such rows, set `on_missing: warn`."
-        )
-    if tally.stored["superseded"] and (unversioned := _lost_for_no_version(context, layout, steps.rows.decided)):
-        yield (
-            f"{counted(unversioned, 'row')} with no {table.version} lost to what is stored, as NULL is the oldest "
-            "version. If the source has renamed that field, mend the column's `field`, and rebuild."
-        )
-    if work.snapshot_id and tally.fates["superseded"] and not table.version:
-        yield from _about_shared_keys(context, layout, steps.rows.decided)
-    for number, check in enumerate(table.checks):
-        if count := tally.flagged[check_flag(number)]:
-            yield f"{counted(count, 'row', 'fail')} the check {check.name!r}, which only warns."
-    for number, reference in enumerate(table.references):
-        if count := tally.flagged[flag := orphan_flag(number)]:
-            values = spelled_out(
-                engine.dialect, table, {name: engine.dialect.quote(name) for name in reference.columns}
-            )
-            order = ", ".join(
-                engine.dialect.ordered(engine.dialect.quote(n), layout.types[n]) for n in reference.columns
-            )
-            example = engine.scalar(select([values], steps.rows.decided, flag, f"ORDER BY {order} LIMIT 1"))
-            yield f"{counted(count, 'row', 'refer')} to unknown {reference.table}, such as {example}."
-
-
-def _about_shared_keys(context: Context, layout: Layout, decided: str) -> Iterator[str]:
-    """A snapshot has each thing once, so rows that differ and share a key mostly mean that the key is too short."""
-    sql, table = context.engine.dialect, layout.table
-    theirs = {name: f"_rf_won{number}" for number, name in enumerate(layout.types)}
-    lost = select(sql.names(layout.types), decided, "_rf_fate = 'superseded'")
-    won = select([named(sql.quote(name), alias) for name, alias in theirs.items()], decided, WINNING)
-    same_key = all_of(f"{sql.quote(name)} = {theirs[name]}" for name in table.key)
-    differs = any_of(sql.differs(sql.quote(name), theirs[name], type_) for name, type_ in layout.types.items())
-    if count := context.engine.count(f"{nested(lost, 'lost')}\nJOIN {nested(won, 'won')} ON {same_key}", differs):
-        yield (
-            f"{counted(count, 'row')} of the snapshot lost to another with the same {', '.join(table.key)} and other "
-            "values. If both should be in ODS, add to the `key` what tells them apart, and rebuild."
-        )
-
-
-def _lost_for_no_version(context: Context, layout: Layout, decided: str) -> int:
-    table, sql = layout.table, context.engine.dialect
-    if not table.version or table.column(table.version).required:
-        return 0
-    key, version = sql.names(table.identity), sql.quote(table.version)
-    has_lost = f"_rf_stored AND _rf_fate = 'superseded' AND {version} IS NULL"
-    is_loser = f"{row(key)} IN {bracketed(select(key, decided, has_lost))}"
-    versioned = bracketed(select(key, sql.stored(layout.rows), f"{version} IS NOT NULL AND {is_loser}"))
-    return context.engine.count(decided, f"{has_lost} AND {row(key)} IN {versioned}")
 
 
 def unknown_fields(context: Context, layout: Layout, work: Work, typed: str) -> list[str]:
@@ -162,8 +90,9 @@ def _about_keys_never_found(context: Context, layout: Layout, work: Work, typed:
     rows, empty = unfilled(optional, typed, "_rf_class IS NULL AND NOT _rf_deleted")
     if rows and work.kind != "rebuild":
         _, empty = unfilled(empty, sql.stored(layout.rows), "NOT _rf_deleted")
-    # A rejected value is one too.
-    empty = [column for column in empty if not context.engine.count(typed, f"_rf_field = {sql.literal(column.name)}")]
+    if rows and empty:  # A rejected value is one too.
+        faulty = context.engine.query(select(["_rf_field"], typed, "_rf_class = 'field_invalid'", "GROUP BY _rf_field"))
+        empty = [column for column in empty if (column.name,) not in faulty]
     if rows and empty:
         paths = first_few([".".join(column.field) for column in empty], _MOST_NAMED)
         yield f"No row has a value for {paths}. Mend the column's `field` and rebuild, or set `may_be_absent`."
