@@ -115,8 +115,10 @@ def test_a_marker_deletes_as_a_data_frame_writes_it(project, mark):
     project.contract(
         f"t: {{load: upsert, key: [id], deleted_when: {{field: gone, values: [{mark}]}}, columns: {{id: int32}}}}"
     )
-    project.write("t.csv", ["id,gone", "1,", "2,1.0", "3,0.0", "4,1.05", "5,1.0000000000", "6,11.0", '7,"1,0"'])
-    assert project.fates() == {"read": 7, "inserted": 4, "deleted": 3}
+    project.write(
+        "t.csv", ["id,gone", "1,", "2,1.0", "3,0.0", "4,1.05", "5,1.0000000000", "6,11.0", '7,"1,0"', '8,"1,000"']
+    )
+    assert project.fates() == {"read": 8, "inserted": 5, "deleted": 3}
 
 
 def test_a_null_text_may_have_spaces_round_it_unless_it_is_read_as_text(project):

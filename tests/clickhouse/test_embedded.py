@@ -123,6 +123,7 @@ def test_one_query_is_answered_whatever_stands_round_it(project, text):
 def test_a_query_that_names_its_format_is_answered_line_by_line(project, format_, lines):
     done = project.cli("sql", f"SELECT arrayJoin(['a', 'b']) FORMAT {format_}", "--json")
     assert done.json == [{"output": line} for line in lines]
+    assert len(project.cli("sql", "SELECT arrayJoin([[1], [], [2]]) FORMAT TSV", "--json").json) == 3
     assert project.cli("sql", "SELECT 'a' AS format WHERE format LIKE 'a'", "--json").json == [{"format": "a"}]
 
 
@@ -134,6 +135,7 @@ def test_a_query_that_names_its_format_is_answered_line_by_line(project, format_
         ("UInt64", 1767225600000000, 1767225600000001),
         ("Float64", 1767225600000.5, 1767225601000.5),
         ("Decimal(9, 0)", 1, 2),
+        ("Dynamic", "'2026-01-01 10:00:00'", "'2026-01-01 10:00:01'"),
         ("Decimal(20, 3)", 1767225600000, 1767225600001),
         ("Int64", 20251231235959, 20260101000000),
         ("String", "'02/01/2026 10:00'", "'01/02/2026 10:00'"),

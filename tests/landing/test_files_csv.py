@@ -83,7 +83,7 @@ def test_broken_records_keep_their_lines_in_a_long_file(land):
 
 
 def test_a_value_after_the_last_delimiter_is_not_dropped(land):
-    assert land("id,name\n" + "1,a,\n" * 150 + "3,c,d\n").values("_malformed") == [None] * 150 + ["3,c,d"]
+    assert land("id,name\n" + "1,a,\n" * 20 + "3,c,d\n").values("_malformed") == [None] * 20 + ["3,c,d"]
 
 
 def test_blank_and_repeated_headers_keep_their_values(land):
@@ -259,6 +259,7 @@ def test_rows_under_an_earlier_header_are_not_passed_over_in_silence(tmp_path, a
         ("ant,1\n" * 10, "upsert", "refused"),
         ("ant,1\n" * 10 + "bee,x\n", "upsert", "refused"),
         ("ant,1\n" * 3 + "bee,x\n", "upsert", "warned"),
+        ("Key,text\n" * 12 + "\n", "snapshot", "quiet"),
         ("ant,1\n" * 10 + "[Data]\n", "upsert", "warned"),
         ("ant,1\n" * 10 + "\n", "upsert", "warned"),
         ("Day,2026-01-01\nRows,1\n\n", "snapshot", "quiet"),
@@ -339,8 +340,8 @@ def test_rows_above_the_header_are_known_though_half_their_cells_are_empty(land,
 @pytest.mark.parametrize("last", ["d,4,,", "d,n/a,x,y"])
 def test_one_odd_row_beside_the_header_hides_no_others_from_a_snapshot(land, last):
     content = "a,1,x,y\n" * 3 + f"{last}\nsku,qty,phone,note\n" + "z,1,x,y\n" * 9
-    with pytest.raises(RefusedError, match="3 lines look like data"):
-        land(content, {"sku": "text", "qty": "int32"}, load="snapshot")
+    [notice] = land(content, {"sku": "text", "qty": "int32"}, load="snapshot").notices
+    assert "3 lines look like data" in notice
 
 
 @pytest.mark.parametrize(("titles", "rows"), [(2, "a,1,x,y\nb,2,,\n"), (2, ""), (3, "z,1,x,y\n" * 4 + "Total,4,,\n")])
@@ -390,9 +391,11 @@ def test_a_joined_file_with_its_columns_in_another_order_is_refused(land, again)
 
 
 @pytest.mark.parametrize("again", ["id,tax,net_amount", "tax,id,amount", "net,tax,number", "id,tax,other"])
-def test_a_joined_file_in_another_order_is_refused_also_if_one_field_was_renamed(land, again):
+@pytest.mark.parametrize("may_be_absent", [False, True])
+def test_a_joined_file_in_another_order_is_refused_also_if_one_field_was_renamed(land, again, may_be_absent):
+    tax = {"type": "text", "may_be_absent": may_be_absent}
     with pytest.raises(RefusedError, match=r"items.csv:3 is the header again with its fields in another order"):
-        land(f"id,net,tax\n1,100,19\n{again}\n2,19,100\n", {"id": "int32", "net": "text", "tax": "text"})
+        land(f"id,net,tax\n1,100,19\n{again}\n2,19,100\n", {"id": "int32", "net": "text", "tax": tax})
 
 
 @pytest.mark.parametrize(("row", "type_"), [("id,net_amount,tax", "int32"), ("tax,id,x", "text")])

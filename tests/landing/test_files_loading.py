@@ -156,7 +156,7 @@ def test_the_contracts_types_read_parquet_values(project):
         ("archive/2025-01-01.csv.gz", "2026-01-02.csv", True),
         ("archive/2025-01-01.csv", "2026/2026-01-02.csv", True),
         ("new/2026-01-02.csv", "export_2024.csv", False),
-        ("2026-02/01.csv", "2026-01/31.csv", False),
+        ("2026-02-Feb/01.csv", "2026-01-Jan/31.csv", False),
     ],
 )
 def test_a_newer_file_that_is_not_last_by_name_is_named_in_each_run(project, load, chosen, other, is_newer):

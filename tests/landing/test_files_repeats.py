@@ -132,8 +132,9 @@ def test_a_zip_that_is_unpacked_in_place_does_not_take_a_snapshot_back(tmp_path)
         ("csv", b"Stock\nid,name\n1,anna", b"Stock\nid,name\n1,an", None),
         ("jsonl", b'{"id": 1}\n', b"\n", "is empty now"),
         ("jsonl.gz", gzip.compress(b'{"id": 1}\n'), gzip.compress(b""), "is empty now"),
+        ("jsonl", b"\n", b"\n\n", None),
     ],
-    ids=["header lower", "cut", "alike", "blank", "empty pack"],
+    ids=["header lower", "cut", "alike", "blank", "empty pack", "still blank"],
 )
 def test_a_delivery_that_looks_damaged_beside_the_last_is_warned_of(tmp_path, options, suffix, first, second, told):
     source = files(tmp_path, load="snapshot", **options)

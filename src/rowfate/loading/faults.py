@@ -54,7 +54,7 @@ class ParsedRow:
             marks = [self._sql.one_of(text, marker.values)]
             # A decimal column has 1 as 1.00, and a data frame as 1.0 once its column has a gap.
             if numbers := [value for value in marker.values if re.fullmatch("-?[0-9]+", value)]:
-                marks.append(self._sql.matches(text, f"^(?:{'|'.join(numbers)})[.,]0+$"))
+                marks.append(self._sql.matches(text, rf"^(?:{'|'.join(numbers)})(?:\.0+|,00?)$"))
             self.deleted = steps.let("is_marker", f"COALESCE({any_of(marks)}, false)")
         self._values: dict[str, str] = {}
         #: But for the checks, in the order in which they count.

@@ -19,7 +19,7 @@ FORMAT = "JSONCompactEachRowWithNamesAndTypes"
 
 _QUOTE_OR_COMMENT = re.compile(r"""(['"`])(?:\\.|(?!\1).)*+\1|(?:--|# )[^\n]*|/\*.*?\*/""", re.DOTALL)
 #: The formats whose rows could pass for the names and types in rowfate's own.
-_LIKE_OURS = re.compile(r"\bFORMAT\s+JSONCompact", re.IGNORECASE)
+_LIKE_OURS = re.compile(r"\bFORMAT\s+(?:JSONCompact|\w*Raw|LineAsString)", re.IGNORECASE)
 #: Parts of the names of errors that a retry may mend.
 _PASSING_FAULTS = re.compile(
     "TIMEOUT|NETWORK|SOCKET|MEMORY|SPACE|TOO_MANY_(?:PARTS|SIMULTANEOUS|MUTATIONS)|KEEPER|READ_ONLY|CANCELLED|ABORTED"
@@ -44,9 +44,9 @@ def read_answer(label: str, body: bytes) -> Answer:
         return Answer([], [])
     try:
         names, types, *rows = map(json.loads, _lines(body))
-        if not isinstance(types, list):
-            raise TypeError
         readers = [_reader(type_name) for type_name in types]
+        if not (isinstance(types, list) and all(len(row) == len(types) for row in (names, *rows))):
+            raise ValueError
     except (ValueError, TypeError):
         # It may echo the request, password and all.
         raise ServiceError(

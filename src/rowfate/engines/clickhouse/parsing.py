@@ -6,6 +6,8 @@ Its `OrNull` casts never raise, but do not validate either: 2025-02-30 becomes M
 
 from __future__ import annotations
 
+import re
+
 from rowfate import limits
 from rowfate.contract.types import FALSE_WORDS, INT64, INTEGER_RANGES, TRUE_WORDS, Type
 from rowfate.engines import shapes
@@ -115,7 +117,7 @@ class ClickHouseParser(Parser):
     def staged_instant(self, column: str, native_type: str) -> str:
         if "String" in native_type:
             return f"parseDateTime64BestEffortOrNull({column}, 6, 'UTC')"
-        if self._sql.is_temporal(native_type):
+        if not re.search("Int|Float|Decimal", native_type):
             return f"toDateTime64({column}, 6, 'UTC')"
         # As seconds, larger numbers would all be clamped to one instant. Their length tells their unit.
         is_seconds, digits = f"abs(toFloat64({column})) < 1e10", f"substringIndex(toString({column}), '.', 1)"

@@ -35,6 +35,8 @@ class Content(TypedDict):
     #: Of a CSV file: the line of its header; and unless it is packed, whether its last line has an end.
     header_line: NotRequired[int]
     ends_line: NotRequired[bool]
+    #: Set if it is JSON Lines without a document.
+    is_blank: NotRequired[bool]
 
 
 class _Stamp(NamedTuple):

@@ -39,22 +39,23 @@ def read_file(
             has_rows |= isinstance(item, Chunk)
             yield item
     is_jsonl = content.get("read_with", {}).get("format") == "jsonl"
-    read = ReadFile("documents" if is_jsonl else "fields", content, has_rows)
+    if is_jsonl and not has_rows:
+        content["is_blank"] = True
     if before and before["sha256"] != content["sha256"]:
-        yield from _about_change(table, file, before, read)
-    return read
+        yield from _about_change(table, file, before, content)
+    return ReadFile("documents" if is_jsonl else "fields", content, has_rows)
 
 
-def _about_change(table: Table, file: InputFile, before: Content, read: ReadFile) -> Iterator[Notice]:
+def _about_change(table: Table, file: InputFile, before: Content, now: Content) -> Iterator[Notice]:
     """Signs of a damaged file that show only beside its last delivery."""
-    if table.is_snapshot and read.shape == "documents" and before["size"] and not read.has_rows:
+    if table.is_snapshot and now.get("is_blank") and before["size"] and not before.get("is_blank"):
         yield Notice(f"{file.name} is empty now, so the snapshot loses its rows. If its export failed, repeat that.")
-    if (line := read.content.get("header_line", 0)) > before.get("header_line", line):
+    if (line := now.get("header_line", 0)) > before.get("header_line", line):
         yield Notice(
             f"{file.name} has its header on line {line}, and had it on line {before['header_line']}. All above it is "
             "passed over: if there are rows, move the header to the top."
         )
-    if before.get("ends_line") and read.content.get("ends_line") is False:
+    if before.get("ends_line") and now.get("ends_line") is False:
         yield Notice(
             f"{file.name} no longer ends in a line end. If it was cut off, its last value may be too: deliver it again."
         )

@@ -154,7 +154,8 @@ def _row_width(cells: int, named: int, rows: list[list[str]]) -> int:
     widths = Counter(len(row) for row in rows if len(row) <= cells or not row[-1])
     if widths[named] > widths[cells]:
         return named
-    # If any row fills that cell, it is a column that the header leaves out, as R does with row names.
-    if not widths[cells] and widths[cells + 1] > 1 and not any(len(row) == cells + 1 and row[-1] for row in rows):
+    # If more than the odd row fills that cell, the header leaves a column out, as R does with row names.
+    filled = sum(1 for row in rows if len(row) == cells + 1 and row[-1].strip())
+    if not widths[cells] and widths[cells + 1] > max(1, 10 * filled):
         return cells + 1
     return cells

@@ -28,9 +28,11 @@ def noticing_headers(
     cells = split_at(lines, header.line, header.delimiter, header.quotes)[0]
     named = {field: cell for field, cell in zip(header.fields, cells, strict=False) if field not in header.unnamed}
     read = {field: cell for field, cell in named.items() if field in table.fields}
-    needed = {field: cell for field, cell in read.items() if field in table.needed_fields}
     # One name alone may well be a value, and so may names like 0 and 1.
-    telling = next((names for names in (needed, read) if len(names) > 1), named)
+    telling = read if len(read) > 1 else named
+    needed = [cell for field, cell in read.items() if field in table.needed_fields]
+    needed = needed if len(needed) > 1 else [*telling.values()]
+    least = max(min(len(needed), len(telling) - 1), 2)
     words = {name for name in map(_plain, named.values()) if _is_word(name, table)}
     if len(telling) < 2 or words.isdisjoint(map(_plain, telling.values())):
         yield from chunks
@@ -38,10 +40,10 @@ def noticing_headers(
     typed = {column.field[0] for column in table.columns if column.type.kind != "text"} & named.keys()
     repeated = reordered = malformed = None
     for chunk in chunks:
-        for line, row in _rows_holding(chunk, telling.values()):
+        for line, row in _rows_holding(chunk, telling.values(), least):
             moved = {field for field, cell in named.items() if row[field] != _plain(cell)}
-            is_whole = {*row.values()}.issuperset(map(_plain, telling.values()))
-            if moved.isdisjoint(telling | read):
+            is_whole = {*row.values()}.issuperset(map(_plain, needed))
+            if moved.isdisjoint(telling):
                 repeated = repeated or line
             elif any(row[field] in words for field in typed) and any(row[field] in words for field in moved):
                 raise RefusedError(
@@ -50,7 +52,7 @@ def noticing_headers(
                 )
             elif is_whole:
                 reordered = reordered or line
-        malformed = malformed or _malformed_holding(chunk, telling.values())
+        malformed = malformed or _malformed_holding(chunk, needed)
         yield chunk
     if doubtful := reordered or malformed:
         yield Notice(
@@ -64,11 +66,10 @@ def noticing_headers(
         )
 
 
-def _rows_holding(chunk: Chunk, names: Collection[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    """The rows that have these names in some order, each with its line. Of three or more, one may be missing."""
-    least = max(len(names) - 1, 2)
+def _rows_holding(chunk: Chunk, names: Collection[str], least: int) -> Iterator[tuple[int, dict[str, str]]]:
+    """The rows that have at `least` so many of these names in some order, each with its line."""
     # One name may be disguised, as below. A search of the bytes is far quicker than a look at each cell.
-    longest = _spellings(sorted(names, key=len)[-2:])
+    longest = _spellings(sorted(names, key=len)[least - 2 :])
     if not any(_has_any(values, longest) for values in chunk.fields.values()):
         return
     spellings = _spellings(names)
@@ -81,9 +82,10 @@ def _rows_holding(chunk: Chunk, names: Collection[str]) -> Iterator[tuple[int, d
     # The first cell may be disguised by a byte order mark.
     counts = (pc.is_in(_roughly(values), sought).cast(pa.int64()) for values in columns)
     wanted = set(map(_plain, names))
-    for at in pc.indices_nonzero(pc.greater_equal(reduce(pc.add, counts), scalars.integer(len(names) - 1))).to_pylist():
+    has_enough = pc.greater_equal(reduce(pc.add, counts), scalars.integer(min(least, len(names) - 1)))
+    for at in pc.indices_nonzero(has_enough).to_pylist():
         row = {field: _plain(values[at].as_py() or "") for field, values in zip(chunk.fields, columns, strict=True)}
-        if len(wanted.difference(row.values())) <= len(names) - least:
+        if len(wanted.intersection(row.values())) >= least:
             yield lines[at].as_py(), row
 
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from posixpath import basename, dirname
+from posixpath import basename, commonprefix
 
 from rowfate.contract.model import Contract, Table
 from rowfate.contract.sources import FilesSource, expand
@@ -82,9 +82,11 @@ def _outsorted(names: list[str]) -> str | None:
 
     alike = (name for name in reversed(names) if series(name) == series(names[-1]))
     latest = max(alike, key=lambda name: basename(unpacked_name(name)), default=None)
+    if latest is None or latest == names[-1]:
+        return None
     # Dated folders order their files, whatever those are called.
-    is_ordered = latest is None or re.sub("[0-9]+", "0", dirname(latest)) == re.sub("[0-9]+", "0", dirname(names[-1]))
-    return None if is_ordered else latest
+    parted = len(commonprefix([latest, names[-1]]))
+    return None if all(re.match("[0-9].*/", name[parted:]) for name in (latest, names[-1])) else latest
 
 
 def about_outsorted(listing: Listing) -> Iterator[Notice]:

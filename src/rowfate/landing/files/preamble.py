@@ -40,12 +40,13 @@ def about_lines_above(file: InputFile, lines: Sequence[str], header: Header, tab
     adjoins = _has_shape(above[-1], header, min(half, 2))
     # One odd row may stand between the others and the header.
     is_run = above[-1] in full or (adjoins and len(rows) > 2)
-    if not (is_run or len(shaped) >= _SURE_ROWS):
+    if not (is_run or len(shaped if _filled(above[-1]) else rows) >= _SURE_ROWS):
         return
     like_data = counted(len(shaped if len(shaped) >= _SURE_ROWS else rows), "line", "look")
     found = f"{file.name}:{header.line} is the header, and above it {like_data} like data"
     # A snapshot would remove the rows that it passed over.
-    if is_run and (len(rows) >= _SURE_ROWS or (table.is_snapshot and typed and len(full) > 1)):
+    would_remove = table.is_snapshot and typed and len(full) > 1 and above[-1] in full
+    if would_remove or (is_run and len(rows) >= _SURE_ROWS):
         raise RefusedError(
             f"{found}, as in a file that was sorted. Move the header to the top; or, if they are no rows, put an "
             "empty line above it."
