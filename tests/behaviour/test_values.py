@@ -239,6 +239,24 @@ def test_no_text_makes_a_load_raise_and_all_engines_agree(project_on):
         assert [(given, a, b) for given, a, b in zip(cases, first, other, strict=True) if a != b] == []
 
 
+def test_an_epoch_count_is_stored_exactly_or_rejected(project):
+    rng, epoch, cases, expected = random.Random(31), datetime(1970, 1, 1), [], []
+    day = 86_400 * 10**6
+    for name, unit in {"epoch_days": day, "epoch_s": 10**6, "epoch_ms": 1000, "epoch_us": 1}.items():
+        for step in (day, day // 8, 54 * 10**6, 86_400_000, 10**6, 1000, 1):
+            for reach in (day, 50_000 * day, 700_000 * day) * 4:
+                count = rng.randint(-reach, reach) // step * step // unit
+                moment = epoch + timedelta(microseconds=count * unit)
+                values = {
+                    "date": moment.date().isoformat() if count * unit % day == 0 else REJECTED,
+                    "timestamp": moment.isoformat(),
+                }
+                cases += [({"type": type_, "format": name}, str(count)) for type_ in values]
+                expected += values.values()
+    found = [REJECTED if isinstance(verdict, tuple) else verdict for verdict in verdicts(project, cases)]
+    assert [(given, a, b) for given, a, b in zip(cases, found, expected, strict=True) if a != b] == []
+
+
 def test_a_format_that_ends_in_utc_is_warned_of_in_another_zone(project):
     endings = ["Z", " UTC", " GMT+00:00", " MEZ"]
     columns = (f"c{n}: {{type: timestamptz, format: '%d.%m.%Y %H:%M{ending}'}}" for n, ending in enumerate(endings))

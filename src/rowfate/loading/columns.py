@@ -68,7 +68,8 @@ def _parsed(engine: Engine, let: Let, column: Column, text: str) -> str:
         first, last = (0, 0) if type_.kind == "time" else (shapes.FIRST_DAY, shapes.LAST_DAY)
         micros = f"{count} * {unit}"
         fits = f"{micros} BETWEEN {first * shapes.DAY_MICROS} AND {(last + 1) * shapes.DAY_MICROS - 1}"
-        fits += f" AND {micros} % {shapes.DAY_MICROS} = 0" if type_.kind == "date" else ""
+        if type_.kind == "date":  # Not with `%`, which in ClickHouse ignores a decimal's scale.
+            fits += f" AND floor({micros} / {shapes.DAY_MICROS}) * {shapes.DAY_MICROS} = {micros}"
         return engine.parser.from_micros(let, let("epoch", when(fits, micros)), type_)
     if type_.element:
         is_unsafe = f"octet_length({text}) > {limits.ROW_BYTES} OR {documents.has_bad_escape(sql, text)}"
