@@ -169,6 +169,14 @@ def test_damaged_documents_get_the_same_verdict_on_all_engines(project_on):
         assert other == found[0]
 
 
+@pytest.mark.parametrize("key", [":", ",", ":1,"])
+def test_a_key_is_not_found_in_the_punctuation_between_two_strings(project, key):
+    project.contract(f"t: {{load: upsert, key: [id], columns: {{id: int32, c: {{type: text, field: '{key}'}}}}}}")
+    project.write("t.jsonl", [f'{{"id":2,"a":":","b":"x",":y":1,":z":2,"{key}":"right","n":{{}}}}'])
+    project.fates()
+    assert project.table("t", "c") == [("right",)]
+
+
 def test_an_empty_object_is_not_an_empty_array(project):
     project.contract("t: {load: upsert, key: [id], columns: {id: int32, a: array(text)}}")
     project.write("t.jsonl", [{"id": 1, "a": {}}, {"id": 2, "a": []}, {"id": 3, "a": "{}"}])

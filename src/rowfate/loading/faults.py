@@ -126,7 +126,7 @@ class ParsedRow:
         present = " + ".join([str(sure), *(sql.cast(f"{value} IS NOT NULL", INT32) for value in unsure.values())])
         for condition, field, rule in (
             (f"{document.others} IS NOT NULL", other, "is not in the contract; add a column for it"),
-            (any_of(condition for condition, _ in absent), lacking, "is absent; set `may_be_absent`"),
+            (any_of(condition for condition, _ in absent), lacking, "is absent; give it a column with `may_be_absent`"),
         ):
             subject, way_out = f"'The field ' || {quoted(sql, field)}", f"{rule}, or turn `strict_fields` off"
             yield Fault(applies + condition, "keyset_mismatch", sql.literal(way_out), field, subject=subject)

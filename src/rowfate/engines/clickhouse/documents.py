@@ -115,6 +115,8 @@ class ClickHouseJson(JsonParser):
             is_alone = f"countSubstrings({text}, {literal(f'{chr(34)}{key}{chr(34)}')}) <= 1"
             is_first = f"position({text}, {literal(f'{chr(34)}{key}{chr(34)}:')}) < position({text}, '{{', 2)"
             is_own = let(f"own{number}", f"{is_alone} OR ({is_first} AND countEqual({names}, {literal(key)}) = 1)")
+            # The text between two strings can be such a key.
+            is_own = "false" if key.lstrip().startswith((":", ",", "]", "}")) else is_own
             conditions.append(f"(NOT {is_there} OR ({is_own} AND notEmpty({found})))")
             values[key] = when(is_there, found)
         return names, values, let("is_sure", "\nAND ".join(conditions))
