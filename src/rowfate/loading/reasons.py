@@ -92,7 +92,8 @@ def _number_hints(column: Column, text: str, standard: str) -> list[tuple[str, s
 def _moment_hints(column: Column, standard: str) -> list[tuple[str, str, str]]:
     kind = column.type.kind
     too_fine = rf".*\.[0-9]{{{fraction_digits(column)}}}[0-9]*[1-9].*"
-    hints = [(too_fine, "has digits finer than a microsecond; set `drop_extra_digits`")] if kind != "date" else []
+    finest = "the eighth decimal of a day" if column.format == "epoch_days" else "a microsecond"
+    hints = [(too_fine, f"has digits finer than {finest}; set `drop_extra_digits`")] if kind != "date" else []
     if column.format in EPOCH_UNITS:
         whole = "a whole day" if kind == "date" else "a time"
         bounds = "within one day" if kind == "time" else "of the years 0001 to 9999"

@@ -30,7 +30,9 @@ def standard(sql: Dialect, let: Let, column: Column, text: str, is_number: str |
 def fraction_digits(column: Column) -> int:
     """How many digits after the point the column can hold."""
     if column.format in EPOCH_UNITS:
-        return {"epoch_s": 6, "epoch_ms": 3}.get(column.format or "", 0)
+        # The eighth decimal of a day is 864 microseconds, and the ninth no whole number of them.
+        days = 0 if column.type.kind == "date" else 8
+        return {"epoch_days": days, "epoch_s": 6, "epoch_ms": 3}.get(column.format or "", 0)
     return column.type.scale if column.type.is_number else 6
 
 
