@@ -26,9 +26,21 @@ def about_lines_above(file: InputFile, lines: Sequence[str], header: Header, tab
             "its header lacks a field. To load them, deliver them in a file of their own."
         )
         return
-    above = list(_records(lines, header, 1, header.line))
-    if not above:
+    count, is_sure = _rows_above(lines, header, table) if header.line > 1 else (0, False)
+    if not count:
         return
+    found = f"{file.name}:{header.line} is the header, and above it {counted(count, 'line', 'look')} like data"
+    if is_sure:
+        raise RefusedError(
+            f"{found}, as in a file that was sorted. Move the header to the top; or, if they are no rows, put an "
+            "empty line above it."
+        )
+    yield Notice(f"{found}. All above a header is passed over: to load that, move the header to the top.")
+
+
+def _rows_above(lines: Sequence[str], header: Header, table: Table) -> tuple[int, bool]:
+    """How many lines to point out, and whether to refuse the file for them."""
+    above = list(_records(lines, header, 1, header.line))
     read = {c.field: c for c in table.columns if c.type.kind not in ("text", "json", "array")}
     typed = {at: read[field,] for at, field in enumerate(header.fields) if (field,) in read}
     # A spreadsheet pads a title with empty cells, so it takes more lines to tell rows that are half empty.
@@ -37,21 +49,13 @@ def about_lines_above(file: InputFile, lines: Sequence[str], header: Header, tab
     shaped = [cells for cells in above if _has_shape(cells, header, min(least, header.width))]
     rows = [cells for cells in shaped if _filled(cells) >= least and _fits(cells, typed, table)]
     full = [cells for cells in rows if _filled(cells) >= half]
-    adjoins = _has_shape(above[-1], header, min(half, 2))
+    last = above[-1]
     # One odd row may stand between the others and the header.
-    is_run = above[-1] in full or (adjoins and len(rows) > 2)
-    if not (is_run or len(shaped if _filled(above[-1]) else rows) >= _SURE_ROWS):
-        return
-    like_data = counted(len(shaped if len(shaped) >= _SURE_ROWS else rows), "line", "look")
-    found = f"{file.name}:{header.line} is the header, and above it {like_data} like data"
-    # A snapshot would remove the rows that it passed over.
-    would_remove = table.is_snapshot and typed and len(full) > 1 and above[-1] in full
-    if would_remove or (is_run and len(rows) >= _SURE_ROWS):
-        raise RefusedError(
-            f"{found}, as in a file that was sorted. Move the header to the top; or, if they are no rows, put an "
-            "empty line above it."
-        )
-    yield Notice(f"{found}. All above a header is passed over: to load that, move the header to the top.")
+    if last in full or (len(rows) > 2 and _has_shape(last, header, min(half, 2))):
+        would_remove = table.is_snapshot and bool(typed) and len(full) > 1 and last in full
+        return len(rows), would_remove or len(rows) >= _SURE_ROWS
+    many = len(shaped if _filled(last) else rows)
+    return many if many >= _SURE_ROWS else 0, False
 
 
 def _records(lines: Sequence[str], header: Header, line: int, end: int) -> Iterator[list[str]]:
@@ -98,12 +102,11 @@ def _earlier_header(lines: Sequence[str], header: Header) -> int | None:
     fields = set(map(fold, header.fields))
     for line in range(1, header.line - 1):
         cells, next_line = split_at(lines, line, header.delimiter, header.quotes)
-        if next_line >= header.line:
-            continue
         names = {fold(cell) for cell in cells if cell.strip()}
         # Python's csv module ends lines in CR CR LF on Windows, unless told otherwise.
-        next_line += lines[next_line - 2].endswith("\r") and lines[next_line - 1] == "\r\n"
-        below = split_at(lines, next_line, header.delimiter, header.quotes)[0] if next_line < header.line else []
+        if "".join(lines[next_line - 2 : next_line]).endswith("\r\r\n"):
+            next_line += 1
+        below = next(_records(lines, header, next_line, header.line), [])
         if len(names & fields) * 2 > len(names) > 1 and any(below) and len(below) == len(cells):
             return line
     return None
