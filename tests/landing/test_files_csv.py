@@ -304,10 +304,12 @@ def test_an_earlier_table_is_noticed_also_with_a_spare_carriage_return(land):
     assert ["look like a table" in notice for notice in landing.notices] == [True]
 
 
-def test_rows_with_a_cell_too_many_are_not_taken_to_end_in_a_delimiter(land):
+@pytest.mark.parametrize(
+    "content", ["id,name\n1,101,\n2,102,\n3,103,c\n", '"id","name"\n"1",101,\n"2",102,\n"3",103,\n']
+)
+def test_rows_with_a_cell_too_many_are_not_taken_to_end_in_a_delimiter(land, content):
     """R writes row names with no header cell."""
-    landing = land("id,name\n1,101,\n2,102,\n3,103,c\n")
-    assert landing.values("id") == [None] * 3
+    assert land(content).values("id") == [None] * 3
 
 
 def test_a_later_header_is_noticed_though_it_lacks_optional_fields(land):

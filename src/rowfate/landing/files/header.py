@@ -83,6 +83,9 @@ def header_at(
     cells, next_line = split_at(lines, line, delimiter, quotes)
     named = max((at + 1 for at, cell in enumerate(cells) if cell.strip()), default=len(cells))
     width = _row_width(len(cells), named, [*_sampled_rows(lines, next_line, delimiter, quotes)])
+    # R starts each row with its number in quotes, and gives that column no header cell.
+    if all(re.match(start, "".join(lines[at - 1 : at])) for at, start in ((line, '"'), (next_line, '"[0-9]+"'))):
+        width = min(width, len(cells))
     # A spreadsheet may save thousands of blank columns after the last real one.
     cells = cells[: min(width, max(named, limits.FIELDS))]
     fields = name_fields(cells, table, f"{file.name}:{line}: the header", loose=True)
@@ -154,7 +157,7 @@ def _row_width(cells: int, named: int, rows: list[list[str]]) -> int:
     widths = Counter(len(row) for row in rows if len(row) <= cells or not row[-1])
     if widths[named] > widths[cells]:
         return named
-    # If more than the odd row fills that cell, the header leaves a column out, as R does with row names.
+    # If more than the odd row fills that cell, the header leaves a column out.
     filled = sum(1 for row in rows if len(row) == cells + 1 and row[-1].strip())
     if not widths[cells] and widths[cells + 1] > max(1, 10 * filled):
         return cells + 1

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import reduce
+from itertools import chain
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -32,7 +33,8 @@ def noticing_headers(
     telling = read if len(read) > 1 else named
     needed = [cell for field, cell in read.items() if field in table.needed_fields]
     needed = needed if len(needed) > 1 else [*telling.values()]
-    least = max(min(len(needed), len(telling) - 1), 2)
+    # A later header may have renamed one field, or left out all that may be absent.
+    searches = {tuple(needed): len(needed), tuple(telling.values()): max(len(telling) - 1, 2)}
     words = {name for name in map(_plain, named.values()) if _is_word(name, table)}
     if len(telling) < 2 or words.isdisjoint(map(_plain, telling.values())):
         yield from chunks
@@ -40,7 +42,7 @@ def noticing_headers(
     typed = {column.field[0] for column in table.columns if column.type.kind != "text"} & named.keys()
     repeated = reordered = malformed = None
     for chunk in chunks:
-        for line, row in _rows_holding(chunk, telling.values(), least):
+        for line, row in chain.from_iterable(_rows_holding(chunk, *search) for search in searches.items()):
             moved = {field for field, cell in named.items() if row[field] != _plain(cell)}
             is_whole = {*row.values()}.issuperset(map(_plain, needed))
             if moved.isdisjoint(telling):
