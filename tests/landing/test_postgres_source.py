@@ -1,3 +1,4 @@
+import json
 import socket
 import traceback
 import uuid
@@ -487,3 +488,48 @@ def test_a_follower_ends_rather_than_land_a_former_source_table(project, shop):
     with pytest.raises(UsageError, match="Another contract"):
         follow(Pipeline.from_file(project.file), project.url, until=until)
     assert project.table("t", "id, v") == [(1, "new")]
+
+
+def test_a_current_row_that_loses_by_its_version_is_warned_of_but_not_an_older_event(project, shop):
+    shop.execute("CREATE TABLE t AS SELECT * FROM (VALUES (1, 5), (2, 4), (2, 5)) AS rows (id, u)")
+    table = "t: {load: upsert, key: [id], version: u, columns: {id: int32, u: int32}}"
+    project.contract(table, source=json.dumps(shop.options(cursor="u", lookback=3)))
+    assert project.run().warnings == []
+    shop.execute("UPDATE t SET u = 4 WHERE id = 1")
+    [warning] = project.run().warnings
+    assert "1 row of the latest landing lost to an earlier reading with a greater u" in warning
+
+
+@pytest.mark.parametrize(
+    ("type_", "mark", "can_match"),
+    [("timestamptz", True, False), ("bool", 1, False), ("int", "d", False), ("int", True, True), ("bool", True, True)],
+)
+def test_a_marker_that_can_never_match_is_refused(shop, type_, mark, can_match):
+    shop.execute(f"CREATE TABLE items (id int, gone {type_}); INSERT INTO items VALUES (1)")
+    source = Source(
+        PostgresReader, shop.folder, shop.options(), {"id": "text"}, deleted_when={"field": "gone", "values": [mark]}
+    )
+    if can_match:
+        assert ids(source) == [1]
+    else:
+        with pytest.raises(RefusedError, match="never has one of the `values`"):
+            source.land()
+
+
+def test_a_table_that_is_swapped_in_under_a_cursor_is_reported(shop):
+    shop.execute("CREATE TABLE items AS SELECT 1 AS id")
+    source = shop.source(cursor="id", lookback=0)
+    source.land()
+    shop.execute("CREATE TABLE next AS SELECT 2 AS id; DROP TABLE items; ALTER TABLE next RENAME TO items")
+    assert ["was made anew" in notice for notice in source.land().notices] == [True]
+    assert source.land().notices == []
+
+
+@pytest.mark.parametrize("edit", ["v: text", "v: int32, w: int32"], ids=["retyped", "newly read"])
+def test_advice_to_rebuild_says_how_to_fetch_the_rows_behind_the_cursor(project, shop, edit):
+    shop.execute("CREATE TABLE t AS SELECT 1 AS id, 1 AS v, 1 AS w")
+    table = "t: {load: upsert, key: [id], columns: {id: int32, v: int32}}"
+    project.contract(table, source=json.dumps(shop.options(cursor="id", lookback=0)))
+    project.fates()
+    project.edit("v: int32", edit)
+    assert "first remove `cursor`" in project.cli("run", "pipeline.yml").err

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from rowfate.context import Context
+from rowfate.contract.names import fold
+from rowfate.contract.sources import PostgresSource
+from rowfate.engines.dialect import OUTER
 from rowfate.engines.sqltext import all_of, any_of, bracketed, named, nested, row, select
 from rowfate.layout import Layout
 from rowfate.ledger.book import of_ods
@@ -47,6 +50,12 @@ def about_rows(
         yield (
             f"{counted(early, 'row')} lost to what is stored with a stamp in the future. Once STG's stamps are "
             f"right: {context.command('rebuild', table.name)}"
+        )
+    if tally.fates["superseded"] and (behind := _lost_though_current(context, layout, work, steps.rows.decided)):
+        yield (
+            f"{counted(behind, 'row')} of the latest landing lost to an earlier reading with a greater "
+            f"{table.version}, as after overlapping transactions or a restore. If the source has one row for each "
+            "key, remove `version`, and rebuild."
         )
     if work.snapshot_id and tally.fates["superseded"] and not table.version:
         yield from _about_shared_keys(context, layout, steps.rows.decided)
@@ -96,6 +105,19 @@ def _lost_to_the_future(context: Context, layout: Layout, decided: str) -> int:
     return _lost(
         context, layout, decided, f"_load_ts <= {credible}", to=f"COALESCE(_rf_seen_ts, _load_ts) > {credible}"
     )
+
+
+def _lost_though_current(context: Context, layout: Layout, work: Work, decided: str) -> int:
+    """With the cursor for a version, a landing has the newest row of each of its keys, so one of those should win."""
+    sql, table, source = context.engine.dialect, layout.table, layout.table.source
+    if not (isinstance(source, PostgresSource) and table.load == "upsert" and table.version and work.batches):
+        return 0
+    if source.cursor and fold(source.cursor) != fold(table.column(table.version).field[0]):
+        return 0
+    is_newest = f"_load_id = {sql.literal(work.batches[-1].load_id)}"
+    lost = nested(select(sql.names(table.key), decided, f"{is_newest} AND _rf_fate = 'superseded'"), OUTER)
+    won = bracketed(select(sql.names(table.key), decided, f"{is_newest} AND _rf_fate <> 'superseded'"))
+    return context.engine.count(lost, sql.absent(sql.outer(table.key), won, sql.names(table.key)))
 
 
 def _lost(context: Context, layout: Layout, decided: str, where: str, *, to: str) -> int:

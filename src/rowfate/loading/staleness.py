@@ -26,9 +26,17 @@ def about_stale_values(context: Context, layout: Layout, revisions: Revisions, l
                 f"were read. If that was wrong: {rebuild}"
             )
     if fields := revisions.first_read_since(last):
+        fetching = f"\n{fetching_again(context)}" if layout.table.has_cursor else ""
         unread = [entry.field for entry in context.ledger.find(ReportedField, **of_ods(layout.ods()))]
         if missed := [field for field in fields if find_field(field, unread) or staged_name(field) in unread]:
             yield (
                 f"Rows with {first_few(missed, _MOST_NAMED)} were loaded before the contract read that, and stay as "
-                f"they are. To read them again: {rebuild}"
+                f"they are. If that field had their values, read them again: {rebuild}{fetching}"
             )
+
+
+def fetching_again(context: Context) -> str:
+    return (
+        "STG has the rows behind the cursor as they were when they landed. If the source's column was added, filled in "
+        f"or retyped since, first remove `cursor` and `lookback` for one landing: {context.command('land')}"
+    )

@@ -11,6 +11,7 @@ from rowfate.errors import ContractError
 from rowfate.layout import Layout
 from rowfate.ledger.records import AppliedContract
 from rowfate.loading.pending import START_AFRESH
+from rowfate.loading.staleness import fetching_again
 from rowfate.loading.stg import stg_of
 from rowfate.migration.changes import compare
 from rowfate.migration.survey import Surveyed, survey_table, vet_stg
@@ -98,11 +99,8 @@ def needs_rebuild(context: Context, unsafe: Sequence[Surveyed]) -> ContractError
         if why_not := why_no_rebuild(context, found.layout):
             return ContractError("\n".join([*heading, f"Nothing was changed. {why_not}"]))
     commands = [f"  {context.command('rebuild', found.layout.table.name)}" for found in unsafe]
-    if any(found.layout.table.has_cursor and found.difference.added for found in unsafe):
-        commands.append(
-            "If the column is new in the source, STG lacks it for rows behind the cursor. Then first remove `cursor` "
-            f"and `lookback` for one landing: {context.command('land')}"
-        )
+    if any(found.layout.table.has_cursor and found.difference.incomparable for found in unsafe):
+        heading.append(fetching_again(context))
     return ContractError("\n".join([*heading, "Nothing was changed. Undo them, or build again from STG:", *commands]))
 
 

@@ -42,6 +42,9 @@ class Cursor:
         known = {} if self._is_in_the_future(known.get("value")) else known
         #: The server that the value was taken from, if that was another.
         self.former_server = None if known.get("server") == table.session.server else known.get("server")
+        self._oid = table.oid
+        #: Another table has taken the name of the one that the value was taken from.
+        self.is_table_new = known.get("oid", self._oid) != self._oid
         self.value: str | None = known.get("value")
         self._fingerprint: str | None = known.get("window")
 
@@ -77,6 +80,7 @@ class Cursor:
         return {
             **self._subject,
             "server": self._table.session.server,
+            "oid": self._oid,
             "value": value,
             "window": self._fingerprint_of(value),
         }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import pyarrow.csv
 from psycopg.sql import SQL, Composable, Identifier
 
 from rowfate import libpq, limits
-from rowfate.contract.model import Table
+from rowfate.contract.model import DeletedWhen, Table
 from rowfate.errors import RefusedError
 from rowfate.landing.fields import name_fields
 from rowfate.landing.postgres.session import Session
@@ -23,6 +24,13 @@ _CHUNK_ROWS = 200_000
 _COLUMNS = SQL(libpq.columns_query("nspname = {schema} AND relname = {name} AND relkind IN ('r', 'p', 'v', 'm', 'f')"))
 #: As they print, these are `t` and `f`, text padded with spaces, and amounts with a currency sign.
 _CASTS = {"bool": SQL("::text"), "bpchar": SQL("::text"), "money": SQL("::numeric")}
+_OID = SQL("SELECT oid FROM pg_catalog.pg_class WHERE oid = {}::regclass AND relkind <> 'v'")
+#: What the text of a value can be.
+_SPELLED = {
+    "bool": "true|false",
+    **dict.fromkeys(("int2", "int4", "int8"), "-?[0-9]+"),
+    **dict.fromkeys(("date", "timestamp", "timestamptz"), "[0-9]{4}-.*|-?infinity"),
+}
 _FLOATS = {"float4": "real", "float8": "double precision"}
 _FRACTIONAL = ("numeric", "float4", "float8", "money", "json", "jsonb")
 
@@ -56,8 +64,25 @@ class SourceTable:
             )
         found = [column.name for column in self.columns]
         self._fields = name_fields(found, table, f"The source table {self.name}")
-        types = zip(self._fields, (column.type for column in self.columns), strict=True)
-        self._numbers = [field for field, type_ in types if type_ in _FRACTIONAL]
+        types = dict(zip(self._fields, (column.type for column in self.columns), strict=True))
+        self._numbers = [field for field, type_ in types.items() if type_ in _FRACTIONAL]
+        if table.deleted_when:
+            self._require_markable(table.deleted_when, types.get(table.deleted_when.field[0], ""))
+
+    @property
+    def oid(self) -> int | None:
+        """None for a view, which holds no rows of its own."""
+        found = self.session.query(_OID.format(self.identifier.as_string()))
+        return int(found[0][0]) if found else None
+
+    def _require_markable(self, marker: DeletedWhen, type_: str) -> None:
+        """Else a flag that has become a `deleted_at` would bring deleted rows back, and delete none."""
+        if type_ in _SPELLED and not any(re.fullmatch(_SPELLED[type_], value) for value in marker.values):
+            raise RefusedError(
+                f"The column {marker.field[0]!r} of the source table {self.name} is of type {type_}, so it never has "
+                "one of the `values` of `deleted_when`. Correct those. For a time of deletion, land a view that adds "
+                "`deleted_at IS NOT NULL AS is_deleted`, and read that."
+            )
 
     def read(self, clauses: Composable | None = None) -> Iterator[Chunk]:
         """The rows that the WHERE and ORDER BY clauses choose, numbered from 1."""
