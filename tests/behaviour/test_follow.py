@@ -149,7 +149,7 @@ def test_it_outlives_a_restart_of_the_warehouse(project_on, postgres_server, sai
     assert counts(follow(project, script()).tables["t"]) == {"read": 3, "inserted": 3}
 
 
-def test_it_outlives_a_restart_of_the_broker(project_on, topic, said):
+def test_it_outlives_a_restart_of_the_broker(project_on, topic, said, caplog):
     project = project_on("embedded")
     project.contract(f"t: {TABLE}", source=f"{{type: kafka, brokers: '{topic.broker.address}', topic: {topic.name}}}")
     topic.send('{"id": 1}')
@@ -165,7 +165,8 @@ def test_it_outlives_a_restart_of_the_broker(project_on, topic, said):
         yield lambda: said("t: 1 inserted") == 2
 
     assert counts(follow(project, script()).tables["t"]) == {"read": 2, "inserted": 2}
-    assert said("works again") == 1
+    causes = [following._kind(message) for message in caplog.messages if "Trying again" in message]
+    assert len(causes) == len(set(causes)) >= said("works again") == 1
 
 
 @pytest.mark.parametrize(("engine", "ending"), [("embedded", signal.SIGTERM), ("postgres", signal.SIGINT)])
