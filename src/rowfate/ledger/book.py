@@ -11,7 +11,7 @@ from rowfate.contract.model import Value
 from rowfate.engines.connection import Engine
 from rowfate.engines.sqltext import all_of, select
 from rowfate.engines.tables import Relation
-from rowfate.ledger.records import AppliedContract, ClearedRefusal, Entry, Load, PrunedPart, SealedPart
+from rowfate.ledger.records import AppliedContract, ClearedRefusal, Entry, Load, PrunedPart, ReportedField, SealedPart
 
 E = TypeVar("E", bound=Entry)
 
@@ -87,6 +87,10 @@ class Ledger:
     def is_cleared(self, refusal: Load) -> bool:
         own = of_ods(Relation(refusal.ods_schema, refusal.table_name))
         return self.last(ClearedRefusal, **own, load_no=refusal.load_no) is not None
+
+    def reported_fields(self, table: Relation) -> list[str]:
+        """The source's fields that a load has met while the contract did not read them."""
+        return [entry.field for entry in self.find(ReportedField, **of_ods(table))]
 
     def pruned_parts(self, stg: Relation) -> set[int]:
         return {entry.part for entry in self.find(PrunedPart, **of_stg(stg))}

@@ -8,8 +8,7 @@ from rowfate.context import Context
 from rowfate.contract.names import find_field, staged_name
 from rowfate.engines.sqltext import select
 from rowfate.layout import Layout
-from rowfate.ledger.book import of_ods
-from rowfate.ledger.records import Load, ReportedField
+from rowfate.ledger.records import Load
 from rowfate.loading.revisions import Revisions
 from rowfate.wording import first_few
 
@@ -27,7 +26,7 @@ def about_stale_values(context: Context, layout: Layout, revisions: Revisions, l
             )
     if fields := revisions.first_read_since(last):
         fetching = f"\n{fetching_again(context)}" if layout.table.has_cursor else ""
-        unread = [entry.field for entry in context.ledger.find(ReportedField, **of_ods(layout.ods()))]
+        unread = context.ledger.reported_fields(layout.ods())
         if missed := [field for field in fields if find_field(field, unread) or staged_name(field) in unread]:
             yield (
                 f"Rows with {first_few(missed, _MOST_NAMED)} were loaded before the contract read that, and stay as "

@@ -11,8 +11,7 @@ from rowfate.contract.model import Column, Table
 from rowfate.contract.types import TEXT
 from rowfate.engines.sqltext import all_of, select
 from rowfate.layout import Layout
-from rowfate.ledger.book import of_ods
-from rowfate.ledger.records import Load, ReportedField
+from rowfate.ledger.records import Load
 from rowfate.loading import rereading
 from rowfate.loading.arrival import is_in_future
 from rowfate.loading.fields import stg_columns
@@ -64,12 +63,8 @@ def unknown_fields(context: Context, layout: Layout, work: Work, typed: str) -> 
         rows = select(["_rf_unknown"], typed, "_rf_unknown IS NOT NULL", "GROUP BY _rf_unknown", first)
         found |= {name[:200] for (names,) in context.engine.query(rows) for name in names.split("\n")}
     if found:
-        found.difference_update(_reported_fields(context, layout))
+        found.difference_update(context.ledger.reported_fields(layout.ods()))
     return sorted(found)
-
-
-def _reported_fields(context: Context, layout: Layout) -> list[str]:
-    return [entry.field for entry in context.ledger.find(ReportedField, **of_ods(layout.ods()))]
 
 
 def _about_keys_never_found(context: Context, layout: Layout, work: Work, typed: str) -> Iterator[str]:
@@ -156,7 +151,7 @@ def _about_marker(context: Context, layout: Layout, work: Work, unknown: list[st
     if not table.deleted_when or not documents:
         return
     read = table.deleted_when.field[0]
-    unread = [*unknown, *_reported_fields(context, layout)]
+    unread = [*unknown, *context.ledger.reported_fields(layout.ods())]
     alike = [name for name in unread if name not in table.fields and _are_alike(name, read)]
 
     def has_marker(source: Input) -> bool:

@@ -26,7 +26,7 @@ _DELIMITERS = (",", ";", "\t", "|")
 SEARCHED_LINES = 1000
 #: Spreadsheets keep the line breaks of wrapped header cells.
 _HEADER_LINES = 50
-_SAMPLED_LINES = 100
+SAMPLED_LINES = 100
 
 # The csv module has one limit for the whole process, of 128 KiB at first. Rows are measured in `records`.
 csv.field_size_limit(max(csv.field_size_limit(), 4 * limits.ROW_BYTES))
@@ -53,9 +53,9 @@ def first_lines(file: InputFile, encoding: str = "utf-8") -> list[str]:
     lines: list[str] = []
     size = 0
     for block in read_blocks(file, encoding, size=2**18):
-        lines += islice(text_lines(block.data), SEARCHED_LINES + _SAMPLED_LINES - len(lines))
+        lines += islice(text_lines(block.data), SEARCHED_LINES + SAMPLED_LINES - len(lines))
         size += len(block.data)
-        if len(lines) == SEARCHED_LINES + _SAMPLED_LINES or size > limits.ROW_BYTES:
+        if len(lines) == SEARCHED_LINES + SAMPLED_LINES or size > limits.ROW_BYTES:
             break
     return lines
 
@@ -76,13 +76,21 @@ def split_at(lines: Sequence[str], line: int, delimiter: str, quotes: bool = Tru
         return [], line + 1
 
 
+def records_in(lines: Sequence[str], line: int, last: int, delimiter: str, quotes: bool) -> Iterator[list[str]]:
+    """The cells of each record that starts on one of the lines from `line` to `last`."""
+    while line <= min(last, len(lines)):
+        cells, line = split_at(lines, line, delimiter, quotes)
+        yield cells
+
+
 def header_at(
     file: InputFile, lines: Sequence[str], line: int, delimiter: str, quotes: bool = True, table: Table | None = None
 ) -> Header:
     """Take the record that starts on a line (from 1) of `first_lines` as the header."""
     cells, next_line = split_at(lines, line, delimiter, quotes)
     named = max((at + 1 for at, cell in enumerate(cells) if cell.strip()), default=len(cells))
-    width = _row_width(len(cells), named, [*_sampled_rows(lines, next_line, delimiter, quotes)])
+    sampled = records_in(lines, next_line, next_line + SAMPLED_LINES, delimiter, quotes)
+    width = _row_width(len(cells), named, [row for row in sampled if any(map(str.strip, row))])
     # R starts each row with its number in quotes, and gives that column no header cell.
     if all(re.match(start, "".join(lines[at - 1 : at])) for at, start in ((line, '"'), (next_line, '"[0-9]+"'))):
         width = min(width, len(cells))
@@ -138,14 +146,6 @@ def likely_delimiters(lines: Sequence[str]) -> tuple[str, ...]:
     """The usual ones, after any that Excel's `sep=;` line names."""
     found = re.fullmatch(r'"?sep=([^"\r\n])"?[\r\n]*', lines[0], re.IGNORECASE) if lines else None
     return (found[1], *_DELIMITERS) if found else _DELIMITERS
-
-
-def _sampled_rows(lines: Sequence[str], line: int, delimiter: str, quotes: bool) -> Iterator[list[str]]:
-    last = min(len(lines), line + _SAMPLED_LINES)
-    while line <= last:
-        cells, line = split_at(lines, line, delimiter, quotes)
-        if any(map(str.strip, cells)):
-            yield cells
 
 
 def _row_width(cells: int, named: int, rows: list[list[str]]) -> int:

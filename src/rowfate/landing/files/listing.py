@@ -33,8 +33,8 @@ class Listing:
     dead_links: list[str]
     #: Folders that may hold matching files, but cannot be read.
     locked: list[str]
-    #: Under `last_by_name`: a file that comes earlier only because of a folder's name.
-    outsorted: str | None
+    #: Those that `last_by_name` leaves out.
+    earlier: list[InputFile]
 
     @property
     def passed_over(self) -> list[str]:
@@ -68,10 +68,8 @@ def list_files(contract: Contract, table: Table) -> Listing:
     searched = f"{' or '.join(patterns)} in {root}"
     if source.path and not found and os.path.isdir(root / patterns[0]):  # noqa: PTH112 (Path's own may raise)
         searched += f" (that is a folder; for the files in it, write {patterns[0].rstrip('/')}/**/*)"
-    outsorted = None
-    if source.last_by_name:
-        outsorted, files = _outsorted(names_of(files)), files[-1:]
-    return Listing(root, patterns, searched, files, unknown, dead_links, locked_folders(root, patterns), outsorted)
+    earlier, files = (files[:-1], files[-1:]) if source.last_by_name else ([], files)
+    return Listing(root, patterns, searched, files, unknown, dead_links, locked_folders(root, patterns), earlier)
 
 
 def _outsorted(names: list[str]) -> str | None:
@@ -80,9 +78,10 @@ def _outsorted(names: list[str]) -> str | None:
     def series(name: str) -> str:
         return re.sub("[0-9]+", "0", basename(unpacked_name(name)))
 
-    alike = (name for name in reversed(names) if series(name) == series(names[-1]))
-    latest = max(alike, key=lambda name: basename(unpacked_name(name)), default=None)
-    if latest is None or latest == names[-1]:
+    chosen = series(names[-1])
+    alike = (name for name in reversed(names) if series(name) == chosen)
+    latest = max(alike, key=lambda name: basename(unpacked_name(name)))
+    if latest == names[-1]:
         return None
     # Dated folders order their files, whatever those are called.
     parted = len(commonprefix([latest, names[-1]]))
@@ -90,9 +89,9 @@ def _outsorted(names: list[str]) -> str | None:
 
 
 def about_outsorted(listing: Listing) -> Iterator[Notice]:
-    if listing.outsorted:
+    if listing.earlier and (outsorted := _outsorted(names_of([*listing.earlier, *listing.files]))):
         yield Notice(
-            f"Passed over: {listing.outsorted}: its folder makes {listing.files[-1].name} the last file by name. Move "
+            f"Passed over: {outsorted}: its folder makes {listing.files[-1].name} the last file by name. Move "
             "old files to where the source's `path` does not match them."
         )
 

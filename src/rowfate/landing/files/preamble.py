@@ -10,13 +10,12 @@ from rowfate.contract.names import fold
 from rowfate.contract.types import FALSE_WORDS, TRUE_WORDS
 from rowfate.errors import RefusedError
 from rowfate.landing.files.finding import InputFile
-from rowfate.landing.files.header import Header, split_at
+from rowfate.landing.files.header import SAMPLED_LINES, Header, records_in, split_at
 from rowfate.landing.source import Notice
 from rowfate.wording import counted
 
 #: Fewer lines that look like rows may be an export's notes on itself.
 _SURE_ROWS = 10
-_SAMPLED_LINES = 100
 
 
 def about_lines_above(file: InputFile, lines: Sequence[str], header: Header, table: Table) -> Iterator[Notice]:
@@ -40,7 +39,7 @@ def about_lines_above(file: InputFile, lines: Sequence[str], header: Header, tab
 
 def _rows_above(lines: Sequence[str], header: Header, table: Table) -> tuple[int, bool]:
     """How many lines to point out, and whether to refuse the file for them."""
-    above = list(_records(lines, header, 1, header.line))
+    above = list(records_in(lines, 1, header.line - 1, header.delimiter, header.quotes))
     read = {c.field: c for c in table.columns if c.type.kind not in ("text", "json", "array")}
     typed = {at: read[field,] for at, field in enumerate(header.fields) if (field,) in read}
     # A spreadsheet pads a title with empty cells, so it takes more lines to tell rows that are half empty.
@@ -58,15 +57,9 @@ def _rows_above(lines: Sequence[str], header: Header, table: Table) -> tuple[int
     return many if many >= _SURE_ROWS else 0, False
 
 
-def _records(lines: Sequence[str], header: Header, line: int, end: int) -> Iterator[list[str]]:
-    while line < end:
-        cells, line = split_at(lines, line, header.delimiter, header.quotes)
-        yield cells
-
-
 def _sparse_row(lines: Sequence[str], header: Header) -> int:
     """How many cells the sparser rows below the header fill; at least two."""
-    _, *records = _records(lines, header, header.line, min(header.line + _SAMPLED_LINES, len(lines)) + 1)
+    records = records_in(lines, header.next_line, header.line + SAMPLED_LINES, header.delimiter, header.quotes)
     below = sorted(_filled(cells) for cells in records if len(cells) == header.width and _filled(cells))
     return max(below[len(below) // 4] if below else 0, 2)
 
@@ -106,7 +99,7 @@ def _earlier_header(lines: Sequence[str], header: Header) -> int | None:
         # Python's csv module ends lines in CR CR LF on Windows, unless told otherwise.
         if "".join(lines[next_line - 2 : next_line]).endswith("\r\r\n"):
             next_line += 1
-        below = next(_records(lines, header, next_line, header.line), [])
+        below = next(records_in(lines, next_line, header.line - 1, header.delimiter, header.quotes), [])
         if len(names & fields) * 2 > len(names) > 1 and any(below) and len(below) == len(cells):
             return line
     return None

@@ -42,15 +42,17 @@ class Cursor:
         known = {} if self._is_in_the_future(known.get("value")) else known
         #: The server that the value was taken from, if that was another.
         self.former_server = None if known.get("server") == table.session.server else known.get("server")
-        self._oid = table.oid
-        #: Another table has taken the name of the one that the value was taken from.
-        self.is_table_new = known.get("oid", self._oid) != self._oid
+        self._known = known
         self.value: str | None = known.get("value")
         self._fingerprint: str | None = known.get("window")
 
     @property
     def name(self) -> str:
         return self._column.name
+
+    def is_table_new(self) -> bool:
+        """Whether another table has taken the name of the one that the value was taken from."""
+        return "oid" in self._known and self._known["oid"] != self._table.oid
 
     def check_for_nulls(self) -> None:
         if not self._column.is_required and self._first(SQL("1"), SQL("{} IS NULL").format(self._column.sql)):
@@ -80,7 +82,7 @@ class Cursor:
         return {
             **self._subject,
             "server": self._table.session.server,
-            "oid": self._oid,
+            "oid": self._table.oid,
             "value": value,
             "window": self._fingerprint_of(value),
         }

@@ -101,7 +101,7 @@ def _read_window(table: SourceTable, cursor: Cursor) -> Iterator[Chunk | Seal | 
             f"The cursor {cursor.name!r} of {table.name} was taken from {cursor.former_server}, and goes on in "
             f"{table.session.server}. Unless that has the same rows, land once without `cursor` and `lookback`."
         )
-    elif cursor.is_table_new:
+    elif cursor.is_table_new():
         yield Notice(
             f"{table.name} was made anew, and the cursor {cursor.name!r} goes on in it. Unless its older rows are the "
             "same as before, land once without `cursor` and `lookback`."

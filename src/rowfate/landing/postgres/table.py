@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.csv
@@ -69,7 +70,7 @@ class SourceTable:
         if table.deleted_when:
             self._require_markable(table.deleted_when, types.get(table.deleted_when.field[0], ""))
 
-    @property
+    @cached_property
     def oid(self) -> int | None:
         """None for a view, which holds no rows of its own."""
         found = self.session.query(_OID.format(self.identifier.as_string()))
