@@ -319,6 +319,12 @@ def test_a_later_header_is_noticed_though_it_lacks_optional_fields(land):
         assert "items.csv:3 has the header's names in other places" in notice
 
 
+def test_a_later_header_in_another_order_is_refused_while_most_names_are_the_same(land):
+    columns = {"id": "int32", "qty": "int32", "price": "int32", "tax": "int32", "note": "text"}
+    with pytest.raises(RefusedError, match="another order"):
+        land("id,qty,price,tax,note\n1,2,100,7,x\nid,price,quantity,tax,comment\n2,200,3,7,y\n", columns)
+
+
 @pytest.mark.parametrize("ending", ["\x1a", "\r\n\x1a"])
 def test_the_end_mark_that_copy_appends_is_no_text(land, ending):
     assert land(f"id,name\r\n1,x\x1a\r\n2,y{ending}").values("name") == ["x\x1a", "y"]

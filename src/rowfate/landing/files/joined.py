@@ -33,8 +33,8 @@ def noticing_headers(
     telling = read if len(read) > 1 else named
     needed = [cell for field, cell in read.items() if field in table.needed_fields]
     needed = needed if len(needed) > 1 else [*telling.values()]
-    # A later header may have renamed one field, or left out all that may be absent.
-    searches = {tuple(needed): len(needed), tuple(telling.values()): max(len(telling) - 1, 2)}
+    # A later header may have renamed some fields, or left out all that may be absent.
+    searches = {tuple(needed): len(needed), tuple(telling.values()): len(telling) // 2 + 1}
     words = {name for name in map(_plain, named.values()) if _is_word(name, table)}
     if len(telling) < 2 or words.isdisjoint(map(_plain, telling.values())):
         yield from chunks
