@@ -500,6 +500,16 @@ def test_a_current_row_that_loses_by_its_version_is_warned_of_but_not_an_older_e
     assert "1 row of the latest landing lost to an earlier reading with a greater u" in warning
 
 
+def test_a_row_that_loses_for_having_no_version_gets_one_warning(project, shop):
+    shop.execute("CREATE TABLE t AS SELECT 1 AS id, 5 AS u")
+    table = "t: {load: upsert, key: [id], version: u, columns: {id: int32, u: int32}}"
+    project.contract(table, source=json.dumps(shop.options()))
+    project.fates()
+    shop.execute("UPDATE t SET u = NULL")
+    [warning] = project.run().warnings
+    assert "1 row with no u lost to what is stored" in warning
+
+
 @pytest.mark.parametrize(
     ("type_", "mark", "can_match"),
     [("timestamptz", True, False), ("bool", 1, False), ("int", "d", False), ("int", True, True), ("bool", True, True)],

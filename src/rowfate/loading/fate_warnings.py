@@ -115,7 +115,8 @@ def _lost_though_current(context: Context, layout: Layout, work: Work, decided: 
     if source.cursor and fold(source.cursor) != fold(table.column(table.version).field[0]):
         return 0
     is_newest = f"_load_id = {sql.literal(work.batches[-1].load_id)}"
-    lost = nested(select(sql.names(table.key), decided, f"{is_newest} AND _rf_fate = 'superseded'"), OUTER)
+    has_lost = f"_rf_fate = 'superseded' AND {sql.quote(table.version)} IS NOT NULL"
+    lost = nested(select(sql.names(table.key), decided, f"{is_newest} AND {has_lost}"), OUTER)
     won = bracketed(select(sql.names(table.key), decided, f"{is_newest} AND _rf_fate <> 'superseded'"))
     return context.engine.count(lost, sql.absent(sql.outer(table.key), won, sql.names(table.key)))
 
