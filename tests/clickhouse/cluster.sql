@@ -34,7 +34,7 @@ ALTER TABLE "stg"."t" ON CLUSTER "main"
 ALTER TABLE "stg"."t__local" ON CLUSTER "main" DELETE WHERE ...;
 
 -- A work table
-DROP TABLE IF EXISTS "rowfate"."work", "rowfate"."work__local" ON CLUSTER "main" SYNC;
+DROP TABLE IF EXISTS "rowfate"."work", "rowfate"."work__local" ON CLUSTER "main" SYNC SETTINGS max_table_size_to_drop = 0;
 CREATE TABLE "rowfate"."work__local" ON CLUSTER "main"
 ENGINE = ReplicatedMergeTree('/clickhouse/tables/{uuid}/{shard}', '{replica}') ORDER BY tuple() SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1
 EMPTY AS SELECT ...;
@@ -44,7 +44,7 @@ INSERT INTO "rowfate"."work"
 SELECT ...;
 
 -- A snapshot, a widening or a rebuild
-DROP TABLE IF EXISTS "ods"._rf_next_638dcdee, "ods"._rf_next_638dcdee__local ON CLUSTER "main" SYNC;
+DROP TABLE IF EXISTS "ods"._rf_next_638dcdee, "ods"._rf_next_638dcdee__local ON CLUSTER "main" SYNC SETTINGS max_table_size_to_drop = 0;
 CREATE TABLE IF NOT EXISTS "ods"._rf_next_638dcdee__local ON CLUSTER "main" (
   "id" Int64,
   "v" Nullable(String),
@@ -72,7 +72,7 @@ ENGINE = Distributed('main', 'ods', 't__rows__local', cityHash64("id"));
 EXCHANGE TABLES "ods"."t__rows__local" AND "ods"._rf_next_638dcdee__local ON CLUSTER "main";
 CREATE OR REPLACE TABLE "ods"."t__rows" ON CLUSTER "main" AS "ods"."t__rows__local"
 ENGINE = Distributed('main', 'ods', 't__rows__local', cityHash64("id"));
-DROP TABLE IF EXISTS "ods"._rf_next_638dcdee, "ods"._rf_next_638dcdee__local ON CLUSTER "main" SYNC;
+DROP TABLE IF EXISTS "ods"._rf_next_638dcdee, "ods"._rf_next_638dcdee__local ON CLUSTER "main" SYNC SETTINGS max_table_size_to_drop = 0;
 
 -- Views
 CREATE OR REPLACE VIEW "ods"."t" ON CLUSTER "main" AS

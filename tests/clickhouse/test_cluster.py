@@ -118,6 +118,43 @@ def test_a_cluster_that_would_lose_or_double_rows_is_refused(bridge, served, nam
     assert served.engine.tables("rowfate") is None
 
 
+def test_a_cluster_whose_shard_macros_cross_its_shards_is_refused(bridge, connect):
+    bridge.fault("is_local", "rewrite", sql="SELECT 'one', arrayJoin([1, 2])")
+    with pytest.raises(rowfate.UsageError, match="`shard` macro"), connect(cluster="main").lock("a"):
+        pass
+
+
+def test_a_node_that_dies_is_a_passing_fault_but_a_cast_of_an_empty_text_is_not(connect):
+    engine = connect(cluster="main")
+    text = "Attempt to read after eof: while receiving packet from node2:9000"
+    with pytest.raises(rowfate.ServiceError):
+        engine.ask(f"SELECT throwIf(1, '{text}', toInt32(32)) SETTINGS allow_custom_error_code_in_throwif = 1")
+    with pytest.raises(rowfate.UsageError, match="after eof: Cannot parse"):
+        engine.ask("SELECT toInt32('')")
+
+
+def test_an_engine_that_merges_rows_is_seen_behind_a_distributed_table(clustered):
+    clustered.contract("t: {load: upsert, key: [id], columns: {id: int32}}", source="{type: staged}")
+    clustered.rows("CREATE DATABASE stg")
+    columns = "id Int32, _load_id String, _load_ts DateTime"
+    clustered.rows(f"CREATE TABLE stg.own ({columns}) ENGINE = ReplacingMergeTree ORDER BY id")
+    clustered.rows("CREATE TABLE stg.t AS stg.own ENGINE = Distributed(main, stg, own, id)")
+    clustered.rows("INSERT INTO stg.t VALUES (1, 'a', now())")
+    assert ["Replacing" in warning for warning in clustered.run().warnings] == [True]
+
+
+def test_a_takeover_waits_also_for_a_table_that_is_named_like_a_work_table(bridge, connect):
+    nodes = connect(cluster="main")._nodes
+    bridge.statements()
+    nodes.catch_up()
+    [asked] = (statement["sql"] for statement in bridge.statements())
+    lagging = "(SELECT arrayJoin(['ods', 'rowfate']) AS database, 'work_orders__local' AS table, 1 AS inserts_in_queue, 0 AS log_pointer, 0 AS log_max_index)"
+    bridge.fault("system.replicas", "rewrite", sql=re.sub(r"clusterAllReplicas\(.*?\)", lagging, asked))
+    nodes.catch_up()
+    [_, synced] = (statement["sql"] for statement in bridge.statements())
+    assert '"ods"."work_orders__local"' in synced
+
+
 @pytest.mark.parametrize(("first", "second"), [({}, {"cluster": "main"}), ({"cluster": "main"}, {})])
 def test_a_warehouse_is_a_cluster_or_is_not(connect, first, second):
     with connect(**first).lock("a"):

@@ -75,9 +75,10 @@ def test_a_proxys_page_is_no_answer_to_a_later_statement_either(bridge, served, 
     page = {"status": 200, "body": f"You sent {PASSWORD}{ending}"}
     bridge.fault("groupArray.*system.settings", "reply", **page)
     assert "did not answer as ClickHouse does" in failure(bridge.url(), rowfate.ServiceError)
-    bridge.fault('^INSERT INTO "ods"."t__rows"', "reply", **page)
-    with pytest.raises(rowfate.ServiceError, match="did not answer as ClickHouse does"):
-        served.run()
+    for statement in ("FORMAT ArrowStream", '^INSERT INTO "ods"."t__rows"'):
+        bridge.fault(statement, "reply", **page)
+        with pytest.raises(rowfate.ServiceError, match="did not answer as ClickHouse does"):
+            served.run()
     served.fates()
     assert served.table("t", "id") == [(1,), (2,), (3,)]
 

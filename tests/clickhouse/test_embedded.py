@@ -147,10 +147,21 @@ def test_stamps_that_are_no_times_still_order_their_batches(project, native_type
     assert (project.run().warnings, project.table("t", "v")) == ([], [("new",)])
 
 
-@pytest.mark.parametrize(("native_type", "stamp"), [("Int64", "176722560000"), ("Float64", "nan")])
+@pytest.mark.parametrize(
+    ("native_type", "stamp"), [("Int64", "176722560000"), ("Int64", "978307200000"), ("Float64", "nan")]
+)
 def test_a_number_of_no_known_unit_is_no_stamp(project, native_type, stamp):
     stage_stamps(project, native_type, f"(1, 'x', 'a', {stamp})")
     assert "1 row without a _load_id or a readable _load_ts" in project.run().error
+
+
+def test_no_work_table_is_too_large_to_drop(project):
+    project.contract("t: {load: snapshot, key: [id], columns: {id: int32}}")
+    project.rows("SET max_table_size_to_drop = 1")
+    for key in (1, 2):
+        project.write("t.csv", ["id", str(key)])
+        project.fates()
+    assert project.table("t", "id") == [(2,)]
 
 
 def stage_stamps(project, native_type, rows):

@@ -24,8 +24,11 @@ _LIKE_OURS = re.compile(r"\bFORMAT\s+(?:JSONCompact|\w*Raw|LineAsString)", re.IG
 _PASSING_FAULTS = re.compile(
     "TIMEOUT|NETWORK|SOCKET|MEMORY|SPACE|TOO_MANY_(?:PARTS|SIMULTANEOUS|MUTATIONS)|KEEPER|READ_ONLY|CANCELLED|ABORTED"
     "|CANNOT_(?:WRITE|OPEN|FSYNC|READ_FROM|SCHEDULE|CREATE_FILE)|STD_EXCEPTION|ALL_CONNECTION|REPLICA|UNFINISHED"
-    "|UNKNOWN_STATUS|DEADLOCK|OVERLOADED|ALREADY_RUNNING"
+    "|UNKNOWN_STATUS|DEADLOCK|OVERLOADED|ALREADY_RUNNING|DNS_ERROR|NO_REMOTE_SHARD|NO_CONNECTIONS|CANNOT_ASSIGN_ALTER"
+    "|QUOTA_EXCEEDED"
 )
+#: Of a node that died. That error's name does not tell, as a cast of an empty text raises it too.
+_LOST_NODE = "after eof: while receiving packet"
 _READERS: dict[str, Callable[[Any], Any]] = {
     "U?Int[0-9]+": int,
     "Float": float,
@@ -48,12 +51,16 @@ def read_answer(label: str, body: bytes) -> Answer:
         if not (isinstance(types, list) and all(len(row) == len(types) for row in (names, *rows))):
             raise ValueError
     except (ValueError, TypeError):
-        # It may echo the request, password and all.
-        raise ServiceError(
-            f"{label} did not answer as ClickHouse does, so a proxy may have. Nothing is lost; run again when "
-            "requests reach the server."
-        ) from None
+        raise not_its_own(label) from None
     return Answer(names, [tuple(read(value) for read, value in zip(readers, row, strict=True)) for row in rows])
+
+
+def not_its_own(label: str) -> ServiceError:
+    """The answer is not quoted: it may echo the request, password and all."""
+    return ServiceError(
+        f"{label} did not answer as ClickHouse does, so a proxy may have. Nothing is lost; run again when "
+        "requests reach the server."
+    )
 
 
 def read_users_answer(label: str, sql: str, body: bytes) -> Answer:
@@ -74,7 +81,7 @@ def read_error(label: str, message: str) -> RowfateError:
     cause = re.sub(r"^.*?DB::\w*Exception: ", "", message, flags=re.DOTALL)
     # What follows these is the whole statement.
     cause = " ".join(re.split(r"\. In scope |: In scope | in scope |: while executing ", cause)[0].split())[:600]
-    if names and _PASSING_FAULTS.search(names[-1]):
+    if names and (_PASSING_FAULTS.search(names[-1]) or _LOST_NODE in message):
         kind = OutOfMemoryError if names[-1] == "MEMORY_LIMIT_EXCEEDED" else ServiceError
         return kind(f"{label} failed: {cause.rstrip('.')}. Nothing is lost; run again when that is mended.")
     return StatementError(f"{label} refused a statement: {cause.rstrip('.')}.")

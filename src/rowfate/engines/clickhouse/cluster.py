@@ -10,7 +10,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rowfate.engines.clickhouse.ddl import DURABLE, ClickHouseDdl
+from rowfate.contract.names import LEDGER_SCHEMA
+from rowfate.engines.clickhouse.ddl import AT_ANY_SIZE, DURABLE, ClickHouseDdl
 from rowfate.engines.clickhouse.dialect import ClickHouseDialect
 from rowfate.engines.clickhouse.topology import OneServer
 from rowfate.engines.clickhouse.transport import Transport
@@ -63,12 +64,21 @@ class Cluster(OneServer):
         macros = self._transport.query(f"SELECT macro, substitution FROM {self._system('macros')}")
         shards = Counter(value for macro, value in macros if macro == "shard")
         replicas = sum(macro == "replica" for macro, _ in macros)
-        if sorted(shards.values()) != sorted(self._replicas.values()) or replicas != len(self._nodes):
+        is_counted = sorted(shards.values()) == sorted(self._replicas.values()) and replicas == len(self._nodes)
+        if not is_counted or self._has_crossed_shards():
             raise self._unfit("every node needs a `replica` macro, and a `shard` macro that only its shard has")
+
+    def _has_crossed_shards(self) -> bool:
+        """Whether nodes of different shards have one `shard` macro, and so would replicate each other's rows."""
+        name = self._sql.literal(self._name)
+        own = f"SELECT getMacro('shard') AS macro, shard_num FROM system.clusters WHERE cluster = {name} AND is_local"
+        pairs = self._transport.query(f"SELECT DISTINCT macro, shard_num FROM clusterAllReplicas({name}, view({own}))")
+        return len(dict(pairs)) < len(pairs)
 
     def catch_up(self) -> None:
         # An insert that was killed may have reached one replica only. Work tables are made anew anyway.
-        is_ours = f"endsWith(table, '{_LOCAL}') AND NOT match(table, '^(work_|_rf_next_)')"
+        is_work = f"(database = '{LEDGER_SCHEMA}' AND startsWith(table, 'work_')) OR startsWith(table, '_rf_next_')"
+        is_ours = f"endsWith(table, '{_LOCAL}') AND NOT ({is_work})"
         lags = "inserts_in_queue > 0 OR log_pointer <= log_max_index"
         tables = f"SELECT DISTINCT database, table FROM {self._system('replicas')} WHERE {is_ours} AND ({lags})"
         for schema, name in self._transport.query(tables):
@@ -130,7 +140,7 @@ class ClusterDdl(ClickHouseDdl):
 
     def drop_work_table(self, table: Relation) -> str:
         # The server waits only for the last of the two, but each node takes them in order.
-        return f"DROP TABLE IF EXISTS {self._sql.relation(table)}, {self._everywhere(_local(table))} SYNC"
+        return f"DROP TABLE IF EXISTS {self._sql.relation(table)}, {self._everywhere(_local(table))} {AT_ANY_SIZE}"
 
     def delete_staged(self, stg: TableSpec, where: str) -> str:
         return super().delete_staged(_of_local(stg), where)

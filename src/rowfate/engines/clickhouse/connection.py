@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -125,8 +126,12 @@ class ClickHouse(Engine):
     def merging(self, table: Relation) -> str | None:
         text = self.dialect.literal
         own = f"database = {text(table.schema)} AND name = {text(table.name)}"
-        kind = "extract(engine, 'Replacing|Collapsing|Summing|Aggregating|Coalescing')"
-        return next((found for (found,) in self.query(f"SELECT {kind} FROM system.tables WHERE {own}") if found), None)
+        definition = "".join(found for (found,) in self.query(f"SELECT engine_full FROM system.tables WHERE {own}"))
+        if local := re.match(r"Distributed\('[^']*', '([^']*)', '([^']*)'", definition):
+            behind = Relation(local[1] or table.schema, local[2])
+            return None if behind == table else self.merging(behind)
+        kind = re.match(r"\w*?(Replacing|Collapsing|Summing|Aggregating|Coalescing)", definition)
+        return kind[1] if kind else None
 
     def enforces_key(self, spec: TableSpec) -> bool:
         """Every read is under FINAL, which leaves one row of each sorting key."""

@@ -17,6 +17,8 @@ INTENTS = Relation(LEDGER_SCHEMA, "intents")
 DURABLE = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1"
 #: For a work table, which is read a few times and dropped.
 NO_MERGES = "max_bytes_to_merge_at_max_space_in_pool = 0"
+#: The end of a DROP. By default the engine refuses to drop a table of over 50 GB.
+AT_ANY_SIZE = "SYNC SETTINGS max_table_size_to_drop = 0"
 _ENGINES = {
     "stg": "MergeTree",
     "ledger": "MergeTree",
@@ -110,7 +112,7 @@ class ClickHouseDdl(Ddl):
         return [self.drop_work_table(table) for table in tables]
 
     def drop_work_table(self, table: Relation) -> str:
-        return f"DROP TABLE IF EXISTS {self._sql.relation(table)} SYNC"
+        return f"DROP TABLE IF EXISTS {self._sql.relation(table)} {AT_ANY_SIZE}"
 
     def delete_staged(self, stg: TableSpec, where: str) -> str:
         return f"ALTER TABLE {self._everywhere(stg.relation)} DELETE WHERE {where}"

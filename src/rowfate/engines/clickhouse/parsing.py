@@ -122,7 +122,7 @@ class ClickHouseParser(Parser):
         # As seconds, larger numbers would all be clamped to one instant. Their length tells their unit.
         is_seconds, digits = f"abs(toFloat64({column})) < 1e10", f"substringIndex(toString({column}), '.', 1)"
         seconds = f"toDateTime64(if({is_seconds}, {column}, 0), 6, 'UTC')"
-        with_seconds = f"if(length({digits}) = 12, {digits} || '00', {digits})"
+        with_seconds = f"if({self._sql.matches(digits, '^(?:19|20)[0-9]{10}$')}, {digits} || '00', {digits})"
         return case([(is_seconds, seconds)], self.staged_instant(with_seconds, "String"))
 
     def _accepted(self, let: Let, text: str, shape: str, *usual: str) -> str:

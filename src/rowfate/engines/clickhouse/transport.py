@@ -15,9 +15,10 @@ from typing import Any, TypeVar
 
 import clickhouse_connect
 from clickhouse_connect.driver.exceptions import ClickHouseError
+from clickhouse_connect.driver.summary import QuerySummary
 
 from rowfate.engines.clickhouse.address import Address
-from rowfate.engines.clickhouse.answers import FORMAT, read_answer, read_error
+from rowfate.engines.clickhouse.answers import FORMAT, not_its_own, read_answer, read_error
 from rowfate.errors import RowfateError, ServiceError, UsageError
 
 T = TypeVar("T")
@@ -72,7 +73,8 @@ class Transport:
 
         def send() -> bytes:
             if rows is not None:
-                self._client.command(sql, data=rows, settings=settings)
+                if not isinstance(self._client.command(sql, data=rows, settings=settings), QuerySummary):
+                    raise not_its_own(self._label)
                 return b""
             body = self._client.raw_query(sql, settings=settings, transport_settings={"X-ClickHouse-Format": FORMAT})
             return self._whole(body)
