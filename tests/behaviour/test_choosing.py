@@ -203,6 +203,43 @@ def test_backfill_by_another_column_brings_no_outdated_or_deleted_parent(project
     assert project.table("parent", "id, code") == [(2, "B2"), (3, "C")]
 
 
+@pytest.mark.parametrize("load", ["upsert", "versions"])
+def test_a_rebuild_takes_from_skipped_batches_only_what_was_or_would_be_backfilled(project, load):
+    project.contract(BACKFILL.replace("upsert", f"{load}, version: v", 1), source=STAGED)
+    project.stage("parent", "day-1", 1, pairs((1, 1)))
+    project.stage("t", "day-1", 1, pairs((10, 1), second="parent_id"))
+    project.fates()
+    project.stage("parent", "day-2", 2, pairs((1, 9), (1, "bad"), (2, 9)))
+    project.stage("t", "day-3", 3, pairs((11, 2), second="parent_id"))
+    project.fates(skip_before="day-3")
+    project.stage("parent", "day-4", 4, pairs((2, 4)))
+    project.fates()
+    before = project.table("parent", "id, v")
+    assert before == ([(1, 1), (2, 9)] if load == "upsert" else [(1, 1), (2, 4), (2, 9)])
+    assert project.call("rebuild", "parent").status == "ok"
+    assert (project.table("parent", "id, v"), project.table("parent_errors", "raw")) == (before, [])
+
+
+def test_backfill_of_one_version_brings_the_later_ones_too(project):
+    project.contract(BACKFILL, source=STAGED)
+    project.edit("parent: {load: upsert", "parent: {load: versions, version: v")
+    project.edit("[parent_id], table: parent", "[parent_id, id], table: parent, to: [id, v]")
+    project.stage("parent", "day-1", 1, pairs((7, 1), (7, 2), (8, 1)))
+    project.stage("t", "day-2", 2, pairs((1, 7), second="parent_id"))
+    assert project.fates(skip_before="day-2") == {"read": 1, "inserted": 1}
+    assert project.table("parent_current", "id, v") == [(7, 2)]
+
+
+def test_backfill_warns_of_rows_that_came_under_another_spelling(project):
+    project.contract(BACKFILL.replace("v: int32", 'v: {type: date, format: "%d.%m.%Y"}'), source=STAGED)
+    project.stage("parent", "day-1", 1, pairs((7, "03.04.2020")))
+    project.stage("t", "day-2", 2, pairs((1, 8), second="parent_id"))
+    project.fates(skip_before="day-2")
+    project.edit("%d.%m", "%m.%d")
+    project.stage("t", "day-3", 3, pairs((2, 7), second="parent_id"))
+    assert any("parent: 1 row came before the `format`" in warning for warning in project.run().warnings)
+
+
 def test_a_replay_does_not_strand_a_held_row_whose_parent_was_skipped(project):
     project.contract("""
         p: {load: upsert, key: [id], columns: {id: int32}}

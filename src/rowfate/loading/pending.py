@@ -8,12 +8,12 @@ from datetime import datetime
 
 from rowfate.context import Context
 from rowfate.contract.model import Reference
-from rowfate.engines.sqltext import all_of, any_of, bracketed, nested, row, select
+from rowfate.engines.sqltext import all_of, any_of, nested, select
 from rowfate.errors import RefusedError, UsageError
 from rowfate.layout import Layout
 from rowfate.ledger.book import of_ods
 from rowfate.ledger.records import Load, TakenBatch
-from rowfate.loading.classify import classify
+from rowfate.loading.backfill import Picker, Want, picked_by
 from rowfate.loading.inputs import Input, parked_fields, parked_inputs
 from rowfate.loading.references import look_up
 from rowfate.loading.snapshots import choose, none_whole
@@ -105,12 +105,13 @@ class Planner:
         skipped = self.stg.skipped()
         if not skipped:
             return None
-        inputs = self._picked(skipped, [(reference, wanted)])
-        replaces = self._sql.one_of("_load_id", dict.fromkeys(batch.load_id for batch in skipped))
-        return Work("backfill", inputs, replaces=replaces, picked_by=self._picked_by(reference))
+        inputs = self._picker(skipped).picked([Want(reference, wanted)])
+        return Work(
+            "backfill", inputs, replaces=self._among(skipped), picked_by=picked_by(self._layout.table, reference)
+        )
 
-    def rebuild(self, options: Options, children: Sequence[tuple[Reference, str]]) -> Work:
-        """Everything that is not skipped, and the skipped rows that `children` refer to."""
+    def rebuild(self, options: Options, wants: Sequence[Want]) -> Work:
+        """Everything that is not skipped, and the skipped rows that children need besides."""
         present, is_snapshot = self.stg.batches(), self._layout.table.is_snapshot
         taken = self.stg.last_taken() if is_snapshot else self.stg.taken(is_skipped=False)
         lost = self.stg.shrunk(taken, present)
@@ -141,8 +142,9 @@ class Planner:
         skipped = self.stg.skipped()
         batches = [batch for batch in present if batch not in skipped]
         self.stg.require_fields(batches)
-        picked = self._picked(skipped, children) if children else []
-        return Work("rebuild", [*self.stg.inputs(batches), *picked], batches)
+        inputs = self.stg.inputs(batches)
+        picked = self._picker(skipped).picked(wants, beside=inputs) if skipped and wants else []
+        return Work("rebuild", [*inputs, *picked], batches)
 
     def _warn_of_stale_values(self, last: Load | None) -> None:
         if last:
@@ -235,21 +237,11 @@ class Planner:
             inputs = [replace(rows, numbers=numbers) for rows in inputs]
         return inputs, sum(counts.values())
 
-    def _picked(self, batches: list[Batch], children: Sequence[tuple[Reference, str]]) -> list[Input]:
-        sql, inputs, conditions = self._sql, self.stg.inputs(batches), []
-        for reference, wanted in children:
-            is_picked = f"{row(sql.names(reference.to))} IN {bracketed(wanted)}"
-            if self._picked_by(reference) != reference.to:
-                key = sql.names(self._picked_by(reference))
-                rows = sql.finished(classify(self._engine, self._layout, inputs, accept_rejects=True).rows)
-                is_picked = f"{row(key)} IN {bracketed(select(key, nested(rows, 'named'), is_picked))}"
-            conditions.append(is_picked)
-        return [replace(whole, only=any_of(conditions)) for whole in inputs]
+    def _picker(self, skipped: list[Batch]) -> Picker:
+        return Picker(self._engine, self._layout, self.stg.inputs(skipped), self._among(skipped))
 
-    def _picked_by(self, reference: Reference) -> tuple[str, ...]:
-        """A row's rivals must come with it: a later one may have changed what it is referred to by, or deleted it."""
-        table = self._layout.table
-        return reference.to if set(reference.to) <= set(table.identity) else table.key
+    def _among(self, batches: list[Batch]) -> str:
+        return self._sql.one_of("_load_id", dict.fromkeys(batch.load_id for batch in batches))
 
 
 def stamp_of(context: Context, load_id: str) -> datetime:

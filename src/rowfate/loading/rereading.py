@@ -55,11 +55,11 @@ def _effects(
 
 
 def _passed_before(sql: Dialect, layout: Layout, work: Work) -> str | None:
-    """A condition for the rows that an earlier load may have passed, or None if this load has none.
+    """A condition for the rows that an earlier load may have passed, or would have, or None if this load has none.
 
     Of pending and rejected rows nothing is said, as they are what a contract is mended for.
     """
-    if work.kind == "rebuild":
+    if work.kind in ("rebuild", "backfill"):
         return "true"
     return _was_held(sql, layout) if work.parked else None
 

@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from rowfate.context import Context
-from rowfate.contract.model import Reference
 from rowfate.engines.sqltext import select
 from rowfate.engines.tables import Relation
 from rowfate.errors import RefusedError
 from rowfate.layout import Layout
 from rowfate.ledger.records import AppliedContract
 from rowfate.loading import snapshots
+from rowfate.loading.backfill import Want
 from rowfate.loading.load import Loader, Report
 from rowfate.loading.pending import Options, Work
 from rowfate.loading.publish import Publication
@@ -20,7 +20,7 @@ from rowfate.loading.references import referring
 from rowfate.migration.aftermath import Aftermath
 from rowfate.migration.apply import create_missing, prepare
 from rowfate.migration.guards import require_parents, why_no_rebuild
-from rowfate.migration.survey import survey_table
+from rowfate.migration.survey import Surveyed, survey_table
 from rowfate.migration.tables import TableMigration
 
 
@@ -41,7 +41,7 @@ def rebuild(context: Context, layout: Layout, options: Options, report: Report) 
             if found.lacks_stg and (loader.journal.last or context.ledger.parts(layout.stg.relation)):
                 raise RefusedError(f"Nothing was changed. {why_no_rebuild(context, layout)}")
             batch_id = _snapshot_batch(context, layout) if layout.table.is_snapshot else None
-            wanted = _wanted_by_children(context, layout, applied)
+            wanted = _wanted_by_children(context, found, applied)
             work = loader.planner.rebuild(replace(options, stg_batch_id=batch_id), wanted)
             if has_moved and loader.journal.last and not work.batches:
                 raise RefusedError(
@@ -74,21 +74,23 @@ def _snapshot_batch(context: Context, layout: Layout) -> str | None:
     return batch_id
 
 
-def _wanted_by_children(
-    context: Context, layout: Layout, applied: dict[Relation, AppliedContract]
-) -> list[tuple[Reference, str]]:
+def _wanted_by_children(context: Context, parent: Surveyed, applied: dict[Relation, AppliedContract]) -> list[Want]:
     """Each reference that may have fetched rows from skipped batches, with a SELECT of what it names now.
 
     A child whose columns change with the parent's fetches its rows when it is rebuilt in turn.
     """
     sql, wanted = context.engine.dialect, []
-    for child, reference in context.contract.references_to(layout.table):
+    for child, reference in context.contract.references_to(parent.layout.table):
         if not reference.backfill:
             continue
         theirs = context.layout(child)
         found = survey_table(context, theirs, applied.get(theirs.ods()))
-        if found.has_tables and found.difference.incomparable.isdisjoint(reference.columns):
+        if _stores(found, reference.columns):
             specs = (found.layout.rows, found.layout.parked)
             named = (select(referring(sql, found.layout, reference), sql.stored(spec)) for spec in specs)
-            wanted.append((reference, "\nUNION ALL\n".join(named)))
+            wanted.append(Want(reference, "\nUNION ALL\n".join(named), _stores(parent, reference.to)))
     return wanted
+
+
+def _stores(found: Surveyed, columns: tuple[str, ...]) -> bool:
+    return found.has_tables and found.difference.incomparable.isdisjoint(columns)
