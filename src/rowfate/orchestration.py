@@ -7,13 +7,19 @@ from rowfate.errors import RefusedError
 from rowfate.inspection.auditing import check_tables
 from rowfate.inspection.findings import standing_findings
 from rowfate.ledger.book import of_ods
-from rowfate.ledger.records import Load
+from rowfate.ledger.migrations import stored_format
+from rowfate.ledger.records import Load, SealedPart
 from rowfate.loading import snapshots
 from rowfate.loading.journal import Journal
 from rowfate.loading.pending import Options
 from rowfate.migration.apply import create_missing
 from rowfate.results import CheckResult, LoadResult
 from rowfate.running import Run
+
+
+def has_landed(context: Context, load_id: str) -> bool:
+    own = {"pipeline": context.contract.name, "load_id": load_id}
+    return bool(stored_format(context.engine) and context.ledger.last(SealedPart, **own))
 
 
 def choose_batch(context: Context, asked_for: str | None) -> snapshots.Choice:

@@ -101,6 +101,20 @@ def test_they_never_weaken_tls(target, extra):
         target(conn_type="postgres", host="db.example", extra=extra, **LOGIN).warehouse_url()
 
 
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"extra": "{'sslmode': 'require'}"}, "not a JSON object"),
+        ({"extra": '["sslmode"]'}, "not a JSON object"),
+        ({"host": "db.example:5432", "port": 5432}, "a colon in its host"),
+        ({"conn_type": "fs", "extra": {"path": 5}}, "absolute folder"),
+    ],
+)
+def test_a_malformed_connection_is_named(target, fields, cause):
+    with pytest.raises(UsageError, match=f"'tried'.*{cause}"):
+        target(**{"conn_type": "postgres", "host": "db.example", **fields}).warehouse_url()
+
+
 def test_a_command_that_would_read_the_files_own_source_is_advised_against(target):
     from rowfate.airflow.tasks import ways_out
 

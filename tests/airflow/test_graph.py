@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -101,6 +102,9 @@ def test_names_that_airflow_cannot_spell_still_get_tasks_of_their_own(dags, tmp_
         (BOOKINGS, {"source_conn_id": "pg"}, UsageError, "these are: none"),
         (ORDERS, {"source_conn_id": {"orders": "kafka"}}, UsageError, "these are: order_snapshot"),
         (ORDERS, {"conn_id": "postgresql://etl:secret@db/dwh"}, UsageError, "^(?!.*secret).*URL in a connection"),
+        (ORDERS, {"source_conn_id": "postgresql://etl:secret@db/dwh"}, UsageError, "^(?!.*secret).*in a connection"),
+        (ORDERS, {"source_conn_id": {"order_snapshot": "kafka://a:secret@b"}}, UsageError, "^(?!.*secret).*a URL"),
+        (ORDERS, {"source_conn_id": Path("/drop")}, UsageError, "folder in a connection"),
     ],
 )
 def test_a_mistake_in_the_dag_file_shows_when_it_is_parsed(dags, path, options, error, message):
@@ -157,11 +161,14 @@ def test_airflow_finds_dags_beside_an_embedded_warehouse(dags, project_on, synta
     assert str(dag_file) in [*find_path_from_directory(project.folder, ".airflowignore", syntax)]
 
 
-def test_a_run_that_lacks_the_task_of_a_new_table_says_that_the_file_changed(dags):
+@pytest.mark.parametrize(
+    ("map_index", "cause"), [(-1, "no task load_ods_seats: the pipeline file changed"), (0, "cannot be mapped")]
+)
+def test_a_run_that_lacks_a_task_says_why(dags, map_index, cause):
     from airflow.sdk.exceptions import AirflowFailException
 
     dag = dags.pipeline_dag(BOOKINGS, conn_id="gp")
     states = {name: "success" for name in dag.task_ids if not name.endswith("_seats")}
-    task = SimpleNamespace(get_task_states=lambda **_: {"run": states})
-    with pytest.raises(AirflowFailException, match="no task load_ods_seats: the pipeline file changed"):
+    task = SimpleNamespace(get_task_states=lambda **_: {"run": states}, map_index=map_index)
+    with pytest.raises(AirflowFailException, match=cause):
         dag.get_task("finish_ods_summary").execute({"ti": task, "run_id": "run"})

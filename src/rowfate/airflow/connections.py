@@ -82,8 +82,13 @@ def _find(conn_id: str) -> Connection:
     except AirflowNotFoundException:
         raise UsageError(
             f"Airflow has no connection {conn_id!r}. Add it under Admin > Connections, or set the variable "
-            f"AIRFLOW_CONN_{conn_id.upper()}."
+            f"AIRFLOW_CONN_{conn_id.upper()} to a URI or to valid JSON."
         ) from None
+    try:
+        # Airflow takes broken extras for none, and those that ask for TLS would be gone.
+        json.loads(connection.extra or "{}").keys()
+    except (ValueError, AttributeError):
+        raise UsageError(f"The extras of the connection {conn_id!r} are not a JSON object. Mend them.") from None
     return connection
 
 
@@ -136,11 +141,13 @@ def _host_and_port(connection: Connection) -> str:
     """A host may be several with commas between, an IPv6 address, or the folder of a socket."""
     port = f":{connection.port}" if connection.port else ""
     hosts = [host.strip().strip("[]") for host in (connection.host or "").split(",")]
+    if port and any(host.count(":") == 1 and not host.startswith("/") for host in hosts):
+        raise UsageError(f"The connection {connection.conn_id!r} has a port, and a colon in its host. Remove one.")
     return ",".join((f"[{host}]" if host.count(":") > 1 else quote(host, safe=":")) + port for host in hosts)
 
 
 def _folder(connection: Connection) -> str:
-    path = Path(connection.extra_dejson.get("path") or "").expanduser()
+    path = Path(str(connection.extra_dejson.get("path"))).expanduser()
     if not path.is_absolute():
         raise UsageError(f"The connection {connection.conn_id!r} needs an absolute folder as its extra `path`.")
     return str(path)

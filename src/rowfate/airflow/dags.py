@@ -121,6 +121,9 @@ def _target(path: str | Path, conn_id: str | Path, source_conn_id: str | Mapping
         conn_id = str(conn_id) if conn_id.is_absolute() else f"./{conn_id}"
     if not isinstance(conn_id, str) or "://" in conn_id:
         raise UsageError("conn_id must name an Airflow connection or a folder. Keep a URL in a connection.")
+    sources = source_conn_id.values() if isinstance(source_conn_id, Mapping) else [source_conn_id or ""]
+    if not all(isinstance(name, str) and "://" not in name for name in sources):
+        raise UsageError("source_conn_id must name an Airflow connection. Keep a URL or a folder in a connection.")
     base = _dag_file().parent
     contract = load_contract(base / path)
     landed = [name for name, table in contract.tables.items() if table.is_landed]

@@ -31,6 +31,10 @@ _AS_CONF = {
 }
 #: How many of an Asset's last events are searched for one of ours. People and other DAGs can add events too.
 _RECENT_EVENTS = 20
+_SHARED_ID = (
+    "Another task has landed {!r} for this pipeline, so the tables that it landed get nothing from this one. Land a "
+    "pipeline in one task, or on schedules that do not meet."
+)
 
 
 class _Step(BaseOperator):
@@ -80,11 +84,13 @@ class Apply(_Step):
 
 class Land(_Step):
     def _work(self, context: TaskContext) -> dict[str, Any]:
-        pipeline = rowfate.Pipeline(self.target.with_sources())
+        from rowfate.orchestration import has_landed
+
+        pipeline, run_id = rowfate.Pipeline(self.target.with_sources()), context["run_id"]
         with self._warehouse() as warehouse:
-            result = pipeline.land(
-                warehouse, load_id=context["run_id"], accept_gap=_asked(context, "accept_gap") is True
-            )
+            if context["ti"].try_number == 1 and has_landed(pipeline._on(warehouse), run_id):
+                self._warn([_SHARED_ID.format(run_id)])
+            result = pipeline.land(warehouse, load_id=run_id, accept_gap=_asked(context, "accept_gap") is True)
         self._warn(result.warnings)
         return {"load_id": result.load_id, "rows": {name: table.rows for name, table in result.tables.items()}}
 
@@ -182,6 +188,8 @@ class Summary(BaseOperator):
     def execute(self, context: TaskContext) -> dict[str, Any]:
         task, run_id = context["ti"], context["run_id"]
         states = task.get_task_states(dag_id=self.dag_id, run_ids=[run_id])[run_id]
+        if task.map_index not in (None, -1):
+            raise AirflowFailException("A pipeline's tasks cannot be mapped. Call `pipeline_group` in a loop instead.")
         if absent := [name for name in (*self.first, *self.loads.values()) if name not in states]:
             raise AirflowFailException(
                 f"This run has no task {', '.join(absent)}: the pipeline file changed after Airflow last parsed it. "
