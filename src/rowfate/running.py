@@ -61,6 +61,13 @@ def _backfilled(context: Context, layout: Layout) -> Iterator[Layout]:
             yield from _backfilled(context, context.layout(reference.table))
 
 
+def _audit(context: Context, table: str, loaded: TableResult, report: Report, *, full: bool) -> None:
+    findings = check_table(context, context.layout(table), full=full, unless_passed=not full)
+    report.warnings += [f"{table}: {warning}" for warning in warnings_of(findings)]
+    if failure := failure_of(context, table, findings):
+        report.results.append((table, TableResult("refused", waiting=loaded.waiting, error=failure)))
+
+
 class Run:
     """Fills in `result` for all tables, or only one."""
 
@@ -113,10 +120,11 @@ class Run:
                 result = loader.run("load", lambda: loader.planner.load(options, loader.journal.last))
                 if check and not result.error:
                     cue.announce_rows()
-                    findings = check_table(on, layout, full=check == "full", unless_passed=check != "full")
-                    report.warnings += [f"{name}: {warning}" for warning in warnings_of(findings)]
-                    if failure := failure_of(on, name, findings):
-                        report.results.append((name, TableResult("refused", waiting=result.waiting, error=failure)))
+                    backfills = {parent: backfill for parent, backfill in report.results if parent != name}
+                    for parent, backfill in backfills.items():
+                        with on.engine.lock(on.layout(parent).lock):
+                            _audit(on, parent, backfill, report, full=False)
+                    _audit(on, name, result, report, full=check == "full")
                 # Here it runs beside other tables' turns. What is left over is done at the end.
                 for reference in self._shrunk_parents(layout.table):
                     report.warnings += about_orphans(on, layout.table, reference, _REMOVALS)

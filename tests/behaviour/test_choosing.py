@@ -220,6 +220,14 @@ def test_a_rebuild_takes_from_skipped_batches_only_what_was_or_would_be_backfill
     assert (project.table("parent", "id, v"), project.table("parent_errors", "raw")) == (before, [])
 
 
+def test_a_run_checks_the_rows_that_it_backfills(project):
+    project.contract(BACKFILL, source=STAGED)
+    project.stage("parent", "day-1", 1, pairs((7, 1)))
+    project.stage("t", "day-2", 2, pairs((1, 7), second="parent_id"))
+    project.fates(skip_before="day-2")
+    assert project.rows("SELECT max(load_no) FROM rowfate.checks WHERE table_name = 'parent'") == [(2,)]
+
+
 def test_backfill_of_one_version_brings_the_later_ones_too(project):
     project.contract(BACKFILL, source=STAGED)
     project.edit("parent: {load: upsert", "parent: {load: versions, version: v")
