@@ -21,7 +21,7 @@ _DEFAULTS = {
     "keepalives_count": 3,
 }
 #: How values are spelled, whatever the server's defaults are.
-_TEXT_SETTINGS = {
+TEXT_SETTINGS = {
     "DateStyle": "ISO, YMD",
     "TimeZone": "UTC",
     "IntervalStyle": "postgres",
@@ -66,7 +66,7 @@ def _encoded(part: str) -> str:
 def reading_settings(connection: psycopg.Connection[Any]) -> dict[str, str]:
     """What must be set for tables to read the same on every server."""
     # Older servers, Greenplum 6 among them, can be told to leave a table's partitions out.
-    return _TEXT_SETTINGS | ({"sql_inheritance": "on"} if connection.info.server_version < 100_000 else {})
+    return TEXT_SETTINGS | ({"sql_inheritance": "on"} if connection.info.server_version < 100_000 else {})
 
 
 def columns_query(tables: str) -> str:

@@ -47,6 +47,39 @@ def test_views_grants_comments_and_indexes_survive_a_change(project, analyst, ne
 
 
 @after_each_kind_of_change
+def test_rules_defaults_and_the_state_of_materialized_views_survive_a_change(project, new, command):
+    loaded(project)
+    storage = "WITH (appendonly = true)" if project.engine_name == "greenplum" else ""
+    project.rows(f"""
+        CREATE TABLE ods.inbox (id int);
+        CREATE VIEW ods.mine AS SELECT id FROM ods.parent;
+        ALTER VIEW ods.mine ALTER id SET DEFAULT 42;
+        CREATE RULE posted AS ON INSERT TO ods.mine DO INSTEAD INSERT INTO ods.inbox VALUES (new.id);
+        CREATE MATERIALIZED VIEW ods.unfilled AS SELECT id FROM ods.parent WITH NO DATA;
+        CREATE MATERIALIZED VIEW ods.kept {storage} AS SELECT id FROM ods.parent;
+        CREATE INDEX by_id ON ods.kept (id);
+        COMMENT ON INDEX ods.by_id IS 'mine'
+    """)
+    project.edit("{id: int32, v: int32}", f"{{id: int32, {new}}}")
+    assert project.call(*command).status == "ok"
+    project.rows("INSERT INTO ods.mine DEFAULT VALUES")
+    assert project.table("inbox", "id") == [(42,)]
+    facts = "obj_description('ods.by_id'::regclass), (SELECT relispopulated FROM pg_class WHERE relname = 'unfilled')"
+    assert project.rows(f"SELECT {facts}") == [("mine", False)]
+
+
+def test_a_materialized_view_is_refreshed_in_the_zone_of_the_role(project):
+    project.url += "?options=-cTimeZone%3DAsia/Tokyo"
+    project.close()
+    project.contract("t: {load: upsert, key: [at], columns: {at: timestamptz}}")
+    project.write("t.csv", ["at", "2024-03-01T22:30Z"])
+    project.fates()
+    project.rows("CREATE MATERIALIZED VIEW ods.daily AS SELECT to_char(at, 'DD HH24') AS day FROM ods.t")
+    project.call("rebuild", "t")
+    assert (project.table("daily", "day"), project.rows("SHOW TimeZone")) == ([("02 07",)], [("UTC",)])
+
+
+@after_each_kind_of_change
 def test_a_change_gives_back_no_default_privilege_that_was_revoked(project, analyst, new, command):
     project.rows(f"ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO {analyst}")
     loaded(project)

@@ -240,6 +240,8 @@ class Postgres(Engine):
             cause = libpq.cause(error)
             if isinstance(error, psycopg.errors.QueryCanceled):
                 way_out = "run again, with a longer statement_timeout if that was the cause"
+            if "resource queue allows" in cause:
+                way_out = "run again once the role's queue has a higher MAX_COST"
             if libpq.is_passing(error):
                 raise ServiceError(f"{self.label} failed: {cause}. Nothing is lost; {way_out}.") from None
             raise StatementError(f"{self.label} refused a statement: {cause}.") from None

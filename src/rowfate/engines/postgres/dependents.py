@@ -13,10 +13,12 @@ from rowfate.engines.connection import Engine
 from rowfate.engines.postgres.ddl import INDEX_PREFIX
 from rowfate.engines.sqltext import any_of
 from rowfate.engines.tables import Relation
+from rowfate.libpq import TEXT_SETTINGS
 
 _FOUND = """
 SELECT c.oid, quote_ident(nspname) || '.' || quote_ident(relname), c.relkind::text, pg_get_viewdef(c.oid),
-  array_to_string(c.reloptions, ', '), pg_has_role(relowner, 'USAGE') AND NOT pg_is_other_temp_schema(n.oid)
+  array_to_string(c.reloptions, ', '), pg_has_role(relowner, 'USAGE') AND NOT pg_is_other_temp_schema(n.oid),
+  c.relkind = 'm' AND c.relispopulated
 FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace
 WHERE {where}"""
 
@@ -43,8 +45,6 @@ _OF_THE_OBJECT = [
     FROM (SELECT aclexplode(relacl) AS acl FROM pg_class WHERE oid = {oid}) AS granted""",
     """SELECT 'COMMENT ON {kind} ' || objoid::regclass || ' IS ' || quote_literal(description)
     FROM pg_description WHERE objoid = {oid} AND classoid = 'pg_class'::regclass AND objsubid = 0""",
-    """SELECT pg_get_indexdef(indexrelid) FROM pg_index JOIN pg_class ON pg_class.oid = indexrelid
-    WHERE indrelid = {oid} AND strpos(relname, '{own_indexes}') <> 1""",
     "SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = {oid} AND NOT tgisinternal",
     """SELECT 'ALTER TABLE ' || tgrelid::regclass
       || CASE tgenabled WHEN 'D' THEN ' DISABLE' WHEN 'R' THEN ' ENABLE REPLICA' ELSE ' ENABLE ALWAYS' END
@@ -59,6 +59,18 @@ _OF_ITS_COLUMNS = [
       || ' IS ' || quote_literal(description)
     FROM pg_description JOIN pg_attribute ON attrelid = objoid AND attnum = objsubid
     WHERE objoid = {oid} AND classoid = 'pg_class'::regclass""",
+    """SELECT 'ALTER TABLE ' || adrelid::regclass || ' ALTER ' || quote_ident(attname)
+      || ' SET DEFAULT ' || pg_get_expr(adbin, adrelid)
+    FROM pg_attrdef JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum WHERE adrelid = {oid}""",
+]
+#: These come last. A rule may name any other object, and Greenplum cannot refresh an indexed append-optimized view.
+_AFTERWARDS = [
+    """SELECT pg_get_indexdef(indexrelid) FROM pg_index JOIN pg_class ON pg_class.oid = indexrelid
+    WHERE indrelid = {oid} AND strpos(relname, '{own_indexes}') <> 1""",
+    """SELECT 'COMMENT ON INDEX ' || indexrelid::regclass || ' IS ' || quote_literal(description)
+    FROM pg_index JOIN pg_description ON objoid = indexrelid AND classoid = 'pg_class'::regclass
+    WHERE indrelid = {oid}""",
+    "SELECT rtrim(pg_get_ruledef(oid), ';') FROM pg_rewrite WHERE ev_class = {oid} AND rulename <> '_RETURN'",
 ]
 
 _ROW_SECURITY = "SELECT relrowsecurity, relforcerowsecurity FROM pg_class WHERE oid = {oid}"
@@ -81,6 +93,8 @@ class _Object:
     options: str | None
     #: Whether this session may drop it, and give it back to its owner.
     is_in_reach: bool
+    #: Whether it is a materialized view that has been refreshed.
+    is_filled: bool
 
     @property
     def kind(self) -> str:
@@ -94,9 +108,11 @@ def around_replacing(
     gone = _named(engine, dropped)
     roots = _named(engine, renewed) + gone
     users_first: list[_Object] = []
+    seen: set[_Object] = set()
 
     def visit(found: _Object) -> None:
-        if found not in users_first:
+        if found not in seen:
+            seen.add(found)
             for user in _find(engine, _USES.format(oid=found.oid)):
                 visit(user)
             users_first.append(found)
@@ -105,8 +121,8 @@ def around_replacing(
         visit(root)
     drops = [_refusal(engine, found) for found in users_first if not (found.is_in_reach or found in roots)]
     drops += [f"DROP {found.kind} {found.name}" for found in users_first if found.query]
-    restores = []
-    for found in (found for found in reversed(users_first) if found not in gone):
+    restores, kept = [], [found for found in reversed(users_first) if found not in gone]
+    for found in kept:
         if found not in roots:
             restores.append(_recreation(engine, found))
         elif not found.query:
@@ -119,9 +135,20 @@ def around_replacing(
             _catching(engine, statement, "undefined_column THEN NULL")
             for statement in _statements(engine, _OF_ITS_COLUMNS, found)
         ]
-    # A refresh reads as the view's owner. To fill it at its creation would read as this role, which may see more.
-    restores += [f"REFRESH MATERIALIZED VIEW {found.name}" for found in reversed(users_first) if found.relkind == "m"]
-    return drops, restores
+    restores += _refreshing([found for found in kept if found.is_filled])
+    return drops, restores + [statement for found in kept for statement in _statements(engine, _AFTERWARDS, found)]
+
+
+def _refreshing(views: Sequence[_Object]) -> list[str]:
+    """In the zone and the styles that the role would have without rowfate, as a view's values may depend on them."""
+    if not views:
+        return []
+    return [
+        *(f"SET LOCAL {name} TO DEFAULT" for name in TEXT_SETTINGS),
+        # A refresh reads as the view's owner. To fill it at its creation would read as this role, which may see more.
+        *(f"REFRESH MATERIALIZED VIEW {view.name}" for view in views),
+        *(f"SET LOCAL {name} = '{value}'" for name, value in TEXT_SETTINGS.items()),
+    ]
 
 
 def _statements(engine: Engine, queries: Sequence[str], found: _Object) -> list[str]:
