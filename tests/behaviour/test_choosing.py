@@ -220,6 +220,19 @@ def test_a_rebuild_takes_from_skipped_batches_only_what_was_or_would_be_backfill
     assert (project.table("parent", "id, v"), project.table("parent_errors", "raw")) == (before, [])
 
 
+def test_a_rebuild_needs_the_skipped_batches_that_rows_were_backfilled_from_and_no_others(project):
+    project.contract(BACKFILL, source=STAGED)
+    for day in (1, 2):
+        project.stage("parent", f"day-{day}", day, pairs((day, day)))
+    project.stage("t", "day-3", 3, pairs((10, 2), second="parent_id"))
+    project.fates(skip_before="day-3")
+    project.rows("DELETE FROM stg.parent WHERE _load_id = 'day-1'")
+    assert project.call("rebuild", "parent").status == "ok"
+    project.rows("DELETE FROM stg.parent WHERE _load_id = 'day-2'")
+    assert "no longer has all rows of the batch 'day-2'" in project.call("rebuild", "parent").error
+    assert project.table("parent", "id") == [(2,)]
+
+
 def test_a_run_checks_the_rows_that_it_backfills(project):
     project.contract(BACKFILL, source=STAGED)
     project.stage("parent", "day-1", 1, pairs((7, 1)))

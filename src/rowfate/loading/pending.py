@@ -115,6 +115,8 @@ class Planner:
         present, is_snapshot = self.stg.batches(), self._layout.table.is_snapshot
         taken = self.stg.last_taken() if is_snapshot else self.stg.taken(is_skipped=False)
         lost = self.stg.shrunk(taken, present)
+        if wants and not lost:
+            lost = self._stored_among(self.stg.shrunk(self.stg.taken(is_skipped=True), present))
         is_incomplete = (options.stg_batch_id in lost) if is_snapshot else (lost or self.stg.pruned())
         if is_incomplete:
             cause = "STG was pruned" if self._layout.table.is_landed else "STG was pruned or rewritten"
@@ -236,6 +238,14 @@ class Planner:
             numbers = self.stg.numbers([stamp for (stamp,) in stamps])
             inputs = [replace(rows, numbers=numbers) for rows in inputs]
         return inputs, sum(counts.values())
+
+    def _stored_among(self, load_ids: list[str]) -> list[str]:
+        """Those of the batches that ODS has rows from."""
+        rows = self._layout.rows
+        if not (load_ids and self._engine.columns(rows.relation)):
+            return []
+        found = select(["_load_id"], self._sql.stored(rows), self._sql.one_of("_load_id", load_ids), "GROUP BY 1")
+        return sorted(load_id for (load_id,) in self._engine.query(found))
 
     def _picker(self, skipped: list[Batch]) -> Picker:
         return Picker(self._engine, self._layout, self.stg.inputs(skipped), self._among(skipped))
