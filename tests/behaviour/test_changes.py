@@ -216,3 +216,16 @@ def test_a_key_that_dropped_digits_gains_them_only_by_a_rebuild(project):
     for old, new, is_safe in (("6,1", "7,1", True), ("7,1", "7,2", False)):
         project.edit(old, new)
         assert [change.safe for change in project.call("plan").changes] == [is_safe]
+
+
+def test_a_table_is_distributed_anew_without_its_stg(project):
+    project.contract("t: {load: upsert, key: [id, n], max_rejects: 1, columns: {id: int32, n: int32}}")
+    project.write("t/1.csv", ["id,n", "1,1", "1,2", "x,1"])
+    project.fates()
+    project.call("prune", older_than="0s")
+    project.edit("columns", "greenplum: {distributed_by: [id]}, columns")
+    project.write("t/2.csv", ["id,n", "1,2", "2,2"])
+    assert project.fates() == {"read": 2, "inserted": 1, "unchanged": 1}
+    assert (project.table("t", "id, n"), len(project.table("t_errors", "raw"))) == ([(1, 1), (1, 2), (2, 2)], 1)
+    if project.engine_name == "greenplum":
+        assert project.rows("SELECT pg_get_table_distributedby('ods.t__rows'::regclass)") == [("DISTRIBUTED BY (id)",)]

@@ -13,7 +13,7 @@ from rowfate.ledger.records import Json
 from rowfate.loading.revisions import readings
 from rowfate.results import Change
 
-#: These decide which rows are stored, or where. Stored rows would be wrong under another value.
+#: These decide which rows are stored, or where.
 _STRUCTURE = ("load", "key", "version", "stg", "is_landed", "distributed_by", "partition_by")
 #: These judge rows from now on, and leave stored ones as they are.
 _RULES = ("strict_fields", "references", "checks", "max_rejects", "allow_empty", "deleted_when", "nulls")
@@ -43,6 +43,7 @@ class Difference:
     widened: set[str] = field(default_factory=set)
     #: Its `load`, `key` or `version` changes.
     is_rekeyed: bool = False
+    is_redistributed: bool = False
     #: Its views must be made again, even if its tables stay as they are.
     renews_views: bool = False
     #: A column or `deleted_when` is new, is gone, or reads another field or spelling; or `nulls` has changed.
@@ -58,8 +59,12 @@ class Difference:
         return {*self.added, *self.retyped} - self.widened
 
     @property
+    def copies_tables(self) -> bool:
+        return bool(self.widened) or self.is_redistributed
+
+    @property
     def alters_tables(self) -> bool:
-        return bool(self.added) or bool(self.widened) or not self.is_safe
+        return bool(self.added) or self.copies_tables or not self.is_safe
 
 
 def compare(layout: Layout, old: Json) -> Difference:
@@ -70,9 +75,11 @@ def compare(layout: Layout, old: Json) -> Difference:
 
     for key, change in _changed(old, new, _STRUCTURE):
         difference.is_rekeyed |= key in ("load", "key", "version")
-        # The distribution follows the key by default, and one line about that is enough.
-        if key != "distributed_by" or old["key"] == new["key"]:
+        if key != "distributed_by":
             note(change, safe=False)
+        elif old["key"] == new["key"]:  # Otherwise it follows the key, and one line about that is enough.
+            note(change, safe=True)
+            difference.is_redistributed = True
     before, after = ({column["name"]: column for column in side["columns"]} for side in (old, new))
     for name in (name for name in before if name not in after):
         note(f"drop the column {name}", safe=False)

@@ -35,7 +35,7 @@ class TableMigration:
 
     def alter(self, difference: Difference) -> list[str]:
         """Make safe changes."""
-        if difference.widened or self._ddl.confusable(self._layout.parked, difference.added):
+        if difference.copies_tables or self._ddl.confusable(self._layout.parked, difference.added):
             # By a copy: ClickHouse cannot alter a key column's type, nor Greenplum a distribution column's.
             return self.replace(*(self._copy(spec, difference.added) for spec in self._specs))
         if not (difference.added or difference.renews_views):
@@ -68,8 +68,8 @@ class TableMigration:
     def _copy(self, spec: TableSpec, added: list[str]) -> str:
         if self._engine.may_hide_rows(spec.relation):
             raise UsageError(
-                f"Row security on {spec.relation} applies to this role, so the copy that widens a column could lack "
-                "rows. As its owner, set NO FORCE ROW LEVEL SECURITY, run this again, and then set FORCE."
+                f"Row security on {spec.relation} applies to this role, so the copy that makes this change could "
+                "lack rows. As its owner, set NO FORCE ROW LEVEL SECURITY, run this again, and then set FORCE."
             )
         return select(self._items(spec, added), self._sql.stored(spec))
 
