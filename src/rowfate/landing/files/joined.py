@@ -33,9 +33,10 @@ def noticing_headers(
     telling = read if len(read) > 1 else named
     needed = [cell for field, cell in read.items() if field in table.needed_fields]
     needed = needed if len(needed) > 1 else [*telling.values()]
-    # A later header may have renamed some fields, or left out all that may be absent.
-    searches = {tuple(needed): len(needed), tuple(telling.values()): len(telling) // 2 + 1}
     words = {name for name in map(_plain, named.values()) if _is_word(name, table)}
+    # A later header may have renamed some fields, or left out all that may be absent.
+    most = len(telling) // 2 + 1 if words.issuperset(map(_plain, telling.values())) else max(len(telling) - 1, 2)
+    searches = {tuple(needed): len(needed), tuple(telling.values()): most}
     if len(telling) < 2 or words.isdisjoint(map(_plain, telling.values())):
         yield from chunks
         return
