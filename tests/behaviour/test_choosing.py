@@ -203,6 +203,35 @@ def test_backfill_by_another_column_brings_no_outdated_or_deleted_parent(project
     assert project.table("parent", "id, code") == [(2, "B2"), (3, "C")]
 
 
+@pytest.mark.parametrize(("old", "new"), [("", ""), ("{id: int32, v", "{id: int16, v")])
+def test_a_rebuild_keeps_a_backfilled_row_that_has_outranked_a_later_one(project, old, new):
+    project.contract(BACKFILL.replace("upsert", "upsert, version: v", 1), source=STAGED)
+    project.edit("table: parent", "table: parent, to: [v]")
+    project.stage("parent", "day-1", 1, pairs((7, 1), (7, 2)))
+    project.stage("t", "day-2", 2, pairs((10, 1), second="parent_id"))
+    project.fates(skip_before="day-2")
+    project.stage("parent", "day-3", 3, pairs((7, 1)))
+    assert project.fates("parent") == {"read": 1, "superseded": 1}
+    project.edit(old, new)
+    assert (project.call("rebuild", "parent").status, project.table("parent", "id, v")) == ("ok", [(7, 2)])
+
+
+def test_a_reference_to_part_of_the_key_brings_no_other_skipped_rows_into_a_rebuild(project):
+    project.contract(
+        """
+        p: {load: upsert, key: [id, v], columns: {id: int32, v: int32}}
+        t: {load: upsert, key: [id], columns: {id: int32, v: int32}, references: [{columns: [id, v], table: p, backfill: true}]}
+        u: {load: upsert, key: [id], columns: {id: int32}, references: [{columns: [id], to: [id], table: p, backfill: true}]}
+        """,
+        source=STAGED,
+    )
+    project.stage("p", "day-1", 1, pairs((1, 2), (1, 3)))
+    for table, rows in (("p", pairs((1, 1))), ("t", pairs((1, 2))), ("u", ids(1))):
+        project.stage(table, "day-2", 2, rows)
+    project.fates(skip_before="day-2")
+    assert (project.call("rebuild", "p").status, project.table("p", "id, v")) == ("ok", [(1, 1), (1, 2)])
+
+
 @pytest.mark.parametrize("load", ["upsert", "versions"])
 def test_a_rebuild_takes_from_skipped_batches_only_what_was_or_would_be_backfilled(project, load):
     project.contract(BACKFILL.replace("upsert", f"{load}, version: v", 1), source=STAGED)

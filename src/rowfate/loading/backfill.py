@@ -19,8 +19,8 @@ class Want:
     reference: Reference
     #: A SELECT of what the children name.
     named: str
-    #: For a rebuild: whether the stored rows have the columns `reference.to` as the contract does.
-    is_stored: bool = False
+    #: For a rebuild that can compare with the old table. Then `named` has the columns `reference.to`.
+    asks_ods: bool = False
 
 
 def picked_by(table: Table, reference: Reference) -> tuple[str, ...]:
@@ -35,29 +35,26 @@ class Picker:
         self._engine, self._sql, self._layout = engine, engine.dialect, layout
         self._skipped, self._is_skipped = skipped, is_skipped
 
-    def picked(self, wants: Sequence[Want], beside: Sequence[Input] = ()) -> list[Input]:
-        """A rebuild reads the other batches `beside` these. What those supply is not picked, unless it was before."""
-        only = any_of(self._condition(want, beside) for want in wants)
+    def picked(self, wants: Sequence[Want]) -> list[Input]:
+        only = any_of(map(self._is_wanted, wants))
         return [replace(whole, only=only) for whole in self._skipped]
 
-    def _condition(self, want: Want, beside: Sequence[Input]) -> str:
-        sql, to = self._sql, want.reference.to
-        key = picked_by(self._layout.table, want.reference)
-        is_named = f"{row(sql.names(to))} IN {bracketed(want.named)}"
-        if key == to and not beside:
+    def _is_wanted(self, want: Want) -> str:
+        """A rebuild takes what was backfilled, and what would be now. Other skipped rows could oust loaded ones."""
+        is_named = self._is_among(want.reference, want.named)
+        if not want.asks_ods:
             return is_named
-        is_lacking = [sql.absent(sql.outer(to), self._supplied(want, beside), sql.names(to))] if beside else []
-        keys = select(sql.names(key), self._typed(self._skipped), all_of([is_named, *is_lacking]))
-        return f"{row(sql.names(key))} IN {bracketed(keys)}"
+        sql, stored = self._sql, self._sql.stored(self._layout.rows)
+        key, to = sql.names(self._layout.table.key), sql.names(want.reference.to)
+        was_backfilled = f"{row(key)} IN {bracketed(select(key, stored, self._is_skipped))}"
+        is_missing = sql.absent(sql.outer(want.reference.to), bracketed(select(to, stored, "NOT _rf_deleted")), to)
+        missing = select(to, nested(want.named, OUTER), is_missing)
+        return any_of([all_of([is_named, was_backfilled]), self._is_among(want.reference, missing)])
 
-    def _supplied(self, want: Want, inputs: Sequence[Input]) -> str:
-        sql, to = self._sql, want.reference.to
-        conditions = ["_rf_class IS NULL", "NOT _rf_deleted"]
-        if want.is_stored:
-            fetched = bracketed(select(sql.names(to), sql.stored(self._layout.rows), self._is_skipped))
-            conditions.append(sql.absent(sql.outer(to), fetched, sql.names(to)))
-        return bracketed(select(sql.names(to), self._typed(inputs), all_of(conditions)))
-
-    def _typed(self, inputs: Sequence[Input]) -> str:
-        classified = classify(self._engine, self._layout, [*inputs], accept_rejects=True)
-        return nested(self._sql.finished(classified.rows), OUTER)
+    def _is_among(self, reference: Reference, named: str) -> str:
+        sql, key = self._sql, picked_by(self._layout.table, reference)
+        is_named = f"{row(sql.names(reference.to))} IN {bracketed(named)}"
+        if key == reference.to:
+            return is_named
+        rows = sql.finished(classify(self._engine, self._layout, self._skipped, accept_rejects=True).rows)
+        return f"{row(sql.names(key))} IN {bracketed(select(sql.names(key), nested(rows, 'named'), is_named))}"

@@ -144,9 +144,8 @@ class Planner:
         skipped = self.stg.skipped()
         batches = [batch for batch in present if batch not in skipped]
         self.stg.require_fields(batches)
-        inputs = self.stg.inputs(batches)
-        picked = self._picker(skipped).picked(wants, beside=inputs) if skipped and wants else []
-        return Work("rebuild", [*inputs, *picked], batches)
+        picked = self._picker(skipped).picked(wants) if skipped and wants else []
+        return Work("rebuild", [*self.stg.inputs(batches), *picked], batches)
 
     def _warn_of_stale_values(self, last: Load | None) -> None:
         if last:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from rowfate.context import Context
-from rowfate.engines.sqltext import select
+from rowfate.engines.sqltext import named, select
 from rowfate.engines.tables import Relation
 from rowfate.errors import RefusedError
 from rowfate.layout import Layout
@@ -87,8 +87,9 @@ def _wanted_by_children(context: Context, parent: Surveyed, applied: dict[Relati
         found = survey_table(context, theirs, applied.get(theirs.ods()))
         if _stores(found, reference.columns):
             specs = (found.layout.rows, found.layout.parked)
-            named = (select(referring(sql, found.layout, reference), sql.stored(spec)) for spec in specs)
-            wanted.append(Want(reference, "\nUNION ALL\n".join(named), _stores(parent, reference.to)))
+            items = [*map(named, referring(sql, found.layout, reference), sql.names(reference.to))]
+            values = "\nUNION ALL\n".join(select(items, sql.stored(spec)) for spec in specs)
+            wanted.append(Want(reference, values, _stores(parent, (*reference.to, *parent.layout.table.key))))
     return wanted
 
 
