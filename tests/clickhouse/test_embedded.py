@@ -238,3 +238,24 @@ def test_stg_that_merges_rows_is_warned_of(project, engine, version, is_warned_o
     project.rows("INSERT INTO stg.t (id, v) VALUES (1, 1)")
     assert any("without FINAL" in warning for warning in project.run().warnings) == is_warned_of
     assert ("without FINAL" in project.cli("init", "stg", "--staged").err) == bool(engine)
+
+
+@pytest.mark.parametrize("name", ["status", "tmp/tmp_export.csv", "metadata/report.sql", "data/t.csv"])
+def test_a_folder_of_other_things_is_left_as_it_is(tmp_path, name):
+    (file := tmp_path / name).parent.mkdir(exist_ok=True)
+    file.write_text("mine")
+    rowfate.connect(tmp_path, create=False).close()
+    with pytest.raises(rowfate.UsageError, match="is no warehouse"):
+        rowfate.connect(tmp_path)
+    with pytest.raises(rowfate.UsageError, match="it is a file"):
+        rowfate.connect(file, create=False)
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == [file]
+
+
+@pytest.mark.parametrize(("sql", "databases"), [("SELECT 1", 0), ("CREATE DATABASE stg", 1)])
+@pytest.mark.parametrize("create", [True, False])
+def test_a_folder_that_another_program_has_opened_with_the_engine_is_a_warehouse(tmp_path, sql, databases, create):
+    with chdb.connect(str(tmp_path)) as other:
+        other.query(sql)
+    with rowfate.connect(tmp_path, create=create) as warehouse:
+        assert len(warehouse.sql("SHOW DATABASES LIKE 'stg'")) == databases

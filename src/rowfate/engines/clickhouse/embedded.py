@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import logging
 import os
 import re
@@ -22,6 +21,7 @@ from rowfate.engines.clickhouse import parts
 from rowfate.engines.clickhouse.answers import FORMAT, code_of, read_error
 from rowfate.engines.clickhouse.connection import SETTINGS, ClickHouse
 from rowfate.engines.clickhouse.ddl import INTENTS
+from rowfate.engines.clickhouse.folder import is_warehouse, owning
 from rowfate.engines.clickhouse.memory import memory_for
 from rowfate.engines.clickhouse.publishing import Guarded
 from rowfate.engines.connection import Answer
@@ -31,9 +31,6 @@ from rowfate.errors import ServiceError, UsageError
 
 log = logging.getLogger(__name__)
 
-_LOCK_FILE = "rowfate.lock"
-#: These link to each other, and in a folder of DAGs Airflow takes that for a loop and stops parsing any.
-_LINKED_FOLDERS = ("data", "metadata", "store")
 #: The engine shares the machine with its user, so large sorts, groups and joins spill to disk early.
 _TUNING = {
     "max_bytes_before_external_sort": str(600 * 2**20),
@@ -106,14 +103,14 @@ class Embedded(ClickHouse):
 
     def __init__(self, folder: str, *, create: bool, wait: float, shared: _Folder | None = None) -> None:
         path = Path(os.path.expanduser(folder)).resolve()  # noqa: PTH111 (Path's own raises on an unknown `~name`)
-        exists = create or (path / _LOCK_FILE).exists() or (path / "metadata").exists()
+        exists = create or is_warehouse(path)
         super().__init__("embedded ClickHouse" if exists else "embedded ClickHouse, not created yet,", folder, wait)
         self._path, self._folder = path, shared or _Folder()
         if "?" in str(path):
             raise UsageError(f"The embedded engine cannot open {path}: use a folder with no ? in its path.")
         with ExitStack() as opening:
             if exists and not shared:
-                opening.enter_context(self._own(path))
+                opening.enter_context(owning(path, self._wait_for))
             try:
                 self._connection = opening.enter_context(chdb.connect(f"{path}?{_OPTIONS}" if exists else ":memory:"))
             except RuntimeError as error:
@@ -130,29 +127,6 @@ class Embedded(ClickHouse):
         twin = Embedded(str(self._path), create=False, wait=self.wait, shared=self._folder)
         twin._has_intents = self._has_intents
         return twin
-
-    @contextmanager
-    def _own(self, path: Path) -> Iterator[None]:
-        try:
-            path.mkdir(parents=True, exist_ok=True)
-            if not (ignored := path / ".airflowignore").exists():
-                ignored.write_text("\n".join(_LINKED_FOLDERS), encoding="utf-8")
-            file = (path / _LOCK_FILE).open("a")
-        except OSError as error:
-            raise UsageError(
-                f"Cannot use {path} as a warehouse: {error.strerror}. Name a folder that you may write to."
-            ) from None
-
-        def try_lock() -> bool:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return False
-            return True
-
-        with file:
-            self._wait_for(str(path), try_lock)
-            yield
 
     def ask(self, sql: str) -> Answer:
         return super().ask(sql.unguarded if isinstance(sql, Guarded) else sql)
