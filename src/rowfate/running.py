@@ -17,7 +17,7 @@ from rowfate.layout import Layout
 from rowfate.ledger.book import of_ods
 from rowfate.ledger.records import ClearedRefusal, Load
 from rowfate.loading import snapshots
-from rowfate.loading.journal import Journal
+from rowfate.loading.journal import Journal, about_refused_load
 from rowfate.loading.load import BlockedError, Loader, Report
 from rowfate.loading.pending import Options, stamp_of
 from rowfate.loading.schedule import Cue, in_order
@@ -138,6 +138,7 @@ class Run:
                 # A row that still breaks a `fail` rule stays a reject, and does not hold the others back.
                 loader = Loader(on, layout, Options(accept_rejects=True), report)
                 loader.run("replay", loader.planner.replay)
+                report.warnings += about_refused_load(on, layout)
 
         self._each(turn)
 

@@ -1,5 +1,6 @@
 """The command line's output and exit statuses, and the audit."""
 
+import json
 import os
 import subprocess
 import sys
@@ -280,3 +281,21 @@ def test_a_negative_count_or_age_is_wrong_usage(project):
     ):
         with pytest.raises(rowfate.UsageError, match="cannot be negative"):
             project.call(method, **options)
+
+
+def test_rejects_and_replay_point_to_a_load_that_was_refused(project):
+    project.contract("t: {load: snapshot, key: [id], columns: {id: int32, v: int32}}")
+    project.write("t.csv", ["id,v", "1,1", "2,1.5"])
+    assert project.run().status == "refused"
+    project.edit("v: int32", "v: float64")
+    for command in ("rejects", "replay"):
+        [warning] = project.call(command, "t").warnings
+        assert "its last load was refused" in warning
+    project.fates()
+    assert project.call("rejects", "t").warnings == []
+
+
+def test_with_standard_error_closed_json_stays_one_document(bare, monkeypatch, capsys):
+    monkeypatch.setattr("sys.stderr", None)
+    assert execute(["status", str(bare.folder / "absent.yml"), "--json"]) == 2
+    assert json.loads(capsys.readouterr().out)["status"] == "error"

@@ -72,8 +72,10 @@ def warn(warnings: Iterable[str]) -> None:
         note(f"Warning: {one_line(warning)}")
 
 
-def _write(stream: TextIO, text: str) -> None:
+def _write(stream: TextIO | None, text: str) -> None:
     """A reader that has left, such as `head`, neither stops the command nor changes its exit status."""
+    if stream is None:  # It is closed, and `print` would take standard output.
+        return
     try:
         print(text, end="", file=stream, flush=True)
     except OSError as error:

@@ -11,6 +11,7 @@ from rowfate.errors import UsageError
 from rowfate.inspection.answers import RejectsResult
 from rowfate.inspection.status import parked_counts
 from rowfate.layout import LINEAGE, PARKED_NAMES, Layout
+from rowfate.loading.journal import about_refused_load
 from rowfate.loading.tally import leading_reasons
 from rowfate.migration.stored import applied_contract
 
@@ -26,6 +27,7 @@ def rejects(context: Context, result: RejectsResult, samples: int) -> None:
     if applied_contract(context, layout) is None:
         result.warnings.append(_absence(context, layout))
         return
+    result.warnings += about_refused_load(context, layout)
     result.rejects, result.waiting = parked_counts(context, layout)
     if result.rejects:
         parked = context.engine.dialect.stored(layout.parked)

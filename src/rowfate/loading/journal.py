@@ -19,6 +19,17 @@ from rowfate.loading.tally import Tally
 from rowfate.results import COUNTS, TableResult
 
 
+def about_refused_load(context: Context, layout: Layout) -> list[str]:
+    """For commands that deal in rejects, where the faulty rows that the user has in mind may be none."""
+    latest = context.ledger.last(Load, where="kind IN ('load', 'rebuild')", **of_ods(layout.ods()))
+    if not (latest and (latest.kind, latest.status) == ("load", "refused")):
+        return []
+    return [
+        f"{layout.table.name}: its last load was refused, so no row of that load is among the rejects. To see why: "
+        f"{context.command('status')}. Once the contract is mended: {context.command('run')}"
+    ]
+
+
 class Journal:
     """For one load. The caller holds the table's lock."""
 

@@ -87,8 +87,8 @@ def survey_table(
         return Surveyed(layout, None, Difference())
     if own.pipeline != context.contract.name:
         raise ContractError(
-            f"{layout.ods()} belongs to the pipeline {own.pipeline!r}. Give this table another name, "
-            "or this pipeline another `schemas.ods`."
+            f"{layout.ods()} belongs to the pipeline {own.pipeline!r}. If this is that pipeline, give it its `name` "
+            "back. If not, give this table another name, or this pipeline another `schemas.ods`."
         )
     difference = compare(layout, own.definition)
     gone = _made(layout, own) - set(listed(layout.ods().schema) or ())
