@@ -1,5 +1,6 @@
 """What only the embedded engine has: other sessions in the same process, and intents that a crash left."""
 
+import shutil
 from unittest import mock
 
 import chdb
@@ -244,6 +245,8 @@ def test_stg_that_merges_rows_is_warned_of(project, engine, version, is_warned_o
 def test_a_folder_of_other_things_is_left_as_it_is(tmp_path, name):
     (file := tmp_path / name).parent.mkdir(exist_ok=True)
     file.write_text("mine")
+    for empty in ("metadata", "store"):
+        (tmp_path / empty).mkdir(exist_ok=True)
     rowfate.connect(tmp_path, create=False).close()
     with pytest.raises(rowfate.UsageError, match="is no warehouse"):
         rowfate.connect(tmp_path)
@@ -252,10 +255,23 @@ def test_a_folder_of_other_things_is_left_as_it_is(tmp_path, name):
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == [file]
 
 
-@pytest.mark.parametrize(("sql", "databases"), [("SELECT 1", 0), ("CREATE DATABASE stg", 1)])
+@pytest.mark.parametrize(
+    ("sql", "names"), [("SELECT 1", 0), ("CREATE DATABASE stg", 1), ("CREATE TABLE stg (a Int8) ORDER BY a", 1)]
+)
 @pytest.mark.parametrize("create", [True, False])
-def test_a_folder_that_another_program_has_opened_with_the_engine_is_a_warehouse(tmp_path, sql, databases, create):
+def test_a_folder_that_another_program_has_opened_with_the_engine_is_a_warehouse(tmp_path, sql, names, create):
     with chdb.connect(str(tmp_path)) as other:
         other.query(sql)
     with rowfate.connect(tmp_path, create=create) as warehouse:
-        assert len(warehouse.sql("SHOW DATABASES LIKE 'stg'")) == databases
+        assert sum(len(warehouse.sql(f"SHOW {kind} LIKE 'stg'")) for kind in ("DATABASES", "TABLES")) == names
+
+
+def test_a_copy_whose_links_became_folders_is_told_so(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
+    project.call("apply")
+    project.close()
+    copy = shutil.copytree(project.url, project.folder / "copy")
+    assert (
+        "symbolic links may have become folders"
+        in project.spawn("sql", "SELECT 1", "--warehouse", copy).communicate()[1]
+    )

@@ -101,6 +101,10 @@ class Engine(ABC):
     def tables(self, schema: str) -> list[str] | None:
         """The tables and views of a schema; None if there is no such schema."""
 
+    @abstractmethod
+    def views(self, schema: str) -> list[str]:
+        """Those of `tables` that hold no rows of their own."""
+
     def merging(self, table: Relation) -> str | None:
         """How the engine, in its own time, makes one row of several in a table, if it does."""
         return None

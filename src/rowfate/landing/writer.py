@@ -13,10 +13,10 @@ import pyarrow as pa
 
 from rowfate import limits, scalars
 from rowfate.context import Context
-from rowfate.contract.names import fold, staged_name
+from rowfate.contract.names import LEDGER_SCHEMA, fold, staged_name
 from rowfate.contract.types import TEXT
 from rowfate.engines.sqltext import select
-from rowfate.errors import RefusedError
+from rowfate.errors import RefusedError, UsageError
 from rowfate.landing.cells import storable
 from rowfate.landing.source import Chunk, Seal
 from rowfate.layout import STG_OWN_COLUMNS, Layout
@@ -54,7 +54,18 @@ class StgWriter:
         """No load reads them, but they would stand in STG twice once they are landed again."""
         unsealed = f"_batch_part > {self.positions.last_part}"
         if self._engine.query(select(["1"], self._engine.dialect.relation(self._relation), unsealed, "LIMIT 1")):
+            self._require_none_loaded()
             self._engine.ask(self._engine.ddl.delete_staged(self.layout.stg, unsealed))
+
+    def _require_none_loaded(self) -> None:
+        """If ODS has later rows than the ledger knows of, those in STG were sealed once, and may be the only copy."""
+        sql, rows, sealed = self._engine.dialect, self.layout.rows, self.positions.sealed
+        later = f"_load_ts > {sql.literal(sealed.load_ts)}" if sealed else None
+        if self._engine.columns(rows.relation) and self._engine.count(sql.stored(rows), later):
+            raise UsageError(
+                f"{self._relation} and {self.layout.ods()} have rows of a landing that the ledger lacks, as when it "
+                f"is restored alone. Nothing was changed. Restore `{LEDGER_SCHEMA}`, STG and ODS from one backup."
+            )
 
     def prepare(self, chunk: Chunk, load_id: str, load_ts: datetime) -> Callable[[], None]:
         """Stamp the rows, and return what writes them. That must have ended before the next write, or `close_part`."""

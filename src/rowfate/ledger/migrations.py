@@ -15,8 +15,13 @@ _LOCK = "the ledger's format"
 
 
 def _create(engine: Engine) -> list[str]:
-    schema = [engine.ddl.create_schema(LEDGER_SCHEMA)] if engine.tables(LEDGER_SCHEMA) is None else []
-    tables = [sql for entry in records.Entry.__subclasses__() for sql in engine.ddl.create_table(entry.spec())]
+    present, specs = engine.tables(LEDGER_SCHEMA), [entry.spec() for entry in records.Entry.__subclasses__()]
+    for spec in specs:
+        # One with our columns is left from a try that was cut short.
+        if spec.relation.name in (present or ()) and engine.columns(spec.relation).keys() != spec.columns.keys():
+            raise UsageError(f"{spec.relation} exists, and rowfate needs that name for its ledger. Rename that table.")
+    schema = [engine.ddl.create_schema(LEDGER_SCHEMA)] if present is None else []
+    tables = [sql for spec in specs for sql in engine.ddl.create_table(spec)]
     return [*schema, *engine.ddl.support(), *tables]
 
 

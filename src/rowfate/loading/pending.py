@@ -163,7 +163,12 @@ class Planner:
         elif not options.go_back and (not batches or self._is_overtaken(options, current)):
             return None
         if any(batch.is_increment for batch in batches):
-            raise none_whole(self._context, self._layout, "load")
+            if self._layout.table.is_landed:
+                raise none_whole(self._context, self._layout, "load")
+            self.warnings.append(
+                f"The batch {options.stg_batch_id!r} holds only what was new in its source, and the snapshot keeps no "
+                f"other rows. If that is not all, land {self.stg.relation} as a snapshot, or load it here as `upsert`."
+            )
         self.stg.require_fields(batches)
         return Work("load", self.stg.inputs(batches), batches, replaces="true", snapshot_id=options.stg_batch_id)
 

@@ -143,6 +143,12 @@ def _vet_ods(context: Context, found: Surveyed, tables: _Listing) -> None:
             f"{layout.ods().schema}.{min(taken)} exists, and rowfate did not create it. Nothing was changed. "
             "Load into another `schemas.ods`, compare the two, then switch readers over."
         )
+    views = {view.name for view in layout.views(engine.dialect)} & set(tables(layout.ods().schema) or ())
+    if views and (taken := views - set(engine.views(layout.ods().schema))):
+        raise UsageError(
+            f"{layout.ods().schema}.{min(taken)} is a table, where rowfate made a view and has to again. Nothing was "
+            "changed. Give that table another name."
+        )
 
 
 def _vet_views(context: Context, found: Surveyed) -> None:

@@ -117,6 +117,10 @@ class ClickHouse(Engine):
         found = self.query(f"SELECT ({listing}) FROM system.databases WHERE name = {name}")
         return found[0][0] if found else None
 
+    def views(self, schema: str) -> list[str]:
+        where = f"database = {self.dialect.literal(schema)} AND engine = 'View'"
+        return [name for (name,) in self.query(f"SELECT name FROM system.tables WHERE {where}")]
+
     def columns(self, table: Relation) -> dict[str, str]:
         text = self.dialect.literal
         where = f"database = {text(table.schema)} AND table = {text(table.name)} AND default_kind <> 'EPHEMERAL'"

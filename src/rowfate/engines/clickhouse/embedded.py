@@ -81,6 +81,8 @@ _MERGE_TREE = {
 }
 _OPTIONS = "&".join(f"merge_tree.{name}={value}" for name, value in _MERGE_TREE.items())
 _SWEEP_SECONDS = 30
+_ONE_AT_A_TIME = "A process can have one folder open at a time, and a folder one process: close any other connection."
+_LINKS_COPIED = "If this is a copy, its symbolic links may have become folders: copy it again, by `cp -a` or `tar`."
 #: Statements that change no table but those which they name.
 _NARROW = re.compile(r'(?:INSERT INTO|(?:CREATE|DROP|ALTER|EXCHANGE)[A-Z ]* (?:TABLES?|VIEW)[A-Z ]*) "')
 _QUERY = re.compile(r"(?:^|;)[\s(]*+(?:SELECT|WITH|FROM|SHOW|DESC|DESCRIBE|EXPLAIN|EXISTS|CHECK)\b", re.IGNORECASE)
@@ -114,10 +116,8 @@ class Embedded(ClickHouse):
             try:
                 self._connection = opening.enter_context(chdb.connect(f"{path}?{_OPTIONS}" if exists else ":memory:"))
             except RuntimeError as error:
-                raise UsageError(
-                    f"Cannot open {self.label}: {error} A process can have one folder open at a time, and a "
-                    "folder one process: close the other connection first."
-                ) from None
+                advice = _LINKS_COPIED if "already exists" in str(error) else _ONE_AT_A_TIME
+                raise UsageError(f"Cannot open {self.label}: {error} {advice}") from None
             self._send(_SETUP)
             for warning in parts.about_set_aside(self, path) if exists and not shared else ():
                 log.warning("Warning: %s", warning)

@@ -14,6 +14,7 @@ _LOCK_FILE = "rowfate.lock"
 _LINKED_FOLDERS = ("data", "metadata", "store")
 #: The engine overwrites and deletes what it finds under these names.
 _ENGINES_OWN = (*_LINKED_FOLDERS, "metadata_dropped", "status", "tmp")
+_STORED_TABLES = "store/???/????????-????-*"
 
 
 def is_warehouse(path: Path) -> bool:
@@ -21,7 +22,7 @@ def is_warehouse(path: Path) -> bool:
     with _usable(path):
         if path.is_file():
             raise UsageError(f"Cannot use {path} as a warehouse: it is a file. Name a folder.")
-        if (path / _LOCK_FILE).exists() or ((path / "metadata").is_dir() and (path / "store").is_dir()):
+        if (path / _LOCK_FILE).exists() or ((path / "metadata").is_dir() and any(path.glob(_STORED_TABLES))):
             return True
         # Until it has a table, it may have no `store`.
         return any(file.read_bytes().startswith(b"ATTACH DATABASE") for file in path.glob("metadata/*.sql"))

@@ -151,6 +151,10 @@ class Postgres(Engine):
         )
         return [name for (name,) in rows if name] if rows else None
 
+    def views(self, schema: str) -> list[str]:
+        rows = self.query(f"SELECT viewname FROM pg_views WHERE schemaname = {self.dialect.literal(schema)}")
+        return [name for (name,) in rows]
+
     def partitions(self, schema: str) -> list[str]:
         rows = self.query(
             "SELECT child.relname FROM pg_inherits JOIN pg_class AS child ON child.oid = inhrelid"

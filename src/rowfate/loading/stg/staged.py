@@ -62,6 +62,9 @@ class Staged(Stg):
             # The listing may have waited for a transaction that added the column together with a batch.
             self.columns = self._engine.columns(self.relation)
         batches = [Batch(name, last, rows, self._shape, first_ts=first) for name, rows, _, first, last in found]
+        if self._layout.table.is_snapshot and self._sealed:
+            increments = {part.load_id for part in self._ledger.parts(self.relation) if part.is_increment}
+            batches = [replace(batch, is_increment=batch.load_id in increments) for batch in batches]
         return sorted(batches, key=lambda batch: batch.age)
 
     def pending(self) -> list[Batch]:
