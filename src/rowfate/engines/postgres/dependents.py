@@ -18,7 +18,7 @@ from rowfate.libpq import TEXT_SETTINGS
 _FOUND = """
 SELECT c.oid, quote_ident(nspname) || '.' || quote_ident(relname), c.relkind::text, pg_get_viewdef(c.oid),
   array_to_string(c.reloptions, ', '), pg_has_role(relowner, 'USAGE') AND NOT pg_is_other_temp_schema(n.oid),
-  c.relkind = 'm' AND c.relispopulated
+  NOT c.relispopulated
 FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace
 WHERE {where}"""
 
@@ -59,19 +59,27 @@ _OF_ITS_COLUMNS = [
       || ' IS ' || quote_literal(description)
     FROM pg_description JOIN pg_attribute ON attrelid = objoid AND attnum = objsubid
     WHERE objoid = {oid} AND classoid = 'pg_class'::regclass""",
-    """SELECT 'ALTER TABLE ' || adrelid::regclass || ' ALTER ' || quote_ident(attname)
-      || ' SET DEFAULT ' || pg_get_expr(adbin, adrelid)
-    FROM pg_attrdef JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum WHERE adrelid = {oid}""",
 ]
-#: These come last. A rule may name any other object, and Greenplum cannot refresh an indexed append-optimized view.
-_AFTERWARDS = [
+_OF_ITS_INDEXES = [
     """SELECT pg_get_indexdef(indexrelid) FROM pg_index JOIN pg_class ON pg_class.oid = indexrelid
     WHERE indrelid = {oid} AND strpos(relname, '{own_indexes}') <> 1""",
     """SELECT 'COMMENT ON INDEX ' || indexrelid::regclass || ' IS ' || quote_literal(description)
-    FROM pg_index JOIN pg_description ON objoid = indexrelid AND classoid = 'pg_class'::regclass
-    WHERE indrelid = {oid}""",
-    "SELECT rtrim(pg_get_ruledef(oid), ';') FROM pg_rewrite WHERE ev_class = {oid} AND rulename <> '_RETURN'",
+    FROM pg_index JOIN pg_class ON pg_class.oid = indexrelid
+    JOIN pg_description ON objoid = indexrelid AND classoid = 'pg_class'::regclass
+    WHERE indrelid = {oid} AND strpos(relname, '{own_indexes}') <> 1""",
 ]
+#: Each in words, and its statements.
+_RULES_AND_DEFAULTS = """
+SELECT 'rule ' || quote_ident(rulename), pg_get_ruledef(oid) || CASE WHEN ev_enabled = 'O' THEN '' ELSE
+  ' ALTER TABLE ' || ev_class::regclass
+  || CASE ev_enabled WHEN 'D' THEN ' DISABLE' WHEN 'R' THEN ' ENABLE REPLICA' ELSE ' ENABLE ALWAYS' END
+  || ' RULE ' || quote_ident(rulename) END
+FROM pg_rewrite WHERE ev_class = {oid} AND rulename <> '_RETURN'
+UNION ALL
+SELECT 'default for ' || quote_ident(attname), 'ALTER TABLE ' || adrelid::regclass || ' ALTER ' || quote_ident(attname)
+  || ' SET DEFAULT ' || pg_get_expr(adbin, adrelid)
+FROM pg_attrdef JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum JOIN pg_class AS c ON c.oid = adrelid
+WHERE adrelid = {oid} AND relkind = 'v'"""
 
 _ROW_SECURITY = "SELECT relrowsecurity, relforcerowsecurity FROM pg_class WHERE oid = {oid}"
 _POLICIES = """
@@ -93,8 +101,8 @@ class _Object:
     options: str | None
     #: Whether this session may drop it, and give it back to its owner.
     is_in_reach: bool
-    #: Whether it is a materialized view that has been refreshed.
-    is_filled: bool
+    #: Whether it is a materialized view that was left WITH NO DATA.
+    is_unfilled: bool
 
     @property
     def kind(self) -> str:
@@ -135,20 +143,27 @@ def around_replacing(
             _catching(engine, statement, "undefined_column THEN NULL")
             for statement in _statements(engine, _OF_ITS_COLUMNS, found)
         ]
-    restores += _refreshing([found for found in kept if found.is_filled])
-    return drops, restores + [statement for found in kept for statement in _statements(engine, _AFTERWARDS, found)]
+    # Last, as a rule may name any of the others.
+    for found in kept:
+        made = engine.query(_RULES_AND_DEFAULTS.format(oid=found.oid))
+        restores += [_if_it_fits(engine, create, f"{what} on {found.name}") for what, create in made]
+    return drops, restores + _filling(engine, kept)
 
 
-def _refreshing(views: Sequence[_Object]) -> list[str]:
-    """In the zone and the styles that the role would have without rowfate, as a view's values may depend on them."""
-    if not views:
-        return []
-    return [
-        *(f"SET LOCAL {name} TO DEFAULT" for name in TEXT_SETTINGS),
+def _filling(engine: Engine, objects: Sequence[_Object]) -> list[str]:
+    """Indexes and refreshes, each before those that may use it. Greenplum cannot refresh every indexed view."""
+    statements = []
+    for found in sorted(objects, key=lambda found: found.relkind == "m"):
         # A refresh reads as the view's owner. To fill it at its creation would read as this role, which may see more.
-        *(f"REFRESH MATERIALIZED VIEW {view.name}" for view in views),
-        *(f"SET LOCAL {name} = '{value}'" for name, value in TEXT_SETTINGS.items()),
-    ]
+        statements += _as_the_role(f"REFRESH MATERIALIZED VIEW {found.name}") if found.relkind == "m" else []
+        statements += _statements(engine, _OF_ITS_INDEXES, found)
+    return statements + [f"REFRESH MATERIALIZED VIEW {view.name} WITH NO DATA" for view in objects if view.is_unfilled]
+
+
+def _as_the_role(statement: str) -> list[str]:
+    """In the zone and the styles that it would have without rowfate, as a view's values may depend on them."""
+    theirs = "; ".join(f"SET LOCAL {name} TO DEFAULT" for name in TEXT_SETTINGS)
+    return [theirs, statement, "; ".join(f"SET LOCAL {name} = '{value}'" for name, value in TEXT_SETTINGS.items())]
 
 
 def _statements(engine: Engine, queries: Sequence[str], found: _Object) -> list[str]:
