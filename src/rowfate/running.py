@@ -27,6 +27,7 @@ from rowfate.migration.survey import survey
 from rowfate.results import LandResult, LoadResult, TableLanding, TableResult
 
 _Turn = Callable[[Context, Layout, Report, Cue], None]
+_Check = Literal["last", "full"] | None
 _REMOVALS = "the snapshot's removals"
 
 
@@ -61,8 +62,9 @@ def _backfilled(context: Context, layout: Layout) -> Iterator[Layout]:
             yield from _backfilled(context, context.layout(reference.table))
 
 
-def _audit(context: Context, table: str, loaded: TableResult, report: Report, *, full: bool) -> None:
-    findings = check_table(context, context.layout(table), full=full, unless_passed=not full)
+def _audit(context: Context, report: Report, check: _Check, layout: Layout, loaded: TableResult) -> None:
+    table = layout.table.name
+    findings = check_table(context, layout, full=check == "full", unless_passed=check != "full") if check else []
     report.warnings += [f"{table}: {warning}" for warning in warnings_of(findings)]
     if failure := failure_of(context, table, findings):
         report.results.append((table, TableResult("refused", waiting=loaded.waiting, error=failure)))
@@ -91,9 +93,7 @@ class Run:
         self._landed_rows = {name: table.rows for name, table in landed.tables.items()}
         self._refusals = {name: table.error for name, table in landed.tables.items() if table.error}
 
-    def load(
-        self, options: Options, skip_before: str | None = None, *, check: Literal["last", "full"] | None = None
-    ) -> None:
+    def load(self, options: Options, skip_before: str | None = None, *, check: _Check = None) -> None:
         """`options.go_back` counts only for a batch that was asked for."""
         context, no_batch = self._context, None
         if skip_before is not None:
@@ -113,18 +113,15 @@ class Run:
             with on.engine.lock(layout.lock):
                 for written in (layout, *_backfilled(on, layout)):
                     require_applied(on, written)
-                loader = Loader(on, layout, options, report, cue, partial(require_applied, on))
+                audit_parent = partial(_audit, on, report, "last" if check else None)
+                loader = Loader(on, layout, options, report, cue, partial(require_applied, on), audit_parent)
                 if no_batch and layout.table.is_snapshot:
                     report.results.append((name, loader.journal.refuse("load", no_batch)))
                     return
                 result = loader.run("load", lambda: loader.planner.load(options, loader.journal.last))
                 if check and not result.error:
                     cue.announce_rows()
-                    backfills = {parent: backfill for parent, backfill in report.results if parent != name}
-                    for parent, backfill in backfills.items():
-                        with on.engine.lock(on.layout(parent).lock):
-                            _audit(on, parent, backfill, report, full=False)
-                    _audit(on, name, result, report, full=check == "full")
+                    _audit(on, report, check, layout, result)
                 # Here it runs beside other tables' turns. What is left over is done at the end.
                 for reference in self._shrunk_parents(layout.table):
                     report.warnings += about_orphans(on, layout.table, reference, _REMOVALS)

@@ -213,7 +213,21 @@ def test_a_rebuild_keeps_a_backfilled_row_that_has_outranked_a_later_one(project
     project.stage("parent", "day-3", 3, pairs((7, 1)))
     assert project.fates("parent") == {"read": 1, "superseded": 1}
     project.edit(old, new)
-    assert (project.call("rebuild", "parent").status, project.table("parent", "id, v")) == ("ok", [(7, 2)])
+    doubts = [warning for warning in project.call("rebuild", "parent").warnings if "cannot tell" in warning]
+    assert (len(doubts), project.table("parent", "id, v")) == (bool(old), [(7, 2)])
+
+
+def test_a_rebuild_brings_back_no_deleted_parent_from_a_skipped_batch(project):
+    project.contract(
+        BACKFILL.replace("upsert", "upsert, version: v, deleted_when: {field: v, values: [3]}", 1), source=STAGED
+    )
+    project.stage("parent", "day-1", 1, pairs((7, 9)))
+    project.stage("parent", "day-2", 2, pairs((7, 2)))
+    project.stage("t", "day-2", 2, pairs((10, 7), second="parent_id"))
+    project.fates(skip_before="day-2")
+    project.stage("parent", "day-3", 3, pairs((7, 3)))
+    assert project.fates("parent") == {"read": 1, "deleted": 1}
+    assert (project.call("rebuild", "parent").status, project.table("parent", "id")) == ("ok", [])
 
 
 def test_a_reference_to_part_of_the_key_brings_no_other_skipped_rows_into_a_rebuild(project):
@@ -259,15 +273,19 @@ def test_a_rebuild_needs_the_skipped_batches_that_rows_were_backfilled_from_and_
     assert project.call("rebuild", "parent").status == "ok"
     project.rows("DELETE FROM stg.parent WHERE _load_id = 'day-2'")
     assert "no longer has all rows of the batch 'day-2'" in project.call("rebuild", "parent").error
+    project.edit("int32", "text")
+    assert "no longer has all rows of the batch 'day-2'" in project.call("rebuild", "parent").error
     assert project.table("parent", "id") == [(2,)]
 
 
-def test_a_run_checks_the_rows_that_it_backfills(project):
-    project.contract(BACKFILL, source=STAGED)
-    project.stage("parent", "day-1", 1, pairs((7, 1)))
+def test_a_run_checks_each_of_its_backfills(project):
+    project.contract(
+        BACKFILL.replace("reject}", "reject}, {columns: [id], table: parent, backfill: true}"), source=STAGED
+    )
+    project.stage("parent", "day-1", 1, pairs((7, 1), (1, 1)))
     project.stage("t", "day-2", 2, pairs((1, 7), second="parent_id"))
     project.fates(skip_before="day-2")
-    assert project.rows("SELECT max(load_no) FROM rowfate.checks WHERE table_name = 'parent'") == [(2,)]
+    assert set(project.rows("SELECT load_no FROM rowfate.checks WHERE table_name = 'parent'")) == {(1,), (2,), (3,)}
 
 
 def test_backfill_of_one_version_brings_the_later_ones_too(project):

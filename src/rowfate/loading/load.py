@@ -61,12 +61,14 @@ class Loader:
         report: Report,
         cue: Cue | None = None,
         vet: Callable[[Layout], None] = lambda _: None,
+        audit: Callable[[Layout, TableResult], None] = lambda *_: None,
     ) -> None:
         """The cue's waits raise BlockedError if a parent did not load. Nothing is written until its checks pass.
 
         `vet` is called under the lock of a parent that is to be backfilled, and raises if that has been altered.
+        `audit` is called under the same lock, afterwards.
         """
-        self._cue, self._vet = cue or Cue(), vet
+        self._cue, self._vet, self._audit = cue or Cue(), vet, audit
         self._context, self._layout, self._options, self._report = context, layout, options, report
         self._engine, self._table = context.engine, layout.table
         self.planner = Planner(context, layout)
@@ -195,9 +197,11 @@ class Loader:
             self._cue.await_parents()
             with self._engine.lock(parent.lock):
                 self._vet(parent)
-                loader = Loader(self._context, parent, self._options, self._report, vet=self._vet)
-                if loader.run("backfill", partial(loader.planner.backfill, reference, wanted)).error:
+                loader = Loader(self._context, parent, self._options, self._report, vet=self._vet, audit=self._audit)
+                result = loader.run("backfill", partial(loader.planner.backfill, reference, wanted))
+                if result.error:
                     raise RefusedError(needs_backfill(reference.table))
+                self._audit(parent, result)
 
     def _publish(
         self, work: Work, steps: LoadStatements, tally: Tally, swap: Callable[[Publication], list[str]] | None

@@ -105,7 +105,7 @@ class Planner:
         skipped = self.stg.skipped()
         if not skipped:
             return None
-        inputs = self._picker(skipped).picked([Want(reference, wanted)])
+        inputs = self._picker(skipped).for_one(reference, wanted)
         return Work(
             "backfill", inputs, replaces=self._among(skipped), picked_by=picked_by(self._layout.table, reference)
         )
@@ -115,7 +115,7 @@ class Planner:
         present, is_snapshot = self.stg.batches(), self._layout.table.is_snapshot
         taken = self.stg.last_taken() if is_snapshot else self.stg.taken(is_skipped=False)
         lost = self.stg.shrunk(taken, present)
-        if wants and not lost:
+        if not lost and any(ref.backfill for _, ref in self._context.contract.references_to(self._layout.table)):
             lost = self._stored_among(self.stg.shrunk(self.stg.taken(is_skipped=True), present))
         is_incomplete = (options.stg_batch_id in lost) if is_snapshot else (lost or self.stg.pruned())
         if is_incomplete:
@@ -144,7 +144,12 @@ class Planner:
         skipped = self.stg.skipped()
         batches = [batch for batch in present if batch not in skipped]
         self.stg.require_fields(batches)
-        picked = self._picker(skipped).picked(wants) if skipped and wants else []
+        picked = self._picker(skipped).for_all(wants) if skipped and wants else []
+        if picked and not all(want.asks_ods for want in wants):
+            self.warnings.append(
+                "The old table cannot tell which keys were backfilled. So the skipped rows of every key that a child "
+                "names are read, and may win over loaded ones."
+            )
         return Work("rebuild", [*self.stg.inputs(batches), *picked], batches)
 
     def _warn_of_stale_values(self, last: Load | None) -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from rowfate.context import Context
-from rowfate.engines.sqltext import named, select
+from rowfate.engines.sqltext import select
 from rowfate.engines.tables import Relation
 from rowfate.errors import RefusedError
 from rowfate.layout import Layout
@@ -87,7 +87,7 @@ def _wanted_by_children(context: Context, parent: Surveyed, applied: dict[Relati
         found = survey_table(context, theirs, applied.get(theirs.ods()))
         if _stores(found, reference.columns):
             specs = (found.layout.rows, found.layout.parked)
-            items = [*map(named, referring(sql, found.layout, reference), sql.names(reference.to))]
+            items = referring(sql, found.layout, reference)
             values = "\nUNION ALL\n".join(select(items, sql.stored(spec)) for spec in specs)
             wanted.append(Want(reference, values, _stores(parent, (*reference.to, *parent.layout.table.key))))
     return wanted
