@@ -5,6 +5,7 @@ import pytest
 import rowfate
 from rowfate.contract.types import TEXT
 from rowfate.engines.tables import Relation, TableSpec
+from tests.support.project import at
 
 UPSERT = "t: {load: upsert, key: [id], columns: {id: int32}}"
 
@@ -61,3 +62,14 @@ def test_a_snapshot_of_another_pipelines_increments_is_warned_of(project, load, 
     project.contract(UPSERT.replace("upsert", "snapshot"), source="{type: staged}")
     project.edit("name: test", "name: reader\nschemas: {ods: other}")
     assert ["only what was new" in warning for warning in project.run().warnings] == [True] * warnings
+
+
+def test_what_a_user_sets_on_the_connection_changes_no_load(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32, at: {type: timestamptz, timezone: UTC}}}")
+    for key in (1, 2):
+        project.warehouse.sql(
+            "SET join_use_nulls = 0, limit = 1" if project.is_clickhouse else "SET TimeZone = 'Asia/Tokyo'"
+        )
+        project.write(f"t/{key}.csv", ["id,at", f"{key},2026-01-01 10:00:00"])
+        assert project.fates(jobs=1) == {"read": 1, "inserted": 1}
+    assert project.table("t", "at") == [(at(0),)] * 2

@@ -275,3 +275,12 @@ def test_a_copy_whose_links_became_folders_is_told_so(project):
         "symbolic links may have become folders"
         in project.spawn("sql", "SELECT 1", "--warehouse", copy).communicate()[1]
     )
+
+
+def test_a_fork_is_refused_the_engine_and_does_not_hang(project):
+    code = """if True:
+        import os, rowfate
+        rowfate.connect().close()
+        os.wait() if os.fork() else rowfate.connect()
+    """
+    assert "hangs in a fork" in project.spawn(code=code).communicate(timeout=120)[1]

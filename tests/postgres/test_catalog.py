@@ -55,8 +55,11 @@ def test_rules_defaults_and_the_state_of_materialized_views_survive_a_change(pro
         CREATE VIEW ods.mine AS SELECT id FROM ods.parent;
         ALTER VIEW ods.mine ALTER id SET DEFAULT 42;
         CREATE RULE posted AS ON INSERT TO ods.mine DO INSTEAD INSERT INTO ods.inbox VALUES (new.id);
-        CREATE MATERIALIZED VIEW ods.unfilled AS SELECT id FROM ods.parent WITH NO DATA;
-        CREATE MATERIALIZED VIEW ods.kept {storage} AS SELECT id FROM ods.parent;
+        CREATE RULE frozen AS ON INSERT TO ods.parent__rows DO INSTEAD NOTHING;
+        ALTER TABLE ods.parent__rows DISABLE RULE frozen;
+        CREATE MATERIALIZED VIEW ods.unfilled AS SELECT id FROM ods.parent;
+        CREATE MATERIALIZED VIEW ods.kept {storage} AS SELECT id FROM ods.unfilled;
+        REFRESH MATERIALIZED VIEW ods.unfilled WITH NO DATA;
         CREATE INDEX by_id ON ods.kept (id);
         COMMENT ON INDEX ods.by_id IS 'mine'
     """)
@@ -66,6 +69,24 @@ def test_rules_defaults_and_the_state_of_materialized_views_survive_a_change(pro
     assert project.table("inbox", "id") == [(42,)]
     facts = "obj_description('ods.by_id'::regclass), (SELECT relispopulated FROM pg_class WHERE relname = 'unfilled')"
     assert project.rows(f"SELECT {facts}") == [("mine", False)]
+    assert project.rows("SELECT ev_enabled::text FROM pg_rewrite WHERE rulename = 'frozen'") == [("D",)]
+
+
+def test_a_default_that_no_longer_fits_stops_a_rebuild(project):
+    loaded(project)
+    project.rows("ALTER VIEW ods.parent ALTER v SET DEFAULT 1")
+    project.edit("{id: int32, v: int32}", "{id: int32}")
+    with pytest.raises(rowfate.UsageError, match=r"your default for v on ods\.parent does not fit"):
+        project.call("rebuild", "parent")
+
+
+def test_no_command_writes_inside_the_users_transaction(project):
+    first_day(project)
+    project.warehouse.sql("BEGIN")
+    with pytest.raises(rowfate.UsageError, match="COMMIT or ROLLBACK"):
+        project.run()
+    project.warehouse.sql("ROLLBACK")
+    assert project.run().status == "ok"
 
 
 def test_a_materialized_view_is_refreshed_in_the_zone_of_the_role(project):

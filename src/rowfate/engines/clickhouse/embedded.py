@@ -10,8 +10,9 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
+from functools import cache, cached_property
 from pathlib import Path
 from typing import BinaryIO
 
@@ -88,6 +89,11 @@ _NARROW = re.compile(r'(?:INSERT INTO|(?:CREATE|DROP|ALTER|EXCHANGE)[A-Z ]* (?:T
 _QUERY = re.compile(r"(?:^|;)[\s(]*+(?:SELECT|WITH|FROM|SHOW|DESC|DESCRIBE|EXPLAIN|EXISTS|CHECK)\b", re.IGNORECASE)
 
 
+@cache
+def _first_process() -> int:
+    return os.getpid()
+
+
 @dataclass
 class _Folder:
     """What the connections of this process to one folder share."""
@@ -110,6 +116,8 @@ class Embedded(ClickHouse):
         self._path, self._folder = path, shared or _Folder()
         if "?" in str(path):
             raise UsageError(f"The embedded engine cannot open {path}: use a folder with no ? in its path.")
+        if _first_process() != os.getpid():
+            raise UsageError("The embedded engine hangs in a fork of a process that has used it. Use `spawn` instead.")
         with ExitStack() as opening:
             if exists and not shared:
                 opening.enter_context(owning(path, self._wait_for))
@@ -136,9 +144,14 @@ class Embedded(ClickHouse):
         if len(_QUERY.findall(code_of(sql))) > 1:
             raise UsageError("The text holds more than one query, and nothing was run. Give one at a time.")
         try:
-            return super().ask_for_user(sql)
+            return ClickHouse.ask_for_user(self._users_session, sql)
         finally:
             self._folder.answers.clear()
+
+    @cached_property
+    def _users_session(self) -> Embedded:
+        """So that a SET of theirs changes no load."""
+        return self._open.enter_context(closing(self.twin()))
 
     def ask_again(self, table: Relation, sql: str) -> Answer:
         # A write meanwhile discards `known`, and with it an answer that may be from before that write.

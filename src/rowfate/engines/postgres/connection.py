@@ -56,6 +56,7 @@ _TUNING = {
 _HASHED_ROWS = range(1_000, 25_000)
 #: Statistics are refreshed by a write of more than this share of a table.
 _STALE_SHARE = 0.05
+_IN_TRANSACTION = (psycopg.pq.TransactionStatus.INTRANS, psycopg.pq.TransactionStatus.INERROR)
 
 
 class Postgres(Engine):
@@ -85,6 +86,8 @@ class Postgres(Engine):
             self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **self._options)
         for json_type in ("json", "jsonb"):
             self._connection.adapters.register_loader(json_type, TextLoader)
+        #: What a user's own statements may have left behind.
+        self._has_users_settings = self._has_users_transaction = False
 
     def _configure(self, tuning: dict[str, str], path: str) -> str:
         """Returns one statement that sets up another session alike."""
@@ -105,6 +108,9 @@ class Postgres(Engine):
         return taken
 
     def ask(self, sql: str) -> Answer:
+        if self._has_users_settings:
+            self._has_users_settings = False
+            self.ask(self._configuration)
         log.debug("%s", sql)
         with self._translating():
             return _answer(self._connection.execute(sql.encode()))
@@ -112,7 +118,7 @@ class Postgres(Engine):
     def ask_for_user(self, sql: str) -> Answer:
         """Of several statements, the first that is a query gives the answer."""
         log.debug("%s", sql)
-        with self._translating():
+        with self._translating(), self._lent():
             cursor = self._connection.cursor()
             for name in ("date", "time", "timetz", "timestamp", "timestamptz", "interval"):
                 cursor.adapters.register_loader(name, _ExactOrText)
@@ -124,6 +130,14 @@ class Postgres(Engine):
         if others:
             log.warning("Warning: The text holds more than one query. All were run, and only the first is answered.")
         return first
+
+    @contextmanager
+    def _lent(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            self._has_users_settings = True
+            self._has_users_transaction = self._connection.info.transaction_status in _IN_TRANSACTION
 
     def query_staged(self, sql: str) -> list[tuple[Any, ...]]:
         """If Greenplum gathers rows before it parses them, as from a view, only a cursor lets it catch an error."""
@@ -172,6 +186,8 @@ class Postgres(Engine):
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
+        if self._has_users_transaction:
+            raise UsageError("A transaction is open on this connection. End it first, with COMMIT or ROLLBACK.")
         number = int.from_bytes(hashlib.sha256(f"rowfate {name}".encode()).digest()[:8], signed=True)
         self._wait_for(name, lambda: self.scalar(f"SELECT pg_try_advisory_lock({number})"))
         try:
