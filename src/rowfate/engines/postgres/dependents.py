@@ -18,7 +18,7 @@ from rowfate.libpq import TEXT_SETTINGS
 _FOUND = """
 SELECT c.oid, quote_ident(nspname) || '.' || quote_ident(relname), c.relkind::text, pg_get_viewdef(c.oid),
   array_to_string(c.reloptions, ', '), pg_has_role(relowner, 'USAGE') AND NOT pg_is_other_temp_schema(n.oid),
-  NOT c.relispopulated
+  c.relkind = 'm' AND c.relispopulated
 FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace
 WHERE {where}"""
 
@@ -101,8 +101,8 @@ class _Object:
     options: str | None
     #: Whether this session may drop it, and give it back to its owner.
     is_in_reach: bool
-    #: Whether it is a materialized view that was left WITH NO DATA.
-    is_unfilled: bool
+    #: Whether it is a materialized view that has been refreshed.
+    is_filled: bool
 
     @property
     def kind(self) -> str:
@@ -116,13 +116,15 @@ def around_replacing(
     gone = _named(engine, dropped)
     roots = _named(engine, renewed) + gone
     users_first: list[_Object] = []
-    seen: set[_Object] = set()
+    #: Whether it is a materialized view with rows, or one of those reads it.
+    is_needed: dict[_Object, bool] = {}
 
     def visit(found: _Object) -> None:
-        if found not in seen:
-            seen.add(found)
+        if found not in is_needed:
+            is_needed[found] = found.is_filled
             for user in _find(engine, _USES.format(oid=found.oid)):
                 visit(user)
+                is_needed[found] |= is_needed[user]
             users_first.append(found)
 
     for root in roots:
@@ -147,17 +149,20 @@ def around_replacing(
     for found in kept:
         made = engine.query(_RULES_AND_DEFAULTS.format(oid=found.oid))
         restores += [_if_it_fits(engine, create, f"{what} on {found.name}") for what, create in made]
-    return drops, restores + _filling(engine, kept)
+    return drops, restores + _filling(
+        engine, kept, [found for found in kept if found.relkind == "m" and is_needed[found]]
+    )
 
 
-def _filling(engine: Engine, objects: Sequence[_Object]) -> list[str]:
+def _filling(engine: Engine, objects: Sequence[_Object], refreshed: Sequence[_Object]) -> list[str]:
     """Indexes and refreshes, each before those that may use it. Greenplum cannot refresh every indexed view."""
     statements = []
     for found in sorted(objects, key=lambda found: found.relkind == "m"):
         # A refresh reads as the view's owner. To fill it at its creation would read as this role, which may see more.
-        statements += _as_the_role(f"REFRESH MATERIALIZED VIEW {found.name}") if found.relkind == "m" else []
+        statements += _as_the_role(f"REFRESH MATERIALIZED VIEW {found.name}") if found in refreshed else []
         statements += _statements(engine, _OF_ITS_INDEXES, found)
-    return statements + [f"REFRESH MATERIALIZED VIEW {view.name} WITH NO DATA" for view in objects if view.is_unfilled]
+    emptied = (view for view in refreshed if not view.is_filled)
+    return statements + [f"REFRESH MATERIALIZED VIEW {view.name} WITH NO DATA" for view in emptied]
 
 
 def _as_the_role(statement: str) -> list[str]:
