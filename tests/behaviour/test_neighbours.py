@@ -65,6 +65,8 @@ def test_a_snapshot_of_another_pipelines_increments_is_warned_of(project, load, 
 
 
 def test_what_a_user_sets_on_the_connection_changes_no_load(project):
+    if project.is_clickhouse and project.engine_name != "embedded":
+        pytest.skip("A ClickHouse server gives rowfate no session")
     project.contract("t: {load: upsert, key: [id], columns: {id: int32, at: {type: timestamptz, timezone: UTC}}}")
     for key in (1, 2):
         project.warehouse.sql(

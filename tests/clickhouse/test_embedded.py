@@ -284,3 +284,12 @@ def test_a_fork_is_refused_the_engine_and_does_not_hang(project):
         os.wait() if os.fork() else rowfate.connect()
     """
     assert "hangs in a fork" in project.spawn(code=code).communicate(timeout=120)[1]
+
+
+def test_a_closed_warehouse_says_so_and_does_not_open_again(project):
+    warehouse = project.warehouse
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
+    project.close()
+    for use in (lambda: warehouse.sql("SELECT 1"), lambda: rowfate.Pipeline.from_file(project.file).run(warehouse)):
+        with pytest.raises(rowfate.UsageError, match="is closed"):
+            use()

@@ -60,6 +60,7 @@ def test_rules_defaults_and_the_state_of_materialized_views_survive_a_change(pro
         CREATE MATERIALIZED VIEW ods.unfilled AS SELECT id FROM ods.parent;
         CREATE MATERIALIZED VIEW ods.kept {storage} AS SELECT id FROM ods.unfilled;
         REFRESH MATERIALIZED VIEW ods.unfilled WITH NO DATA;
+        CREATE MATERIALIZED VIEW ods.faulty AS SELECT id / (id - id) AS n FROM ods.parent WITH NO DATA;
         CREATE INDEX by_id ON ods.kept (id);
         COMMENT ON INDEX ods.by_id IS 'mine'
     """)
@@ -78,6 +79,19 @@ def test_a_default_that_no_longer_fits_stops_a_rebuild(project):
     project.edit("{id: int32, v: int32}", "{id: int32}")
     with pytest.raises(rowfate.UsageError, match=r"your default for v on ods\.parent does not fit"):
         project.call("rebuild", "parent")
+
+
+def test_a_users_settings_hold_for_their_own_statements_only(project):
+    project.contract("t: {load: upsert, key: [v], columns: {v: text}, checks: [{name: a, row: \"upper(v) = 'A'\"}]}")
+    project.write("t.csv", ["v", "a"])
+    project.warehouse.sql("""
+        CREATE SCHEMA other; CREATE FUNCTION other.upper(text) RETURNS text AS 'SELECT $1' LANGUAGE sql;
+        SET search_path = other, pg_catalog; SET TimeZone = 'Asia/Tokyo'; SET temp_buffers = '16MB';
+        CREATE TEMPORARY TABLE mine AS SELECT 1 AS one
+    """)
+    assert project.fates() == {"read": 1, "inserted": 1}
+    theirs = "SELECT upper('a') AS a, to_char(timestamptz '2026-01-01 20:00Z', 'DD') AS day"
+    assert project.warehouse.sql(theirs) == [{"a": "a", "day": "02"}]
 
 
 def test_no_command_writes_inside_the_users_transaction(project):

@@ -98,8 +98,10 @@ def _first_process() -> int:
 class _Folder:
     """What the connections of this process to one folder share."""
 
+    exists: bool
     locks: defaultdict[str, threading.RLock] = field(default_factory=lambda: defaultdict(threading.RLock))
     may_have_intents: bool = True
+    is_closed: bool = False
     #: Answers by table and query. Nobody else changes the ledger, and the smallest query takes 10 ms.
     answers: dict[Relation, dict[str, Answer]] = field(default_factory=dict)
 
@@ -111,16 +113,19 @@ class Embedded(ClickHouse):
 
     def __init__(self, folder: str, *, create: bool, wait: float, shared: _Folder | None = None) -> None:
         path = Path(os.path.expanduser(folder)).resolve()  # noqa: PTH111 (Path's own raises on an unknown `~name`)
-        exists = create or is_warehouse(path)
+        exists = shared.exists if shared else create or is_warehouse(path)
         super().__init__("embedded ClickHouse" if exists else "embedded ClickHouse, not created yet,", folder, wait)
-        self._path, self._folder = path, shared or _Folder()
+        self._path, self._folder = path, shared or _Folder(exists)
         if "?" in str(path):
             raise UsageError(f"The embedded engine cannot open {path}: use a folder with no ? in its path.")
         if _first_process() != os.getpid():
             raise UsageError("The embedded engine hangs in a fork of a process that has used it. Use `spawn` instead.")
+        self._require_open()
         with ExitStack() as opening:
             if exists and not shared:
                 opening.enter_context(owning(path, self._wait_for))
+            if not shared:
+                opening.callback(setattr, self._folder, "is_closed", True)
             try:
                 self._connection = opening.enter_context(chdb.connect(f"{path}?{_OPTIONS}" if exists else ":memory:"))
             except RuntimeError as error:
@@ -161,6 +166,7 @@ class Embedded(ClickHouse):
         return known[sql]
 
     def _send(self, sql: str) -> bytes:
+        self._require_open()
         began = time.time()
         try:
             with self._translating():
@@ -170,6 +176,10 @@ class Embedded(ClickHouse):
                 self._forget(sql)
         parts.require_whole(self, sql, began)
         return answer
+
+    def _require_open(self) -> None:
+        if self._folder.is_closed:
+            raise UsageError(f"The connection to {self.label} is closed. Connect again.")
 
     def _forget(self, statement: str) -> None:
         """Drop the answers that a statement may have changed."""

@@ -24,6 +24,7 @@ from rowfate.engines.postgres.dialect import PostgresDialect
 from rowfate.engines.postgres.documents import ParallelJson, PostgresJson
 from rowfate.engines.postgres.parsing import PostgresParser
 from rowfate.engines.postgres.publishing import PostgresPublisher
+from rowfate.engines.postgres.settings import TUNING, Settings
 from rowfate.engines.tables import Relation, TableSpec
 from rowfate.errors import ServiceError, StatementError, UsageError
 
@@ -33,30 +34,10 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _ABOUT_SERVER = "SELECT version(), current_setting('server_encoding'), current_setting('search_path')"
-#: What a load's results depend on, whatever the server's defaults are.
-_SETTINGS = {
-    "standard_conforming_strings": "on",
-    "array_nulls": "on",
-    "quote_all_identifiers": "off",
-    "default_transaction_isolation": "read committed",
-    "client_min_messages": "error",
-}
-#: What its speed depends on. These give way to values set for the role, the database or the URL.
-_TUNING = {
-    "jit": "off",
-    "work_mem": "128MB",
-    "temp_buffers": "128MB",
-    "random_page_cost": "1.1",
-    # A work table is never in order, and sorting its wide rows costs far more than the planner reckons.
-    "enable_mergejoin": "off",
-    # Without it, a killed client's statement runs to its end, and holds the lock until then.
-    "client_connection_check_interval": "1s",
-}
 #: Twice so many of the longest keys fit in that `work_mem`.
 _HASHED_ROWS = range(1_000, 25_000)
 #: Statistics are refreshed by a write of more than this share of a table.
 _STALE_SHARE = 0.05
-_IN_TRANSACTION = (psycopg.pq.TransactionStatus.INTRANS, psycopg.pq.TransactionStatus.INERROR)
 
 
 class Postgres(Engine):
@@ -76,7 +57,7 @@ class Postgres(Engine):
         self.parser, self.json = PostgresParser(sql), PostgresJson(sql) if is_greenplum else ParallelJson(sql)
         self.ddl = greenplum.GreenplumDdl(sql) if is_greenplum else PostgresDdl(sql)
         self.publisher = PostgresPublisher(sql)
-        self._configuration = self._configure(greenplum.TUNING if is_greenplum else _TUNING, path)
+        self._configuration = self._settings.configure(greenplum.TUNING if is_greenplum else TUNING, path)
         if "work_mem" in self._configuration:
             sql.hashed_rows = _HASHED_ROWS
 
@@ -86,31 +67,13 @@ class Postgres(Engine):
             self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **self._options)
         for json_type in ("json", "jsonb"):
             self._connection.adapters.register_loader(json_type, TextLoader)
-        #: What a user's own statements may have left behind.
-        self._has_users_settings = self._has_users_transaction = False
-
-    def _configure(self, tuning: dict[str, str], path: str) -> str:
-        """Returns one statement that sets up another session alike."""
-        unset = "source NOT IN ('client', 'user', 'database', 'database user')"
-        known = self.query(f"SELECT name FROM pg_settings WHERE {self.dialect.one_of('name', tuning)} AND {unset}")
-        needed = libpq.reading_settings(self._connection) | _SETTINGS
-        taken = "; ".join(f"SET {name} = '{value}'" for name, value in needed.items())
-        schemas = path.split(",")
-        others = [name for name in schemas if name.strip(' "').lower() != "pg_catalog"]
-        if others != schemas and others != schemas[1:]:
-            # Unnamed, it comes first. Else another schema's `date` or `substr`, such as orafce's, would be used.
-            taken += f"; SELECT set_config('search_path', {self.dialect.literal(','.join(others))}, false)"
-        self.ask(taken)
-        for setting in (f"SET {name} = '{tuning[name]}'" for (name,) in known):
-            with suppress(StatementError):  # Not every platform takes every one.
-                self.ask(setting)
-                taken += f"; {setting}"
-        return taken
+        self._settings = Settings(self._connection, self._send)
 
     def ask(self, sql: str) -> Answer:
-        if self._has_users_settings:
-            self._has_users_settings = False
-            self.ask(self._configuration)
+        self._settings.take_back()
+        return self._send(sql)
+
+    def _send(self, sql: str) -> Answer:
         log.debug("%s", sql)
         with self._translating():
             return _answer(self._connection.execute(sql.encode()))
@@ -118,7 +81,7 @@ class Postgres(Engine):
     def ask_for_user(self, sql: str) -> Answer:
         """Of several statements, the first that is a query gives the answer."""
         log.debug("%s", sql)
-        with self._translating(), self._lent():
+        with self._translating(), self._settings.lent():
             cursor = self._connection.cursor()
             for name in ("date", "time", "timetz", "timestamp", "timestamptz", "interval"):
                 cursor.adapters.register_loader(name, _ExactOrText)
@@ -130,14 +93,6 @@ class Postgres(Engine):
         if others:
             log.warning("Warning: The text holds more than one query. All were run, and only the first is answered.")
         return first
-
-    @contextmanager
-    def _lent(self) -> Iterator[None]:
-        try:
-            yield
-        finally:
-            self._has_users_settings = True
-            self._has_users_transaction = self._connection.info.transaction_status in _IN_TRANSACTION
 
     def query_staged(self, sql: str) -> list[tuple[Any, ...]]:
         """If Greenplum gathers rows before it parses them, as from a view, only a cursor lets it catch an error."""
@@ -186,7 +141,7 @@ class Postgres(Engine):
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
-        if self._has_users_transaction:
+        if self._settings.is_in_users_transaction:
             raise UsageError("A transaction is open on this connection. End it first, with COMMIT or ROLLBACK.")
         number = int.from_bytes(hashlib.sha256(f"rowfate {name}".encode()).digest()[:8], signed=True)
         self._wait_for(name, lambda: self.scalar(f"SELECT pg_try_advisory_lock({number})"))
