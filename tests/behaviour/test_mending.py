@@ -251,7 +251,7 @@ def test_a_partition_expression_that_raises_leaves_a_way_out(project_on):
         "t: {load: upsert, key: [d], clickhouse: {partition_by: 'toYYYYMM(toDate(d))'}, columns: {d: text}}"
     )
     project.write("t.csv", ["d", "2026-01-01", "oops"])
-    with pytest.raises(rowfate.UsageError, match="Cannot parse date"):
+    with pytest.raises(rowfate.UsageError, match=r"t: mend `partition_by`.*Cannot parse date"):
         project.run()
     project.edit("toDate(d)", "toDateOrZero(d)")
     assert project.fates() == {"read": 2, "inserted": 2}

@@ -1,5 +1,6 @@
 """What only the embedded engine has: other sessions in the same process, and intents that a crash left."""
 
+import json
 import shutil
 from unittest import mock
 
@@ -293,3 +294,15 @@ def test_a_closed_warehouse_says_so_and_does_not_open_again(project):
     for use in (lambda: warehouse.sql("SELECT 1"), lambda: rowfate.Pipeline.from_file(project.file).run(warehouse)):
         with pytest.raises(rowfate.UsageError, match="is closed"):
             use()
+
+
+def test_a_key_stands_once_though_its_partition_depends_on_the_zone(project):
+    partition = "clickhouse: {partition_by: toYYYYMM(toDateTime(id))}"
+    project.contract(f"t: {{load: upsert, key: [id], {partition}, columns: {{id: int64, v: int32}}}}")
+    updates = []
+    for version, column in enumerate(["v: int32", "v: int32", "v: int32, w: text", "v: int64"]):
+        project.edit("v: int32", column)
+        project.write(f"t/{version}.csv", ["id,v,w", f"1769902200,{version},"])
+        out, _ = project.spawn("run", "pipeline.yml", "--json", TZ="Europe/Berlin").communicate()
+        updates.append(json.loads(out)["tables"]["t"]["updated"])
+    assert (updates, project.table("t", "v")) == ([0, 1, 1, 1], [(3,)])

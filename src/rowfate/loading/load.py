@@ -220,7 +220,7 @@ class Loader:
         result = TableResult("loaded", read=tally.read, **fates, removed=removed, waiting=waiting)
         statements = swap(publication) if swap else steps.publish(tally, removes=removed > 0)
         statements += self.journal.recording(work, tally, result, fields, detail)
-        engine.execute(engine.publisher.rehearse(layout.rows, publication.winners()))
+        self._rehearse(publication)
         engine.execute(steps.save(tally))
         engine.publish(layout.lock, statements)
         # At once: whatever fails from here on, no later run will report these rows.
@@ -230,6 +230,12 @@ class Loader:
             engine.refresh_statistics(layout.rows, changed=result.inserted + result.updated + removed)
             engine.refresh_statistics(layout.parked, changed=result.held + result.rejected)
         return result
+
+    def _rehearse(self, publication: Publication) -> None:
+        try:
+            self._engine.execute(self._engine.publisher.rehearse(self._layout.rows, publication.winners()))
+        except StatementError as error:
+            raise StatementError(f"{self._table.name}: mend `partition_by`, which fails on a row. {error}") from None
 
     def _removals(self, work: Work, tally: Tally, publication: Publication, *, is_rebuild: bool) -> tuple[int, Json]:
         """How many rows a snapshot removes, and the counts that `check` needs to add the table's rows up."""
