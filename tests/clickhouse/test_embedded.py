@@ -1,6 +1,5 @@
 """What only the embedded engine has: other sessions in the same process, and intents that a crash left."""
 
-import json
 import shutil
 from unittest import mock
 
@@ -296,13 +295,21 @@ def test_a_closed_warehouse_says_so_and_does_not_open_again(project):
             use()
 
 
-def test_a_key_stands_once_though_its_partition_depends_on_the_zone(project):
-    partition = "clickhouse: {partition_by: toYYYYMM(toDateTime(id))}"
+@pytest.mark.parametrize(
+    ("expression", "cause"),
+    [("toYYYYMM(toDateTime(id))", "Name the zone"), ("intDiv(9, toHour(toDateTime(id)))", "Division by zero")],
+)
+def test_a_partition_that_depends_on_the_machines_zone_is_refused_with_a_way_out(project, expression, cause):
+    def run(*command):
+        process = project.spawn(*command[:1], "pipeline.yml", *command[1:], TZ="Europe/Berlin")
+        return process.communicate()[1], process.returncode
+
+    partition = f"clickhouse: {{partition_by: '{expression}'}}"
     project.contract(f"t: {{load: upsert, key: [id], {partition}, columns: {{id: int64, v: int32}}}}")
-    updates = []
-    for version, column in enumerate(["v: int32", "v: int32", "v: int32, w: text", "v: int64"]):
-        project.edit("v: int32", column)
-        project.write(f"t/{version}.csv", ["id,v,w", f"1769902200,{version},"])
-        out, _ = project.spawn("run", "pipeline.yml", "--json", TZ="Europe/Berlin").communicate()
-        updates.append(json.loads(out)["tables"]["t"]["updated"])
-    assert (updates, project.table("t", "v")) == ([0, 1, 1, 1], [(3,)])
+    project.write("t/1.csv", ["id,v", "1769902200,1"])  # Half an hour into February, in Berlin.
+    message, status = run("run")
+    assert (status, "mend `partition_by`" in message, cause in message) == (2, True, True)
+    project.edit("toDateTime(id)", "toDateTime(id, ''UTC'')")
+    assert run("run")[1] == 0
+    project.write("t/2.csv", ["id,v", "1769902200,2"])
+    assert (run("run")[1], project.table("t", "v")) == (0, [(2,)])

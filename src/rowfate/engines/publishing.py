@@ -15,7 +15,7 @@ class Publisher(ABC):
     """`rows` is always a SELECT of the spec's columns, in order and by name."""
 
     def rehearse(self, spec: TableSpec, rows: str) -> list[str]:
-        """Statements that change nothing, and fail if the table would not take these rows."""
+        """Queries that fail if the table would not take these rows, and differ if it might store a key twice."""
         return []
 
     def in_bulk(self, statements: list[str]) -> list[str]:

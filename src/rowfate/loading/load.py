@@ -232,10 +232,16 @@ class Loader:
         return result
 
     def _rehearse(self, publication: Publication) -> None:
+        engine, mend = self._engine, f"{self._table.name}: mend `partition_by`"
         try:
-            self._engine.execute(self._engine.publisher.rehearse(self._layout.rows, publication.winners()))
+            answers = set(map(engine.scalar, engine.publisher.rehearse(self._layout.rows, publication.winners())))
         except StatementError as error:
-            raise StatementError(f"{self._table.name}: mend `partition_by`, which fails on a row. {error}") from None
+            raise StatementError(f"{mend}, which fails on a row. {error}") from None
+        if len(answers) > 1:
+            raise StatementError(
+                f"{mend}, which puts a row in one partition in UTC, and in another in the machine's time zone. Its "
+                "key could then stand twice, so nothing was published. Name the zone, as in toDateTime(id, 'UTC')."
+            )
 
     def _removals(self, work: Work, tally: Tally, publication: Publication, *, is_rebuild: bool) -> tuple[int, Json]:
         """How many rows a snapshot removes, and the counts that `check` needs to add the table's rows up."""

@@ -19,8 +19,6 @@ DURABLE = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_a
 NO_MERGES = "max_bytes_to_merge_at_max_space_in_pool = 0"
 #: The end of a DROP. By default the engine refuses to drop a table of over 50 GB.
 AT_ANY_SIZE = "SYNC SETTINGS max_table_size_to_drop = 0"
-#: For making or altering a partitioned table. A restart works out its partitions in this zone, so all must.
-_SERVERS_ZONE = "session_timezone = ''"
 _ENGINES = {
     "stg": "MergeTree",
     "ledger": "MergeTree",
@@ -58,8 +56,7 @@ class ClickHouseDdl(Ddl):
         additions = [f"ADD COLUMN IF NOT EXISTS {self._column(spec, name)}" for name in names if name not in confusable]
         changes = [",\n".join(additions)] if additions else []
         changes += [change for name in confusable for change in self._under_another_name(spec, name, names)]
-        zone = f"\nSETTINGS {_SERVERS_ZONE}" if spec.partition_by else ""
-        return [f"ALTER TABLE {self._everywhere(spec.relation)}\n{indent(change)}{zone}" for change in changes]
+        return [f"ALTER TABLE {self._everywhere(spec.relation)}\n{indent(change)}" for change in changes]
 
     def _under_another_name(self, spec: TableSpec, name: str, new: Sequence[str]) -> list[str]:
         """Add a column, and write it and the old ones that it could be confused with into every part."""
@@ -138,7 +135,6 @@ class ClickHouseDdl(Ddl):
             columns.append("_rf_gone UInt8 DEFAULT 0")
         if spec.role == "rows":
             columns.append("INDEX by_load _rf_load TYPE minmax GRANULARITY 1")
-        zone = f", {_SERVERS_ZONE}" if spec.partition_by else ""
         return "\n".join(
             [
                 "(\n" + indent(",\n".join(columns)) + "\n)",
@@ -146,7 +142,7 @@ class ClickHouseDdl(Ddl):
                 *([f"PARTITION BY ({spec.partition_by})"] if spec.partition_by else []),
                 f"ORDER BY ({', '.join(self._sql.names(spec.key))})",
                 # A short-lived embedded engine never reaches the default of eight minutes.
-                f"SETTINGS {DURABLE}, old_parts_lifetime = 1{zone}",
+                f"SETTINGS {DURABLE}, old_parts_lifetime = 1",
             ]
         )
 

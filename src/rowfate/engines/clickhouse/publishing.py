@@ -26,12 +26,18 @@ class ClickHousePublisher(Publisher):
         self._sql, self._ddl = dialect, ddl
 
     def rehearse(self, spec: TableSpec, rows: str) -> list[str]:
-        """The user's expression may raise on a row, and an intent that cannot be carried out would never end."""
+        """The user's expression may raise on a row, and an intent that cannot be carried out would never end.
+
+        A table works it out in the zone of the session that made or altered it, and after a restart in the machine's.
+        """
         if not spec.partition_by:
             return []
         # As the table has them: given a Nullable, a conversion that would raise gives NULL.
-        key = [f"assumeNotNull({name}) AS {name}" for name in self._sql.names(spec.key)]
-        return [select([f"uniq(({spec.partition_by}))"], nested(select(key, nested(rows, "winners")), "stored"))]
+        key = self._sql.names(spec.key)
+        stored = select([f"assumeNotNull({name}) AS {name}" for name in key], nested(rows, "winners"))
+        places = f"sum(cityHash64(toString(tuple({', '.join(key)})), ({spec.partition_by})))"
+        query = select([places], nested(stored, "stored"))
+        return [query, f"{query}\nSETTINGS session_timezone = ''"]
 
     def add(self, spec: TableSpec, rows: str) -> str:
         return insert(self._sql.relation(spec.relation), self._sql.names(spec.columns), rows)
