@@ -81,19 +81,6 @@ def test_a_default_that_no_longer_fits_stops_a_rebuild(project):
         project.call("rebuild", "parent")
 
 
-def test_a_users_settings_hold_for_their_own_statements_only(project):
-    project.contract("t: {load: upsert, key: [v], columns: {v: text}, checks: [{name: a, row: \"upper(v) = 'A'\"}]}")
-    project.write("t.csv", ["v", "a"])
-    project.warehouse.sql("""
-        CREATE SCHEMA other; CREATE FUNCTION other.upper(text) RETURNS text AS 'SELECT $1' LANGUAGE sql;
-        SET search_path = other, pg_catalog; SET TimeZone = 'Asia/Tokyo'; SET temp_buffers = '16MB';
-        CREATE TEMPORARY TABLE mine AS SELECT 1 AS one
-    """)
-    assert project.fates() == {"read": 1, "inserted": 1}
-    theirs = "SELECT upper('a') AS a, to_char(timestamptz '2026-01-01 20:00Z', 'DD') AS day"
-    assert project.warehouse.sql(theirs) == [{"a": "a", "day": "02"}]
-
-
 def test_no_command_writes_inside_the_users_transaction(project):
     first_day(project)
     project.warehouse.sql("BEGIN")

@@ -235,7 +235,7 @@ class _ExactOrText(Loader):
         text = bytes(data).decode()
         try:
             value = self._usual.load(data)
-        except psycopg.DataError:
+        except (psycopg.DataError, NotImplementedError):  # The second is for a style that the user has SET.
             return text
         return text if isinstance(value, timedelta) and ("mon" in text or "year" in text) else value
 

@@ -48,10 +48,12 @@ class Settings:
         unset = "source NOT IN ('client', 'user', 'database', 'database user')"
         known = self._send(f"SELECT name FROM pg_settings WHERE {self._sql.one_of('name', tuning)} AND {unset}").rows
         self._send(taken := self._setting(self._needed | _safe_path(path)))
-        for setting in (self._setting({name: tuning[name]}) for (name,) in known):
+        for (name,) in known:
             with suppress(StatementError):  # Not every platform takes every one.
-                self._send(setting)
+                self._send(setting := self._setting({name: tuning[name]}))
                 taken += f"; {setting}"
+                # The size of the buffers cannot change once a temporary table has been used.
+                self._needed |= {} if name == "temp_buffers" else {name: tuning[name]}
         return taken
 
     @contextmanager
@@ -82,9 +84,11 @@ class Settings:
         return self._connection.info.transaction_status
 
     def _setting(self, values: Mapping[str, str]) -> str:
-        """SET would take a whole path for one schema's name."""
+        """In a user's transaction they end with it, as the user's own may. SET would take a path for one schema."""
+        is_local = self._status == TransactionStatus.INTRANS
+        set_ = "SET LOCAL" if is_local else "SET"
         return "; ".join(
-            f"SELECT set_config('{name}', {text}, false)" if name == "search_path" else f"SET {name} = {text}"
+            f"SELECT set_config('{name}', {text}, {is_local})" if name == "search_path" else f"{set_} {name} = {text}"
             for name, text in zip(values, map(self._sql.literal, values.values()), strict=True)
         )
 
