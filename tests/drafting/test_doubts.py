@@ -18,6 +18,7 @@ def named(*names):
 
 
 DAILY = {f"d_2025-01-0{day}.csv": f"product,day\na,2025-01-0{day}\nb,2025-01-0{day}\n" for day in (1, 2)}
+UUID = "123e4567-e89b-12d3-a456-426614174000"
 FOOTED = '"Id","Name"\n"a","x"\n"b","y"\n\n"Report"\n"Copyright"\n"Secret"\n"By Ann"\n"Acme"\n'
 
 
@@ -33,6 +34,10 @@ FOOTED = '"Id","Name"\n"a","x"\n"b","y"\n\n"Report"\n"Copyright"\n"Secret"\n"By 
         (named("orders_2025-01-01.csv"), "Only this file is read"),
         ({"t.jsonl": '{"v": "a", "o": {"k": 1}}\n{"v": "a", "o": {"k": 2}}\n'}, "with the key of another"),
         (",v\n0,a\n1,a\n", "with the key of another"),
+        ("at\n2024-01-01 10:00:00.0000001\n2024-01-01 10:00:00.0000002\n", "will be superseded"),
+        ("n\n1\n 1\n", "will be superseded"),
+        ("day\n1/13/2024\n01/13/2024\n", "will be superseded"),
+        (f"id\n{UUID}\n{UUID.upper()}\n", "will be superseded"),
         ("id,ean\n1,4.00638E+12\n", "how Excel cuts"),
         ({"t.parquet": parquet(id=[1, 2], v=[0.5, math.inf])}, "'inf' will be rejected"),
         (FOOTED, "line 1 of t.csv may be the header"),
@@ -53,6 +58,7 @@ def test_it_gets_a_check(draft, files, words):
         named("pos12-2025-03.csv", "pos12-2025-04.csv"),
         named("s_2025-01-01_2025-01-07.csv", "s_2025-01-08_2025-01-14.csv"),
         {f"o_{day}.csv": f"id,updated_at\n1,2025-01-0{day} 10:00\n2,2025-01-0{day} 11:00\n" for day in (1, 2)},
+        "name,kind,note\na,x,new\nb,x,\nc,y,\nTotal Care,y,\n",
         "amount\n1,5\n2,25\n",
         "note,id\na,50000\nb,10\nc,20\n,50001\n",
         "note,id,qty\na,1,5\nb,2,6\nc,3,7\n,4,9\n",
@@ -110,3 +116,14 @@ def test_raw_bytes_are_left_in_stg_but_text_that_is_stored_as_bytes_is_read(draf
     drafted = draft({"t.parquet": parquet(id=[1, 2], name=[b"a", "é".encode()], blob=[b"a\0", b"b"], hash=hashes)})
     assert drafted.types == {"id": "int64", "name": "text"}
     assert any("no type holds raw bytes: blob, hash" in doubt for doubt in drafted.doubts)
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("# exported 2024-05-01, by bob, v1\nid,a,b\n1,2,3\n2,3,4\n", ["id", "a", "b"]),
+        ("# of units,a,b\n1,2,3\n2,3,4\n3,4,5\n", ["# of units", "a", "b"]),
+    ],
+)
+def test_a_comment_is_no_header_if_one_follows_it(draft, text, names):
+    assert [column.field[0] for column in draft(text).table.columns] == names

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from rowfate.contract.types import TEXT
 from rowfate.drafting.draft import DraftTable
 from rowfate.drafting.readings import matching
-from rowfate.drafting.sample import Field, Sample
+from rowfate.drafting.sample import Sample
 from rowfate.wording import counted
 
 _TOTALS = (
@@ -32,7 +32,7 @@ def take_footers(sample: Sample) -> list[dict[str, str]]:
     for end in pc.run_end_encode(sample.batches).run_ends.to_pylist():
         for row in range(end - 1, max(start, end - 1 - _FOOTER_ROWS), -1):
             cells = {f.name: text for f in sample.fields if (text := f.values[row].as_py())}
-            if not _is_footer(cells, sample.fields, first_row=start) and not _is_bare_sum(cells, sample, start, row):
+            if not _is_footer(cells, sample, start, row) and not _is_bare_sum(cells, sample, start, row):
                 break
             footers[row] = cells
         start = end
@@ -45,8 +45,8 @@ def take_footers(sample: Sample) -> list[dict[str, str]]:
     return list(footers.values())
 
 
-def _is_footer(cells: dict[str, str], fields: list[Field], first_row: int) -> bool:
-    usual = sum(field.values[first_row].is_valid for field in fields)
+def _is_footer(cells: dict[str, str], sample: Sample, first_row: int, row: int) -> bool:
+    usual = sum(field.values[first_row:row].null_count * 2 < row - first_row for field in sample.fields)
     label = next(iter(cells.values()), "").strip()
     if found := re.match(_TOTALS, label, re.IGNORECASE):
         rest = label[found.end() :]

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from rowfate import limits
 from rowfate.contract.types import TEXT
 from rowfate.drafting.columns import trimmed
-from rowfate.drafting.draft import DraftTable
+from rowfate.drafting.draft import DraftColumn, DraftTable
 from rowfate.drafting.sample import Sample
 from rowfate.drafting.writing import inline
 from rowfate.wording import counted
@@ -26,7 +26,7 @@ _NEARLY_UNIQUE = 0.8
 def propose_key(table: DraftTable, sample: Sample) -> None:
     by_field = {field.name: field.values for field in sample.fields}
     values = {name: by_field[column.field_name] for name, column in table.columns.items()}
-    codes = {name: pc.dictionary_encode(texts, null_encoding="encode").indices for name, texts in values.items()}
+    codes = {name: _codes(values[name], column) for name, column in table.columns.items()}
 
     def distinct(names: Sequence[str]) -> int:
         return _count_distinct([sample.batches, *(codes[name] for name in names)])
@@ -66,6 +66,19 @@ def propose_key(table: DraftTable, sample: Sample) -> None:
             f"{first} looks like the key, but is {fault} in some rows. "
             f"If it is the key, write key: {inline([first])}, and those rows are {fate}."
         )
+
+
+def _codes(texts: pa.Array, column: DraftColumn) -> pa.Array:
+    """A number for each row, which the usual spellings of one typed value share."""
+    if column.type != TEXT:
+        texts = trimmed(texts)
+    if column.type.kind in ("uuid", "bool"):
+        texts = pc.ascii_lower(texts)
+    if column.options.get("drop_extra_digits"):
+        texts = pc.replace_substring_regex(texts, r"(\.[0-9]{6})[0-9]+", r"\1")
+    if "format" in column.options and "%f" not in column.options["format"]:
+        texts = pc.replace_substring_regex(texts, r"\b0([0-9])\b", r"\1")
+    return pc.dictionary_encode(texts, null_encoding="encode").indices
 
 
 def _count_distinct(columns: list[pa.Array]) -> int:
