@@ -167,6 +167,24 @@ def test_no_row_is_published_whose_parent_in_the_same_table_lost(project, to, ro
     assert project.table("t", "id, code") == stored
 
 
+def test_a_check_warns_of_a_held_row_once_it_loads(project):
+    project.contract("""
+        p: {load: upsert, key: [id], columns: {id: int32}}
+        t:
+          load: upsert
+          key: [id]
+          columns: {id: int32}
+          references: [{columns: [id], table: p, on_missing: hold}]
+          checks: [{name: small, row: id < 2, on_fail: warn}]
+    """)
+    project.write("t.csv", ["id", "2"])
+    warned = []
+    for key in "12":
+        project.write(f"p/{key}.csv", ["id", key])
+        warned.append("t: 1 row fails the check 'small', which only warns." in project.run().warnings)
+    assert warned == [False, True]
+
+
 def test_checks_reject_warn_and_fail(project):
     project.contract(CHECKED)
     project.write("t/1.csv", ["id;qty;tags", "1;1;{}", "2;0;", "3;;", "4;50;", "5;x;", "6;1;{1,2,3}"])

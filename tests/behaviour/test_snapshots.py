@@ -153,3 +153,29 @@ def test_rows_that_differ_and_share_a_key_are_warned_of(project, twin, warnings)
     project.write("t.csv", ["id,v,body", "1,a,{}", twin, "2,c,{}"])
     found = project.run().warnings
     assert [warning.startswith("t: 1 row of the snapshot lost to another") for warning in found] == [True] * warnings
+
+
+@pytest.mark.parametrize(
+    ("rows", "fates", "stored"),
+    [
+        # The rejected row stays in ODS, and so is a parent.
+        (["1,a,,1", "2,b,a,x", "3,c,b,5", "x,d,,1"], {"unchanged": 1, "updated": 1, "rejected": 2}, [1, 1, 5]),
+        (["1,a,,x", "2,b,a,5", "3,c,b,5"], {"updated": 2, "rejected": 1}, [1, 5, 5]),
+        # Neither a row that the snapshot lacks is, nor a value that it replaces.
+        (["1,a,,1", "3,c,b,5"], {"unchanged": 1, "rejected": 1, "removed": 1}, [1, 1]),
+        (["1,a,,1", "2,z,a,1", "3,c,b,5"], {"unchanged": 1, "updated": 1, "rejected": 1}, [1, 1, 1]),
+    ],
+)
+def test_a_snapshots_own_parents_are_the_rows_that_it_leaves_in_ods(project, rows, fates, stored):
+    project.contract("""
+        t:
+          load: snapshot
+          key: [id]
+          columns: {id: int32, code: text, parent: text, n: int32}
+          references: [{columns: [parent], table: t, to: [code]}]
+    """)
+    project.write("t.csv", ["id,code,parent,n", "1,a,,1", "2,b,a,1", "3,c,b,1"])
+    project.fates()
+    project.write("t.csv", ["id,code,parent,n", *rows])
+    assert project.fates(accept_rejects=True) == {"read": len(rows), **fates}
+    assert [n for _, n in project.table("t", "id, n")] == stored

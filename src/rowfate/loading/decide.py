@@ -26,6 +26,7 @@ _WAYS_OUT = {
     "reject": "; to let such rows wait for it, set `on_missing: hold`",
     "hold": " yet",
 }
+_OWN_WAY_OUT = "; supply it, see that its own row is neither rejected nor held, or set `on_missing: warn`"
 #: A snapshot cannot hold rows.
 _SNAPSHOTS_WAYS_OUT = {"fail": "; load it there first, or set `on_missing` to reject or warn", "reject": ""}
 
@@ -92,8 +93,8 @@ class Decider:
         outputs = {
             **{name: name for name in sql.names([*self._layout.types, *self._stamps]) if name not in is_parking_only},
             **{name: sql.only_when(PARKED, name) for name in is_parking_only},
-            **{name: name for name in ("_rf_deleted", "_rf_fate", *self.warning_flags)},
-            "_rf_stored": "_rf_stored",
+            **{name: name for name in ("_rf_deleted", "_rf_fate", "_rf_stored")},
+            **{name: f"{name} AND NOT {PARKED}" for name in self.warning_flags},
             "_rf_kept_id": sql.only_when("_rf_fate = 'unchanged'", "_rf_old_id"),
             "_rf_kept_ts": when("_rf_fate = 'unchanged'", "_rf_old_ts"),
             "_rf_new_id": when(PARKED, sql.new_id()),
@@ -121,7 +122,7 @@ class Decider:
     def _rule(self, reference: Reference) -> str:
         is_own = reference.table == self._table.name
         ways_out = _SNAPSHOTS_WAYS_OUT if self._table.is_snapshot else _WAYS_OUT
-        way_out = "; load it first, or set `on_missing: warn`" if is_own else ways_out[reference.on_missing]
+        way_out = _OWN_WAY_OUT if is_own else ways_out[reference.on_missing]
         return f"is not in {reference.table} ({', '.join(reference.to)}){way_out}"
 
     def _ranked(self, last: Round | None) -> str:
@@ -160,15 +161,16 @@ class Decider:
 
     def _peers(self, last: Round | None) -> Peers:
         """An orphan stays one. Otherwise a row that names a value which it replaces would win and lose in turns."""
+        replace_all, snapshot = self._is_whole and self._is_first, self._typed if self._is_whole else None
         if not last:
-            return Peers(select(["*"], self._typed, "_rf_class IS NULL"), self._is_whole, None, {})
+            return Peers(select(["*"], self._typed, "_rf_class IS NULL"), replace_all, None, {}, snapshot)
 
         def orphans(reference: Reference) -> str:
             field, rule = map(self._sql.literal, (", ".join(reference.columns), self._rule(reference)))
             return nested(select(["*"], last.rejects, f"_rf_field = {field} AND _rf_rule = {rule}"), "orphans")
 
         rejecting = {ref: orphans(ref) for ref in self._table.references if ref.on_missing != "warn"}
-        return Peers(select(["*"], last.winners), self._is_whole, last.winners, rejecting)
+        return Peers(select(["*"], last.winners), replace_all, last.winners, rejecting, snapshot)
 
     @property
     def _competes(self) -> str:

@@ -30,6 +30,8 @@ class Peers:
     replace: str | None
     #: By reference, a FROM item of those that were found to lack their parent, which no later round undoes.
     orphans: Mapping[Reference, str]
+    #: Of a snapshot, a FROM item of all its rows. A stored row stays only if one of them has its key, be it a reject.
+    snapshot: str | None = None
 
 
 def referring(sql: Dialect, layout: Layout, reference: Reference) -> list[str]:
@@ -134,7 +136,7 @@ def among_live(
         parent = Layout(layout.contract, layout.contract.tables[reference.table])
         own = peers if parent.table is layout.table else None
         wanted = select(columns, nested(rows, "child"))
-        parents, is_unique = _stored_parents(sql, parent, reference, items, wanted, own.replace if own else None)
+        parents, is_unique = _stored_parents(sql, parent, reference, items, wanted, own)
         if own:
             loaded = _live_peers(sql, layout, reference, own, items)
             parents, is_unique = loaded if own.replace_all else f"{loaded}\nUNION ALL\n{parents}", False
@@ -151,16 +153,19 @@ def among_live(
 
 
 def _stored_parents(
-    sql: Dialect, parent: Layout, reference: Reference, items: list[str], wanted: str, replaced: str | None
+    sql: Dialect, parent: Layout, reference: Reference, items: list[str], wanted: str, peers: Peers | None
 ) -> tuple[str, bool]:
     table = parent.table
     if _names_current(table, reference):
         source, conditions, unique_key = sql.relation(parent.ods("_current")), [], table.key
     else:
         source, conditions, unique_key = sql.stored(parent.rows), ["NOT _rf_deleted"], table.identity
-    if replaced:
+    key = sql.names(unique_key)
+    if peers and peers.replace:
         source = nested(select(["*"], source), OUTER)
-        conditions.append(sql.absent(sql.outer(unique_key), replaced, sql.names(unique_key)))
+        conditions.append(sql.absent(sql.outer(unique_key), peers.replace, key))
+    if peers and peers.snapshot:
+        conditions.append(f"{row(key)} IN {bracketed(select(key, peers.snapshot))}")
     is_unique = set(unique_key) <= set(reference.to)
     is_wanted = f"{row(sql.names(reference.to))} IN {bracketed(wanted)}"
     if narrowing := sql.narrowing(is_wanted, parent.rows.relation) or (None if is_unique else is_wanted):
