@@ -13,7 +13,7 @@ from rowfate.engines import shapes
 from rowfate.engines.connection import Engine
 from rowfate.engines.dialect import Dialect
 from rowfate.engines.parsing import Let
-from rowfate.engines.sqltext import when
+from rowfate.engines.sqltext import case, when
 from rowfate.loading import documents, reasons, spelling
 from rowfate.loading.fields import Field
 
@@ -44,18 +44,21 @@ def read_column(
     if json and not (field.is_string and column.json in (None, "string")):
         faults += _wrong_json(sql, column, json, text)
     branches = [(condition, sql.literal(rule)) for condition, rule in faults]
+    unread = []
     if kind != "text":
         takes_nulls = isinstance(table.source, FilesSource)
         if kind == "json":
             rule = "'is not valid JSON'" if field.json else f"COALESCE({standard}, 'is not valid JSON')"
         else:
             rule = reasons.unreadable(sql, column, text, standard, takes_nulls=takes_nulls)
-        branches.append((f"{value} IS NULL AND {sql.trim(text)} <> ''", rule))
+        unread.append((f"{sql.trim(text)} <> ''", rule))
     if column.required:
         why = "part of the key" if column.name in table.key else "`required`"
         if column.name in table.identity and column.name == table.version:
             why = "the `version`, which `load: versions` needs"
-        branches.append((f"{value} IS NULL", sql.literal(f"is missing, and the column is {why}")))
+        branches.append((f"{value} IS NULL", case(unread, sql.literal(f"is missing, and the column is {why}"))))
+    else:
+        branches += [(f"{value} IS NULL AND {is_filled}", rule) for is_filled, rule in unread]
     branches += [(condition, sql.literal(rule)) for condition, rule in _limits(sql, table, column, text, value)]
     return value, branches
 

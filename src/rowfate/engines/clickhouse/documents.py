@@ -49,7 +49,7 @@ class ClickHouseJson(JsonParser):
 
     def skimmed(self, let: Let, text: str, is_object: str, keys: Sequence[str]) -> tuple[str, Members]:
         names, found, is_sure = self._searched(let, let("text", f"ifNull({text}, '')"), keys)
-        return let("skimmed", when(f"{is_sure} AND {is_object}", "true")), self._members(let, names, found)
+        return _if_all(let, is_sure, is_object), self._members(let, names, found)
 
     def bold_skim(self, outline: Outline | None) -> Skim | None:
         return Skim(partial(self._outlined, outline), self.skimmed, is_picky=True) if outline else None
@@ -73,9 +73,9 @@ class ClickHouseJson(JsonParser):
             names = let("other_keys", f"arrayFilter(key -> key IS NOT NULL, [{', '.join(unwanted)}])")
             others = when(f"notEmpty({names})", rf"arrayStringConcat({names}, '\n')")
         members = Members(wanted, count, let("others", others), not outline.has_escapes, strings)
-        return let("skimmed", when(f"{is_sure} AND {is_object}", "true")), members
+        return _if_all(let, *is_sure, is_object), members
 
-    def _cut(self, let: Let, text: str, outline: Outline) -> tuple[dict[str, str], dict[str, str], str]:
+    def _cut(self, let: Let, text: str, outline: Outline) -> tuple[dict[str, str], dict[str, str], list[str]]:
         """The JSON of each key of the outline, the text of its strings, and whether those can be trusted.
 
         A search that is not misled stops where one value ends. So if what the searches find adds up to a valid
@@ -97,7 +97,7 @@ class ClickHouseJson(JsonParser):
             values[key] = let(f"json{number}", value)
         adds_up = f"{text} = concat{bracketed(listed([*pieces, sql.literal('}')]))}"
         searchable = self._searchable(text) if outline.has_escapes else "NOT " + sql.contains(text, "\\")
-        return values, strings, let("is_sure", f"{adds_up}\nAND isValidJSON({text}) AND ({searchable})")
+        return values, strings, [adds_up, f"isValidJSON({text})", searchable]
 
     def _searchable(self, text: str) -> str:
         return rf"position({text}, '\\') = 0 OR NOT {self._sql.matches(text, _MISLEADS_SEARCH)}"
@@ -142,3 +142,8 @@ class ClickHouseJson(JsonParser):
 
     def _tokens(self, text: str) -> str:
         return f"extractAll(ifNull({text}, ''), {self._sql.literal(_TOKEN)})"
+
+
+def _if_all(let: Let, *tests: str) -> str:
+    """True or NULL. In one AND, each test would get a copy of the documents that passed those before it."""
+    return let("skimmed", when(all_of(let(f"test{number}", test) for number, test in enumerate(tests)), "true"))
