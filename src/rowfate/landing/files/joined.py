@@ -99,7 +99,9 @@ def _spellings(names: Iterable[str]) -> set[str]:
 def _has_any(cells: pa.Array, texts: Iterable[str]) -> bool:
     """False only if no cell is `_roughly` one of the texts."""
     data = (cells.buffers()[2] or pa.py_buffer(b"")).to_pybytes().lower()
-    return any(text in data for text in {text.encode().strip().lower() for text in texts})
+    sought = {text.encode().strip().lower() for text in texts}
+    # One byte is found or missed many times as fast, and most columns lack some letter of every name.
+    return any(all(byte in data for byte in text) and text in data for text in sought)
 
 
 def _malformed_holding(chunk: Chunk, names: Collection[str]) -> int | None:
