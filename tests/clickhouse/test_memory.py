@@ -71,3 +71,15 @@ def test_a_users_materialized_view_is_given_every_row(project):
     project.rows("CREATE MATERIALIZED VIEW ods.seen ORDER BY id AS SELECT id FROM ods.t__rows")
     project.fates()
     assert project.table("seen", "id") == [(1,), (2,)]
+
+
+def test_faulty_rows_are_read_again_from_their_own_landing(project):
+    project.call("land")
+    project.write("t/2.csv", ["id,v", "y,e", "3,f,extra", "4,g", "5,h"])
+    assert sifts(project, IN_MEMORY) == [True]
+    assert project.table("t", "id") == [(1,), (2,), (4,), (5,)]
+    assert project.table("t_errors", "origin, raw") == [
+        ("t/1.csv:5", '{"id":"x","v":"d"}'),
+        ("t/2.csv:2", '{"id":"y","v":"e"}'),
+        ("t/2.csv:3", "3,f,extra"),
+    ]

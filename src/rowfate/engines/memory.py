@@ -15,7 +15,7 @@ class Memory(ABC):
         """As `Ddl.create_work_table`. It raises OutOfMemoryError if the rows take far more room than was expected."""
 
     @abstractmethod
-    def few_of(self, table: str, where: str) -> str:
+    def few_of(self, table: str, where: str | None) -> str:
         """A FROM item of the few rows of such a table that meet a condition."""
 
     @abstractmethod

@@ -41,7 +41,7 @@ class Classified:
 
 @dataclass(frozen=True)
 class Sifted:
-    #: A SELECT like that of `Classified`, with more columns for the staged text of rows that are set aside.
+    #: A SELECT like that of `Classified`, with any columns for the staged text of rows that are set aside.
     rows: str
     types: dict[str, Type]
     set_aside: Input
@@ -69,7 +69,15 @@ def classify(engine: Engine, layout: Layout, inputs: Sequence[Input], *, accept_
 
 
 def sift(
-    engine: Engine, layout: Layout, source: Input, stamps: list[str], table: str, skim: Skim, *, accept_rejects: bool
+    engine: Engine,
+    layout: Layout,
+    source: Input,
+    stamps: list[str],
+    table: str,
+    skim: Skim,
+    *,
+    accept_rejects: bool,
+    is_in_memory: bool,
 ) -> Sifted:
     """`table` is where the rows will be kept."""
     sql = engine.dialect
@@ -80,15 +88,19 @@ def sift(
         outputs[f"_rf_aside_{name}"] = sql.only_when(SET_ASIDE, text)
         return f"_rf_aside_{name}"
 
-    aside = replace(
-        source,
-        source=table,
-        where=SET_ASIDE,
-        stamps={name: sql.quote(name) for name in source.stamps},
-        raw=keep("document", row.fields.raw) if source.raw else None,
-        cells={name: keep(str(number), cell) for number, (name, cell) in enumerate(row.fields.cells.items())},
-        malformed=keep("malformed", row.malformed) if row.malformed else None,
-    )
+    if is_in_memory and source.cells and source.can_be_found_again:
+        # There even a NULL takes room, and a column for each cell would be a third of the table.
+        aside = replace(source, where=source.found_again(table, SET_ASIDE))
+    else:
+        aside = replace(
+            source,
+            source=table,
+            where=SET_ASIDE,
+            stamps={name: sql.quote(name) for name in source.stamps},
+            raw=keep("document", row.fields.raw) if source.raw else None,
+            cells={name: keep(str(number), cell) for number, (name, cell) in enumerate(row.fields.cells.items())},
+            malformed=keep("malformed", row.malformed) if row.malformed else None,
+        )
     return Sifted(row.steps.select(outputs), work_types(sql, layout, outputs), aside)
 
 

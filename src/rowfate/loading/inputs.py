@@ -10,7 +10,7 @@ from rowfate import limits
 from rowfate.contract.types import Type
 from rowfate.engines.connection import Engine
 from rowfate.engines.dialect import Dialect
-from rowfate.engines.sqltext import nested, select, when
+from rowfate.engines.sqltext import bracketed, nested, select, when
 from rowfate.engines.steps import Steps
 from rowfate.layout import KAFKA_PLACE, LINEAGE, Layout
 
@@ -60,6 +60,10 @@ class Input:
     @property
     def can_be_found_again(self) -> bool:
         return self.is_numbered and not self.is_traced
+
+    def found_again(self, table: str, where: str) -> str:
+        """A `where` for the staged rows that these rows of a work table came from."""
+        return f"{self.where} AND (_load_ts, _row) IN {bracketed(select(['_load_ts', '_row'], table, where))}"
 
 
 def number_mark(column: str) -> str:

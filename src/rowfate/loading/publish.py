@@ -76,13 +76,14 @@ class Publication:
         """Their text is fetched now, so that every other row need not carry its own through the load."""
         if all(reference.on_missing == "warn" for reference in self._layout.table.references):
             return ""
-        wanted = bracketed(select(["_load_ts", "_row"], self._decided, f"{PARKED} AND _rf_raw IS NULL"))
         selects = []
         for source in (source for source in self._work.inputs if source.can_be_found_again):
             raw = source.raw or as_json(self._sql, source.cells)
             # Unfenced, every staged row would be spelled out before the few are picked.
             items = ["_load_ts AS _rf_staged_ts", "_row AS _rf_staged_row", f"{raw} AS _rf_staged", *self._sql.fence]
-            selects.append(select(items, source.source, f"{source.where} AND (_load_ts, _row) IN {wanted}"))
+            selects.append(
+                select(items, source.source, source.found_again(self._decided, f"{PARKED} AND _rf_raw IS NULL"))
+            )
         return "\nUNION ALL\n".join(selects)
 
     def gone(self) -> str:

@@ -91,7 +91,7 @@ class LoadStatements:
             return []
         aside = self._sifting.set_aside
         if self._memory:
-            aside = replace(aside, source=self._memory.few_of(self._sifted, SET_ASIDE))
+            aside = replace(aside, source=self._memory.few_of(aside.source, aside.where), where=None)
         classified = self._classified([aside, *self._inputs[1:]])
         return [insert(self._sifted, [*classified.types], classified.rows)]
 
@@ -144,7 +144,8 @@ class LoadStatements:
         if not (self._inputs and self._inputs[0].is_worth_sifting):
             return None
         engine, layout, source = self._engine, self._layout, self._inputs[0]
-        return sift(engine, layout, source, self._stamps, self._sifted, skim, accept_rejects=self._accept_rejects)
+        options = {"accept_rejects": self._accept_rejects, "is_in_memory": self._memory is not None}
+        return sift(engine, layout, source, self._stamps, self._sifted, skim, **options)
 
     def _classified(self, inputs: list[Input]) -> Classified:
         return classify(self._engine, self._layout, inputs, accept_rejects=self._accept_rejects)

@@ -48,7 +48,7 @@ class _ClickHouseMemory(Memory):
         settings = f"SETTINGS max_memory_usage = {self._limit}, {_BLOCKS}"
         return self._ddl.create_work_table_as(spec, "Memory", f"{rows}\n{settings}")
 
-    def few_of(self, table: str, where: str) -> str:
+    def few_of(self, table: str, where: str | None) -> str:
         # Unsorted, they come in as many small blocks, and each block has a large fixed cost.
         return nested(select(["*"], table, where, f"ORDER BY _load_ts LIMIT {2**63 - 1}"), "few")
 
