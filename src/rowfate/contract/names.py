@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from rowfate import limits
 
@@ -31,10 +31,9 @@ def fold(field: str) -> str:
     return unicodedata.normalize("NFC", field).strip().casefold()
 
 
-def find_field(field: str, names: Iterable[str]) -> str | None:
+def find_field(field: str, names: Collection[str]) -> str | None:
     """The one of `names` that stands for `field`: the same spelling if there is one, else the same fold."""
-    alike = [name for name in names if fold(name) == fold(field)]
-    return field if field in alike else next(iter(alike), None)
+    return field if field in names else next((name for name in names if fold(name) == fold(field)), None)
 
 
 def staged_name(field: str) -> str:
