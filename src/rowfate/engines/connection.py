@@ -58,6 +58,8 @@ class Engine(ABC):
     json: JsonParser
     ddl: Ddl
     publisher: Publisher
+    #: How many threads may `append` at a time.
+    appends_at_once = 1
 
     @property
     def label(self) -> str:

@@ -7,7 +7,7 @@ import secrets
 import threading
 from collections import Counter
 from collections.abc import Generator, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -170,21 +170,15 @@ class _Landing:
 
     def _stage(self, table: Table, items: _Items, seals_each_part: bool) -> Iterator[SealedPart]:
         batch, writer = self._batch, self._writers[table.name]
-        # A chunk is written while the next is read and stamped. Leaving the block waits for it, also on a failure.
-        with ThreadPoolExecutor(1) as thread:
-            written = thread.submit(lambda: None)
+        with writer.writing():
             for item in items:
                 if batch.stop.is_set():
                     raise CancelledError
                 if isinstance(item, Chunk):
-                    write = writer.prepare(item, batch.load_id, batch.load_ts)
-                    written.result()
-                    written = thread.submit(write)
+                    writer.write(item, batch.load_id, batch.load_ts)
                 elif isinstance(item, Notice):
                     self._result.warnings.append(item.text)
                 else:
-                    written.result()
                     yield writer.close_part(item, batch.load_id, batch.load_ts)
                     if seals_each_part:
                         return
-            written.result()

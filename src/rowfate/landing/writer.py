@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
 
 import pyarrow as pa
 
@@ -44,6 +46,7 @@ class StgWriter:
         self._part_fields: dict[str, None] = {}
         self._numbers: list[tuple[int, int, list[str]]] = []
         self._reported = time.monotonic()
+        self._writes: deque[Future[None]] = deque()
 
     def has_landed(self, load_id: str) -> bool:
         return (
@@ -67,8 +70,14 @@ class StgWriter:
                 f"is restored alone. Nothing was changed. Restore `{LEDGER_SCHEMA}`, STG and ODS from one backup."
             )
 
-    def prepare(self, chunk: Chunk, load_id: str, load_ts: datetime) -> Callable[[], None]:
-        """Stamp the rows, and return what writes them. That must have ended before the next write, or `close_part`."""
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Chunks are written while the next is read and stamped. Leaving the block waits, also on a failure."""
+        with ThreadPoolExecutor(self._engine.appends_at_once) as self._threads:
+            yield
+            self._await_writes()
+
+    def write(self, chunk: Chunk, load_id: str, load_ts: datetime) -> None:
         rows = len(next(iter(chunk.places.values())))
         self._open_part()
         names, altering = self._columns_for(chunk)
@@ -92,14 +101,17 @@ class StgWriter:
         if time.monotonic() - self._reported > _PROGRESS_SECONDS:
             self._reported = time.monotonic()
             log.info("%s: %s rows landed so far", self.layout.table.name, f"{self._rows_in_batch:,}")
-        return partial(self._write, altering, pa.table(columns))
-
-    def _write(self, altering: list[str], rows: pa.Table) -> None:
+        self._await_writes(but=0 if altering else self._engine.appends_at_once - 1)
         self._engine.execute(altering)
-        if rows.num_rows:
-            self._engine.append(self._relation, rows)
+        if rows:
+            self._writes.append(self._threads.submit(self._engine.append, self._relation, pa.table(columns)))
+
+    def _await_writes(self, but: int = 0) -> None:
+        while len(self._writes) > but:
+            self._writes.popleft().result()
 
     def close_part(self, seal: Seal, load_id: str, load_ts: datetime) -> SealedPart:
+        self._await_writes()
         self._open_part()
         part = SealedPart(
             pipeline=self._context.contract.name,

@@ -110,6 +110,8 @@ class Embedded(ClickHouse):
     """The folder belongs to one connection and its twins at a time, so finer locks are only between threads."""
 
     covers_twins = has_memory = True
+    #: An insert takes one core, and longer than its rows took to read. Each has a session of its own.
+    appends_at_once = 2
 
     def __init__(self, folder: str, *, create: bool, wait: float, shared: _Folder | None = None) -> None:
         path = Path(os.path.expanduser(folder)).resolve()  # noqa: PTH111 (Path's own raises on an unknown `~name`)
@@ -191,11 +193,11 @@ class Embedded(ClickHouse):
     def _send_arrow(self, insert: str, write: Callable[[str | BinaryIO], None]) -> None:
         """Through a file, as the driver's `send_insert` reports success also when the rows could not be stored."""
         try:
-            with tempfile.TemporaryFile() as file:
+            with tempfile.TemporaryFile() as file, closing(self.twin()) as session:
                 # By its path Arrow writes without Python's lock, which the thread that reads the source often holds.
                 write(path := f"/dev/fd/{file.fileno()}")
                 file.seek(0)
-                self._send(f"{insert} SELECT * FROM file('{path}', ArrowStream) SETTINGS {_OF_FILE}")
+                session._send(f"{insert} SELECT * FROM file('{path}', ArrowStream) SETTINGS {_OF_FILE}")
         except OSError as error:
             raise ServiceError(
                 f"Rows on their way to {self.label} cannot be kept in the temporary folder: {error.strerror}. Nothing "
