@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, contextmanager
@@ -15,11 +16,13 @@ class Crew:
     def __init__(self, context: Context, jobs: int, twins: ExitStack, threads: ThreadPoolExecutor) -> None:
         self._context, self._jobs, self._twins, self._threads = context, jobs, twins, threads
         self._free = [context.engine]
+        self._frugal_until = time.monotonic() + context.engine.frugal_seconds
+        self._is_frugal = context.engine.frugal_seconds > 0
         self.running: dict[Future[None], Engine] = {}
 
     @property
     def has_room(self) -> bool:
-        return len(self.running) < self._jobs
+        return len(self.running) < (min(self._jobs, 2) if self._is_frugal else self._jobs)
 
     def start(self, task: Callable[[Context], None]) -> Future[None]:
         engine = self._free.pop() if self._free else self._twins.enter_context(closing(self._context.engine.twin()))
@@ -28,10 +31,12 @@ class Crew:
         return ended
 
     def wait(self, others: Iterable[Future[None]] = ()) -> None:
-        """Until a task or one of the `others` ends. Raises what a task raised."""
-        for ended in wait([*self.running, *others], return_when=FIRST_COMPLETED).done & self.running.keys():
+        """Until a task or one of the `others` ends, or there is more room. Raises what a task raised."""
+        timeout = self._frugal_until - time.monotonic() if self._is_frugal else None
+        for ended in wait([*self.running, *others], timeout, FIRST_COMPLETED).done & self.running.keys():
             ended.result()
             self._free.append(self.running.pop(ended))
+        self._is_frugal = time.monotonic() < self._frugal_until
 
 
 @contextmanager

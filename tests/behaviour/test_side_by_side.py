@@ -1,6 +1,7 @@
 """Tables load at the same time where they can, and no child is written before its parent's checks have passed."""
 
 import threading
+from unittest import mock
 
 import pytest
 
@@ -14,19 +15,32 @@ from tests.support.faults import first_day
 PATIENCE = 60
 
 
+def independent(project, names):
+    project.contract("\n".join(f"{name}: {{load: upsert, key: [id], columns: {{id: int32}}}}" for name in names))
+    for name in names:
+        project.write(f"{name}/1.csv", ["id", "1"])
+
+
 def test_independent_tables_are_loaded_at_the_same_time(project, monkeypatch):
-    project.contract("\n".join(f"{name}: {{load: upsert, key: [id], columns: {{id: int32}}}}" for name in "tu"))
-    for name in "tu":
-        project.write(f"{name}.csv", ["id", "1"])
-    both, publish = threading.Barrier(2, timeout=PATIENCE), Loader._publish
+    independent(project, "tuvw")
+    all_four, publish = threading.Barrier(4, timeout=PATIENCE), Loader._publish
 
     def publish_together(*arguments):
-        both.wait()
+        all_four.wait()
         return publish(*arguments)
 
     monkeypatch.setattr(Loader, "_publish", publish_together)
     assert project.fates() == {"read": 1, "inserted": 1}
     assert project.table("u", "id") == [(1,)]
+
+
+def test_a_short_load_opens_only_one_more_connection(project, monkeypatch):
+    independent(project, "tuvw")
+    project.call("land")
+    monkeypatch.setattr(project.engine, "frugal_seconds", 3600)
+    with mock.patch.object(project.engine, "twin", wraps=project.engine.twin) as twin:
+        tables = project.call("load").tables
+    assert (twin.call_count, [table.inserted for table in tables.values()]) == (1, [1] * 4)
 
 
 def test_a_child_is_decided_during_its_parents_check_and_blocked_if_that_fails(project, monkeypatch):
@@ -55,9 +69,8 @@ def test_a_child_is_decided_during_its_parents_check_and_blocked_if_that_fails(p
 @pytest.fixture
 def embedded(project_on):
     project = project_on("embedded")
-    project.contract("\n".join(f"{name}: {{load: upsert, key: [id], columns: {{id: int32}}}}" for name in "tu"))
+    independent(project, "tu")
     for name in "tu":
-        project.write(f"{name}/1.csv", ["id", "1"])
         project.write(f"{name}/2.csv", [])
     return project
 
@@ -73,6 +86,25 @@ def test_an_embedded_run_lands_tables_at_once_and_reports_in_the_contracts_order
     monkeypatch.setattr(FilesReader, "read", read_t_last)
     assert [warning[:7] for warning in embedded.run().warnings] == ["t/2.csv", "u/2.csv"]
     assert embedded.table("t", "id") == embedded.table("u", "id") == [(1,)]
+
+
+def test_no_chunk_is_sealed_if_an_earlier_one_fails_after_it_was_written(embedded, monkeypatch):
+    embedded.edit("t: {load: upsert", "t: {load: snapshot")
+    embedded.write("t/2.csv", ["id", "2"])
+    append, second_is_written = embedded.engine.append, threading.Event()
+
+    def fail_the_first_last(table, rows):
+        if rows["id"].to_pylist() == ["1"]:
+            assert second_is_written.wait(PATIENCE)
+            raise rowfate.ServiceError("The disk has gone.")
+        append(table, rows)
+        second_is_written.set()
+
+    with monkeypatch.context() as patch, pytest.raises(rowfate.ServiceError, match="The disk has gone"):
+        patch.setattr(embedded.engine, "append", fail_the_first_last)
+        embedded.call("land")
+    assert embedded.fates() == {"read": 2, "inserted": 2}
+    assert embedded.rows("SELECT count(*) FROM stg.t") == [(2,)]
 
 
 def test_a_landing_that_fails_stops_the_others_and_the_next_run_doubles_nothing(embedded, monkeypatch):

@@ -60,6 +60,8 @@ class Engine(ABC):
     publisher: Publisher
     #: How many threads may `append` at a time.
     appends_at_once = 1
+    #: Work that ends within this time gains less from a third connection than it costs to open.
+    frugal_seconds = 0.0
 
     @property
     def label(self) -> str:
