@@ -38,6 +38,9 @@ FOOTED = '"Id","Name"\n"a","x"\n"b","y"\n\n"Report"\n"Copyright"\n"Secret"\n"By 
         ("n\n1\n 1\n", "will be superseded"),
         ("day\n1/13/2024\n01/13/2024\n", "will be superseded"),
         (f"id\n{UUID}\n{UUID.upper()}\n", "will be superseded"),
+        ("# exported 2024-05-01, by bob, v1\nid,a,b\n1,2,3\n2,3,4\n", "If it is a comment"),
+        ("name,amount,note\na,1,x\nb,2,\nc,3,\nTotal for March,6,\n", "as a footer"),
+        ("name,amount,note,ref\na,1,x,r\nb,2,,\nc,3,,\nPrinted by: Ann,,,\n", "as a footer"),
         ("id,ean\n1,4.00638E+12\n", "how Excel cuts"),
         ({"t.parquet": parquet(id=[1, 2], v=[0.5, math.inf])}, "'inf' will be rejected"),
         (FOOTED, "line 1 of t.csv may be the header"),
@@ -116,14 +119,3 @@ def test_raw_bytes_are_left_in_stg_but_text_that_is_stored_as_bytes_is_read(draf
     drafted = draft({"t.parquet": parquet(id=[1, 2], name=[b"a", "é".encode()], blob=[b"a\0", b"b"], hash=hashes)})
     assert drafted.types == {"id": "int64", "name": "text"}
     assert any("no type holds raw bytes: blob, hash" in doubt for doubt in drafted.doubts)
-
-
-@pytest.mark.parametrize(
-    ("text", "names"),
-    [
-        ("# exported 2024-05-01, by bob, v1\nid,a,b\n1,2,3\n2,3,4\n", ["id", "a", "b"]),
-        ("# of units,a,b\n1,2,3\n2,3,4\n3,4,5\n", ["# of units", "a", "b"]),
-    ],
-)
-def test_a_comment_is_no_header_if_one_follows_it(draft, text, names):
-    assert [column.field[0] for column in draft(text).table.columns] == names

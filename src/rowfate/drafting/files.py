@@ -177,6 +177,10 @@ def _note_header(sample: Sample, first: Input, header: Header) -> None:
             f"One field was found, but line {first.wider_line} of {first.file.name} may be the header of several. If "
             "it is, draft from a copy that has only that table."
         )
+    if header.fields[0].startswith("# "):
+        sample.notes.doubts.append(
+            f"The header starts with {header.fields[0][:40]!r}. If it is a comment, draft from a copy without it."
+        )
     recurring = [field.name for field in sample.fields if pc.equal(field.values, field.name).true_count]
     if values := [*filter(_VALUE.fullmatch, header.fields), *recurring]:
         sample.notes.doubts.append(

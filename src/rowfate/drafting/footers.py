@@ -46,12 +46,16 @@ def take_footers(sample: Sample) -> list[dict[str, str]]:
 
 
 def _is_footer(cells: dict[str, str], sample: Sample, first_row: int, row: int) -> bool:
-    usual = sum(field.values[first_row:row].null_count * 2 < row - first_row for field in sample.fields)
-    label = next(iter(cells.values()), "").strip()
+    above = row - first_row
+    gaps = [field.values[first_row:row].null_count for field in sample.fields]
+    ever, mostly = sum(count < above for count in gaps), sum(count * 2 < above for count in gaps)
+    label, *others = [text.strip() for text in cells.values()] or [""]
     if found := re.match(_TOTALS, label, re.IGNORECASE):
         rest = label[found.end() :]
+        # Beside words, the label may be a name, such as Total Care.
+        usual = ever if all(map(_NUMBER.fullmatch, others)) else mostly
         return len(cells) < usual or not rest.strip() or rest.lstrip().startswith(":")
-    return len(cells) == 1 and usual > 2 and bool(re.search(r"[^\W\d].*:", label))
+    return len(cells) == 1 and ever > 2 and bool(re.search(r"[^\W\d].*:", label))
 
 
 def _is_bare_sum(cells: dict[str, str], sample: Sample, first_row: int, row: int) -> bool:

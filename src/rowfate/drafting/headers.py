@@ -105,15 +105,12 @@ def _is_indexed(row: _Record) -> bool:
 
 
 def _likelier_header(rows: list[_Record], start: int) -> int | None:
-    """A later row of names only, if this one looks like a title: set apart, or a comment or gaps above typed data."""
+    """A later row of names only, if this one looks like a title: set apart, or with gaps above typed data."""
     first = rows[start]
     for at in range(start + 1, min(start + 6, len(rows) - 1)):
         row = rows[at]
         if row.words == row.filled >= first.filled and not row.stands_apart:
-            is_above_data = rows[at + 1].words < rows[at + 1].filled
-            if is_above_data and rows[at - 1].cells[0].startswith("# "):
-                return at
-            has_gaps = row.filled > first.filled and is_above_data
+            has_gaps = row.filled > first.filled and rows[at + 1].words < rows[at + 1].filled
             is_title = rows[at - 1].stands_apart or (has_gaps and not _is_indexed(first))
             is_set_off_header = first.words == first.filled == row.filled and len(first.cells) > 2
             return at if is_title and not is_set_off_header else None
