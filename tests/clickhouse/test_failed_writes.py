@@ -1,11 +1,13 @@
 """The embedded engine and its driver report success for some writes that failed."""
 
 import secrets
+import threading
 from pathlib import Path
 
 import pytest
 
 import rowfate
+from rowfate.engines.clickhouse import parts
 from tests.conftest import ENGINES
 
 pytestmark = pytest.mark.skipif("embedded" not in ENGINES, reason="ROWFATE_TEST_ENGINES leaves it out")
@@ -92,3 +94,23 @@ def test_a_temporary_folder_with_no_room_is_named(project):
     assert ("File too large" in message, "set TMPDIR" in message, process.returncode) == (True, True, 3)
     assert project.fates()["inserted"] == 1000
     assert project.table("t", "id, v") == values
+
+
+def test_two_writers_that_find_the_same_short_parts_drop_each_once(project, monkeypatch):
+    project.contract("t: {load: snapshot, key: [id], columns: {id: int32}}")
+    for key in "12":
+        project.write(f"t/{key}.csv", ["id", key])
+    both, waited = threading.Barrier(2, timeout=60), set()
+
+    def is_short(part, _):
+        if threading.get_ident() not in waited:
+            waited.add(threading.get_ident())
+            both.wait()
+        return True
+
+    project.call("apply")
+    with monkeypatch.context() as patch, pytest.raises(rowfate.ServiceError, match="was not written whole"):
+        patch.setattr(parts, "_is_short", is_short)
+        project.call("land")
+    assert project.rows("SELECT count(*) FROM stg.t") == [(0,)]
+    assert project.fates() == {"read": 2, "inserted": 2}

@@ -7,6 +7,7 @@ aside in silence.
 from __future__ import annotations
 
 import re
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,6 +21,8 @@ _FILLING = re.compile(rf"(?:INSERT INTO|CREATE TABLE(?! IF)) ({_NAME})\.({_NAME}
 _UNCOUNTED = frozenset(
     ("checksums.txt", "columns.txt", "columns_substreams.txt", "default_compression_codec.txt", "metadata_version.txt")
 )
+#: Two sessions that fill one table see each other's parts.
+_DROPPING = threading.Lock()
 
 
 def require_whole(engine: Engine, statement: str, began: float) -> None:
@@ -32,9 +35,14 @@ def require_whole(engine: Engine, statement: str, began: float) -> None:
         return
     own = f"database = {_as_literal(schema)} AND table = {_as_literal(table)}"
     new = f"active AND level = 0 AND modification_time >= {int(began) - 1}"
-    parts = engine.query(f"SELECT name, path, bytes_on_disk FROM system.parts WHERE {own} AND {new}")
-    if short := [name for name, path, size in parts if _is_short(Path(path), size)]:
-        engine.execute(f"ALTER TABLE {schema}.{table} DROP PART '{name}'" for name in short)
+
+    def short() -> list[str]:
+        parts = engine.query(f"SELECT name, path, bytes_on_disk FROM system.parts WHERE {own} AND {new}")
+        return [name for name, path, size in parts if _is_short(Path(path), size)]
+
+    if short():
+        with _DROPPING:
+            engine.execute(f"ALTER TABLE {schema}.{table} DROP PART '{name}'" for name in short())
         raise ServiceError(
             f"{engine.label} failed: a file of {schema}.{table} was not written whole. Look for a full disk, a quota "
             "or a limit on the size of files. Nothing is lost; run again when that is mended."
