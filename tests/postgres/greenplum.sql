@@ -881,11 +881,7 @@ FROM (
         OR _rf_cell0 IS NULL
         OR octet_length(_rf_cell0) > 2000
       )
-      OR (
-        (strpos(_rf_in_escaped, E'\x0aflight\x0a') > 0)
-        OR _rf_column2_value IS NULL AND btrim(_rf_cell1, E' \t\r\n') <> ''
-        OR _rf_column2_value IS NULL
-      )
+      OR ((strpos(_rf_in_escaped, E'\x0aflight\x0a') > 0) OR _rf_column2_value IS NULL)
       OR ((strpos(_rf_in_escaped, E'\x0aplane\x0a') > 0) OR octet_length(_rf_cell2) > 16777216)
       OR (
         (strpos(_rf_in_escaped, E'\x0aat\x0a') > 0)
@@ -1043,17 +1039,19 @@ FROM (
           _rf_cell1, _rf_cell2, _rf_cell3, _rf_column1_rule, _rf_column2_value,
           CASE
             WHEN (strpos(_rf_in_escaped, E'\x0aflight\x0a') > 0) THEN 'holds a NUL or bytes that are not UTF-8; raw spells them \xNN, and a backslash \\'
-            WHEN _rf_column2_value IS NULL AND btrim(_rf_cell1, E' \t\r\n') <> '' THEN CASE
-              WHEN octet_length(_rf_cell1) > 1000 THEN 'is over the limit of 1,000 bytes for a int32'
-              WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:NA|N/A|n/a|NULL|null|None|NaN|-|\\N|#N/A)[ \t\r\n]*$' THEN 'is not a valid int32; if it means NULL, list it under the source''s `nulls`'
-              WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]*\.[0-9]{0}[0-9]*[1-9][0-9]*)[ \t\r\n]*$' THEN 'has more fraction digits than int32 holds; use a type with more, or set `drop_extra_digits`'
-              WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]+(?:\.0*)?)[ \t\r\n]*$' THEN 'is outside the range of int32 (-2147483648 to 2147483647); use a wider type'
-              WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9.]+[eE][+-]?[0-9]+)[ \t\r\n]*$' THEN 'has an exponent; use float64, or have it written out'
-              WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]+,[0-9]+)[ \t\r\n]*$' THEN 'is not a valid int32; set `decimal_mark: ","` or `thousands: ","`, whichever its comma is'
-              WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]{1,3}(?:[^0-9][0-9]{3})+(?:[.,][0-9]+)?)[ \t\r\n]*$' THEN 'is not a valid int32; set `thousands` (and `decimal_mark`) to its separators'
-              ELSE 'is not a valid int32'
+            WHEN _rf_column2_value IS NULL THEN CASE
+              WHEN btrim(_rf_cell1, E' \t\r\n') <> '' THEN CASE
+                WHEN octet_length(_rf_cell1) > 1000 THEN 'is over the limit of 1,000 bytes for a int32'
+                WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:NA|N/A|n/a|NULL|null|None|NaN|-|\\N|#N/A)[ \t\r\n]*$' THEN 'is not a valid int32; if it means NULL, list it under the source''s `nulls`'
+                WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]*\.[0-9]{0}[0-9]*[1-9][0-9]*)[ \t\r\n]*$' THEN 'has more fraction digits than int32 holds; use a type with more, or set `drop_extra_digits`'
+                WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]+(?:\.0*)?)[ \t\r\n]*$' THEN 'is outside the range of int32 (-2147483648 to 2147483647); use a wider type'
+                WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9.]+[eE][+-]?[0-9]+)[ \t\r\n]*$' THEN 'has an exponent; use float64, or have it written out'
+                WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]+,[0-9]+)[ \t\r\n]*$' THEN 'is not a valid int32; set `decimal_mark: ","` or `thousands: ","`, whichever its comma is'
+                WHEN _rf_cell1 ~ '^[ \t\r\n]*(?:[+-]?[0-9]{1,3}(?:[^0-9][0-9]{3})+(?:[.,][0-9]+)?)[ \t\r\n]*$' THEN 'is not a valid int32; set `thousands` (and `decimal_mark`) to its separators'
+                ELSE 'is not a valid int32'
+              END
+              ELSE 'is missing, and the column is part of the key'
             END
-            WHEN _rf_column2_value IS NULL THEN 'is missing, and the column is part of the key'
           END AS _rf_column2_rule,
           _rf_column3_rule,
           CASE

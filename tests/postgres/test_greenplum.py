@@ -1,6 +1,6 @@
 """Greenplum's SQL. CI has no Greenplum, so there the statements are compared with reviewed ones.
 
-To accept a change, run this file against a real one with ROWFATE_UPDATE_SNAPSHOTS=1, and read the diff.
+To accept a change, run this file against a real one with ROWFATE_TEST_UPDATE=1, and read the diff.
 """
 
 import os
@@ -48,7 +48,7 @@ def test_the_statements_are_the_reviewed_ones(project_on):
     text = "".join(f"{sql};\n\n" for sql in statements if not sql.startswith('INSERT INTO "rowfate"'))
     text = re.sub(r"_batch_part IN \(\d+\)", "_batch_part IN (…)", text)
     assert len(re.findall("CREATE (?:TEMPORARY )?TABLE", text)) == text.count("DISTRIBUTED BY")
-    if os.environ.get("ROWFATE_UPDATE_SNAPSHOTS"):
+    if os.environ.get("ROWFATE_TEST_UPDATE"):
         SNAPSHOT.write_text(text)
     assert text == SNAPSHOT.read_text()
 
