@@ -17,6 +17,7 @@ class Crew:
         self._context, self._jobs, self._twins, self._threads = context, jobs, twins, threads
         self._free = [context.engine]
         self._frugal_until = time.monotonic() + context.engine.frugal_seconds
+        # Only `wait` ends it. Were it to end between `has_room` and `wait`, that would sleep through the new room.
         self._is_frugal = context.engine.frugal_seconds > 0
         self.running: dict[Future[None], Engine] = {}
 

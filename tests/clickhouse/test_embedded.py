@@ -300,16 +300,16 @@ def test_a_closed_warehouse_says_so_and_does_not_open_again(project):
     [("toYYYYMM(toDateTime(id))", "Name the zone"), ("intDiv(9, toHour(toDateTime(id)))", "Division by zero")],
 )
 def test_a_partition_that_depends_on_the_machines_zone_is_refused_with_a_way_out(project, expression, cause):
-    def run(*command):
-        process = project.spawn(*command[:1], "pipeline.yml", *command[1:], TZ="Europe/Berlin")
+    def run():
+        process = project.spawn("run", "pipeline.yml", TZ="Europe/Berlin")
         return process.communicate()[1], process.returncode
 
     partition = f"clickhouse: {{partition_by: '{expression}'}}"
     project.contract(f"t: {{load: upsert, key: [id], {partition}, columns: {{id: int64, v: int32}}}}")
     project.write("t/1.csv", ["id,v", "1769902200,1"])  # Half an hour into February, in Berlin.
-    message, status = run("run")
+    message, status = run()
     assert (status, "mend `partition_by`" in message, cause in message) == (2, True, True)
     project.edit("toDateTime(id)", "toDateTime(id, ''UTC'')")
-    assert run("run")[1] == 0
+    assert run()[1] == 0
     project.write("t/2.csv", ["id,v", "1769902200,2"])
-    assert (run("run")[1], project.table("t", "v")) == (0, [(2,)])
+    assert (run()[1], project.table("t", "v")) == (0, [(2,)])

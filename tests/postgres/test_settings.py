@@ -16,10 +16,8 @@ def test_a_users_settings_hold_for_their_own_statements_only(project):
 
 def test_a_local_setting_ends_with_its_transaction_though_a_command_came_between(project):
     project.contract("t: {load: upsert, key: [v], columns: {v: text}}")
-    sql, settings = (
-        project.warehouse.sql,
-        "SELECT current_setting('TimeZone') AS a, current_setting('search_path') AS b",
-    )
+    sql = project.warehouse.sql
+    settings = "SELECT current_setting('TimeZone') AS a, current_setting('search_path') AS b"
     before = sql(settings)
     sql("BEGIN; SET LOCAL TimeZone = 'Asia/Tokyo'; SET LOCAL search_path = other, pg_catalog")
     project.call("status")

@@ -16,7 +16,7 @@ class Memory(ABC):
 
     @abstractmethod
     def few_of(self, table: str, where: str | None) -> str:
-        """A FROM item of the few rows of such a table that meet a condition."""
+        """A FROM item of the few rows of such a table, or of STG, that meet a condition."""
 
     @abstractmethod
     def save(self, spec: TableSpec, holder: Relation, rows: str) -> list[str]:

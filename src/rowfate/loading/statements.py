@@ -143,9 +143,16 @@ class LoadStatements:
     def _sift(self, skim: Skim) -> Sifted | None:
         if not (self._inputs and self._inputs[0].is_worth_sifting):
             return None
-        engine, layout, source = self._engine, self._layout, self._inputs[0]
-        options = {"accept_rejects": self._accept_rejects, "is_in_memory": self._memory is not None}
-        return sift(engine, layout, source, self._stamps, self._sifted, skim, **options)
+        return sift(
+            self._engine,
+            self._layout,
+            self._inputs[0],
+            self._stamps,
+            self._sifted,
+            skim,
+            accept_rejects=self._accept_rejects,
+            is_in_memory=self._memory is not None,
+        )
 
     def _classified(self, inputs: list[Input]) -> Classified:
         return classify(self._engine, self._layout, inputs, accept_rejects=self._accept_rejects)

@@ -52,8 +52,8 @@ class Settings:
             with suppress(StatementError):  # Not every platform takes every one.
                 self._send(setting := self._setting({name: tuning[name]}))
                 taken += f"; {setting}"
-                # The size of the buffers cannot change once a temporary table has been used.
-                self._needed |= {} if name == "temp_buffers" else {name: tuning[name]}
+                if name != "temp_buffers":  # It cannot change once a temporary table has been used.
+                    self._needed[name] = tuning[name]
         return taken
 
     @contextmanager
