@@ -11,6 +11,8 @@ from contextlib import ExitStack, closing, contextmanager
 from rowfate.context import Context
 from rowfate.engines.connection import Engine
 
+_FRUGAL_JOBS = 2
+
 
 class Crew:
     def __init__(self, context: Context, jobs: int, twins: ExitStack, threads: ThreadPoolExecutor) -> None:
@@ -18,12 +20,12 @@ class Crew:
         self._free = [context.engine]
         self._frugal_until = time.monotonic() + context.engine.frugal_seconds
         # Only `wait` ends it. Were it to end between `has_room` and `wait`, that would sleep through the new room.
-        self._is_frugal = context.engine.frugal_seconds > 0
+        self.holds_back = jobs > _FRUGAL_JOBS and context.engine.frugal_seconds > 0
         self.running: dict[Future[None], Engine] = {}
 
     @property
     def has_room(self) -> bool:
-        return len(self.running) < (min(self._jobs, 2) if self._is_frugal else self._jobs)
+        return len(self.running) < (_FRUGAL_JOBS if self.holds_back else self._jobs)
 
     def start(self, task: Callable[[Context], None]) -> Future[None]:
         engine = self._free.pop() if self._free else self._twins.enter_context(closing(self._context.engine.twin()))
@@ -33,11 +35,11 @@ class Crew:
 
     def wait(self, others: Iterable[Future[None]] = ()) -> None:
         """Until a task or one of the `others` ends, or there is more room. Raises what a task raised."""
-        timeout = self._frugal_until - time.monotonic() if self._is_frugal else None
+        timeout = self._frugal_until - time.monotonic() if self.holds_back else None
         for ended in wait([*self.running, *others], timeout, FIRST_COMPLETED).done & self.running.keys():
             ended.result()
             self._free.append(self.running.pop(ended))
-        self._is_frugal = time.monotonic() < self._frugal_until
+        self.holds_back &= time.monotonic() < self._frugal_until
 
 
 @contextmanager

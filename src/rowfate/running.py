@@ -64,7 +64,8 @@ def _backfilled(context: Context, layout: Layout) -> Iterator[Layout]:
 
 def _audit(context: Context, report: Report, check: _Check, layout: Layout, loaded: TableResult) -> None:
     table = layout.table.name
-    findings = check_table(context, layout, full=check == "full", unless_passed=check != "full") if check else []
+    may_have_passed = check == "last" and loaded.status != "loaded"
+    findings = check_table(context, layout, full=check == "full", unless_passed=may_have_passed) if check else []
     report.warnings += [f"{table}: {warning}" for warning in warnings_of(findings)]
     if failure := failure_of(context, table, findings):
         report.results.append((table, TableResult("refused", waiting=loaded.waiting, error=failure)))

@@ -45,7 +45,7 @@ class Ddl(ABC):
     def create_work_table(self, spec: WorkSpec, rows: str) -> list[str]:
         """Keep the rows of a SELECT, in place of any left from earlier work."""
 
-    def analyze_work_table(self, table: Relation, columns: Sequence[str]) -> list[str]:
+    def analyze_work_table(self, table: Relation, columns: Sequence[str], *, is_large: bool) -> list[str]:
         """Tell the planner, if it needs telling, about the columns that later steps join or filter on."""
         return []
 

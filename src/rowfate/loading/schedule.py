@@ -62,8 +62,11 @@ def in_order(context: Context, tables: Sequence[Table], turn: Turn, jobs: int, s
         """The most tables that must load one after another once this one has."""
         return max((1 + chain(child.name) for child in tables if name in child.parents), default=0)
 
-    def urgency(table: Table) -> tuple[int, int, int]:
-        return all(each.has_rows for each in parents(table)), chain(table.name), sizes.get(table.name, 0)
+    def urgency(table: Table) -> tuple[int, ...]:
+        is_early = not all(each.has_rows for each in parents(table))
+        # While connections are held back, a table that none waits for is kept to fill the gaps at the end.
+        can_wait = is_early or (crew.holds_back and not chain(table.name))
+        return not can_wait, chain(table.name), is_early, sizes.get(table.name, 0)
 
     with crew_of(context, jobs) as crew:
         while waiting or crew.running:

@@ -98,11 +98,11 @@ class LoadStatements:
     def analyze(self) -> list[str]:
         referring = (name for reference in self._table.references for name in reference.columns)
         filtered_on = dict.fromkeys([*self._table.identity, *referring, SET_ASIDE, "_rf_class"])
-        return self._ddl.analyze_work_table(self._tables["typed"], list(filtered_on))
+        return self._ddl.analyze_work_table(self._tables["typed"], list(filtered_on), is_large=self._is_large)
 
     def decide(self, last: Round | None = None) -> list[str]:
         filtered_on = [*self._table.identity, "_rf_fate", "_rf_stored"]
-        statistics = self._ddl.analyze_work_table(self._tables["decided"], filtered_on)
+        statistics = self._ddl.analyze_work_table(self._tables["decided"], filtered_on, is_large=self._is_large)
         return [*self._create("decided", *self.decider.select(last)), *statistics]
 
     def decide_again(self, forgiven: str) -> list[str]:

@@ -67,7 +67,7 @@ def prepare(context: Context, surveyed: Sequence[Surveyed]) -> None:
 def _opened(context: Context) -> list[Surveyed]:
     migrations.upgrade(context.engine)
     context.engine.settle([context.layout(table).lock for table in context.contract.tables.values()])
-    return survey(context)
+    return survey(context, has_ledger=True)
 
 
 def _carry_out(context: Context, surveyed: Sequence[Surveyed], jobs: int = 1) -> list[Change]:

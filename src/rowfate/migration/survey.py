@@ -70,9 +70,9 @@ class Surveyed:
         return [*migration.create_stg(), *migration.alter(self.difference)] if self.changes and self.is_safe else []
 
 
-def survey(context: Context) -> list[Surveyed]:
-    """Reads only. Raises if a table belongs to someone else."""
-    applied = context.ledger.contracts() if stored_format(context.engine) else {}
+def survey(context: Context, *, has_ledger: bool = False) -> list[Surveyed]:
+    """Reads only. Raises if a table belongs to someone else. `has_ledger` saves asking whether there is one."""
+    applied = context.ledger.contracts() if has_ledger or stored_format(context.engine) else {}
     tables = cache(context.engine.tables)
     layouts = map(context.layout, context.contract.tables.values())
     return [survey_table(context, layout, applied.get(layout.ods()), tables) for layout in layouts]

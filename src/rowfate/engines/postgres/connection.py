@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from copy import copy
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
@@ -160,7 +160,7 @@ class Postgres(Engine):
             yield
 
     def publish(self, lock: str, statements: Sequence[str]) -> None:
-        with self.transaction():
+        with self.transaction() if len(statements) > 1 else nullcontext():
             self.execute(statements)
 
     def around_replacing(self, renewed: Sequence[Relation], dropped: Sequence[Relation]) -> tuple[list[str], list[str]]:

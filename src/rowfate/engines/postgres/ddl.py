@@ -73,11 +73,11 @@ class PostgresDdl(Ddl):
         create = f"CREATE TEMPORARY TABLE {self._sql.quote(table.name)}{self._storage('work')} AS\n{rows}{placement}"
         return [_unflushed(f"DROP TABLE IF EXISTS {self._sql.relation(table)}", create)]
 
-    def analyze_work_table(self, table: Relation, columns: Sequence[str]) -> list[str]:
+    def analyze_work_table(self, table: Relation, columns: Sequence[str], *, is_large: bool) -> list[str]:
         # Nothing analyses a temporary table by itself, and its size decides between a lookup and a scan.
         analyze = f"ANALYZE {self._sql.relation(table)} ({', '.join(self._sql.names(columns))})"
-        # A tenth of the usual sample tells enough.
-        return [_unflushed("SET LOCAL default_statistics_target = 10", analyze)]
+        # A tenth of the usual sample tells enough, and less where even a poor plan is quick.
+        return [_unflushed(f"SET LOCAL default_statistics_target = {10 if is_large else 2}", analyze)]
 
     def drop_work_tables(self, tables: Sequence[Relation]) -> list[str]:
         return [_unflushed(f"DROP TABLE IF EXISTS {', '.join(map(self._sql.relation, tables))}")]

@@ -109,8 +109,9 @@ class Stg(ABC):
     def last_taken(self) -> list[TakenBatch]:
         """What the last load read: for a snapshot, the batch that is in ODS."""
         own = {**of_ods(self._layout.ods()), **of_stg(self.relation)}
-        last = self._ledger.last(TakenBatch, **own)
-        return self.taken(load_no=last.load_no) if last and last.part else [last] if last else []
+        last = self._ledger.find(TakenBatch, newest=2, **own)
+        is_one_of_several = len(last) > 1 and last[0].part and last[0].load_no == last[1].load_no
+        return self.taken(load_no=last[0].load_no) if is_one_of_several else last[:1]
 
     def pruned(self) -> int:
         """How many rows rowfate has pruned, but for those that this table skipped."""
