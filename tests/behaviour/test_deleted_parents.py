@@ -126,3 +126,41 @@ def test_the_check_of_a_day_of_rows_finds_orphans_of_new_and_old_parents_alike(p
     project.write("p/3.csv", ["a,b,op", "7,x,d", "700,x,d"])
     project.fates()
     assert "2 rows refer to unknown p, such as id = '12'" in project.call("check").error
+
+
+@pytest.mark.parametrize("load", ["upsert", "versions"])
+def test_of_many_rows_only_those_without_a_live_parent_are_orphans(project, load):
+    """So many are first looked for among the parents of the last load."""
+    contract(project, "hold", load)
+    deliver(project, "1", ["1,1,u", "2,1,u"], ["0,1,1,u"])
+    project.fates()
+    old, deleted, new, deleted_at_once, unknown, none = "1", "2", "3", "4", "5", ""
+    named = [old, deleted, new, deleted_at_once, unknown, none] * 200
+    deliver(project, "2", ["2,2,d", "3,1,u", "4,1,d"], [f"{n},1,{parent},u" for n, parent in enumerate(named, 1)])
+    assert project.fates() == {"read": 1200, "inserted": 600, "held": 600, "waiting": 600}
+    assert set(project.table("t", "parent_id")) == {(None,), (1,), (3,)}
+    project.write("parent/3.csv", ["id,ver,op", "3,2,d", "6,1,u"])
+    project.call("run", table="parent")
+    assert "In t, 200 rows refer to unknown parent" in project.call("check").error
+
+
+def test_of_many_rows_each_needs_all_its_parents_by_their_whole_keys(project):
+    project.contract("""
+        pair: {load: upsert, key: [a, b], columns: {a: int32, b: text}}
+        single: {load: upsert, key: [c], columns: {c: int64}}
+        t:
+          load: upsert
+          key: [id]
+          columns: {id: int32, a: int64, b: text, c: int16}
+          references:
+            - {columns: [b, a], table: pair, to: [b, a], on_missing: hold}
+            - {columns: [c], table: single, on_missing: hold}
+    """)
+    for day, (pair, single) in enumerate([("1,x", "1"), ("2,y", "2")]):
+        project.write(f"pair/{day}.csv", ["a,b", pair])
+        project.write(f"single/{day}.csv", ["c", single])
+        project.fates()
+    whole, orphans = ["1,x,1", "1,x,2", "2,y,1", "2,y,2", "9,,2", ",z,"], ["2,x,2", "1,y,2", "2,y,9", "9,z,2"]
+    project.write("t/1.csv", ["id,a,b,c", *(f"{n},{named}" for n, named in enumerate((whole + orphans) * 100))])
+    assert project.fates() == {"read": 1000, "inserted": 600, "held": 400, "waiting": 400}
+    assert {number % 10 for (number,) in project.table("t", "id")} == set(range(len(whole)))

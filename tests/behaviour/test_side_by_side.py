@@ -43,6 +43,27 @@ def test_a_short_load_opens_only_one_more_connection(project, monkeypatch):
     assert (twin.call_count, [table.inserted for table in tables.values()]) == (1, [1] * 4)
 
 
+@pytest.mark.parametrize(("frugal_seconds", "jobs", "second"), [(3600, 4, "t"), (3600, 2, "u"), (0, 2, "u")])
+def test_a_table_that_could_load_gives_way_only_while_connections_are_held_back(
+    project, monkeypatch, frugal_seconds, jobs, second
+):
+    independent(project, ["parent", "t", "u"])
+    project.edit("  t: {", "  t: {references: [{columns: [id], table: parent}], ")
+    project.call("land")
+    monkeypatch.setattr(project.engine, "frugal_seconds", frugal_seconds)
+    started, both, run = [], threading.Barrier(2, timeout=PATIENCE), Loader.run
+
+    def run_and_tell(loader, *arguments):
+        started.append(loader._table.name)
+        if len(started) <= 2:
+            both.wait()
+        return run(loader, *arguments)
+
+    monkeypatch.setattr(Loader, "run", run_and_tell)
+    assert project.call("load", jobs=jobs).status == "ok"
+    assert set(started[:2]) == {"parent", second}
+
+
 def test_a_child_is_decided_during_its_parents_check_and_blocked_if_that_fails(project, monkeypatch):
     first_day(project)
     decided, decide = threading.Event(), Loader._decide

@@ -641,7 +641,7 @@ FROM (
 ) AS step8;
 
 SET LOCAL synchronous_commit = off;
-SET LOCAL default_statistics_target = 10;
+SET LOCAL default_statistics_target = 2;
 ANALYZE pg_temp."typed_b92072c8" ("code", _rf_aside, _rf_class);
 
 SET LOCAL synchronous_commit = off;
@@ -734,7 +734,7 @@ FROM (
 DISTRIBUTED BY ("code");
 
 SET LOCAL synchronous_commit = off;
-SET LOCAL default_statistics_target = 10;
+SET LOCAL default_statistics_target = 2;
 ANALYZE pg_temp."decided_b92072c8" ("code", _rf_fate, _rf_stored);
 
 DELETE FROM "ods"."planes__rows" AS _rf_outer
@@ -1109,7 +1109,7 @@ FROM (
 ) AS step5;
 
 SET LOCAL synchronous_commit = off;
-SET LOCAL default_statistics_target = 10;
+SET LOCAL default_statistics_target = 2;
 ANALYZE pg_temp."typed_7e4e15a2" ("ticket", "flight", "plane", _rf_aside, _rf_class);
 
 SET LOCAL synchronous_commit = off;
@@ -1234,7 +1234,7 @@ FROM (
 DISTRIBUTED BY ("ticket");
 
 SET LOCAL synchronous_commit = off;
-SET LOCAL default_statistics_target = 10;
+SET LOCAL default_statistics_target = 2;
 ANALYZE pg_temp."decided_7e4e15a2" ("ticket", "flight", _rf_fate, _rf_stored);
 
 UPDATE "ods"."legs__rows" AS stored SET

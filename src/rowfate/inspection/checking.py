@@ -140,10 +140,9 @@ class Audit:
         names = dict.fromkeys(
             [*self._table.identity, *(name for reference in references for name in reference.columns)]
         )
-        source, conditions = self._stored, ["NOT _rf_deleted", *filter(None, [self._scope, self._doubtful(references)])]
-        rows = select(self._sql.names(names), source, all_of(conditions))
-        lookup = look_up(self._sql, self._layout, rows, references)
-        counts = self._counts(lookup.missing, lookup.source, any_of(lookup.missing))
+        rows = select(self._sql.names(names), self._stored, all_of(filter(None, ["NOT _rf_deleted", self._scope])))
+        lookup = look_up(self._sql, self._layout, rows, references, count=self._load.read if self._load else 0)
+        counts = self._counts(lookup.missing, lookup.source, all_of([*lookup.doubtful, any_of(lookup.missing)]))
         for reference, missing, count in zip(references, lookup.missing, counts, strict=True):
             name = _name_of(reference)
             if not count:
@@ -155,19 +154,6 @@ class Audit:
             orphans = f"In {self._table.name}, {counted(count, 'row', 'refer')}"
             message = f"{orphans} to unknown {reference.table}, such as {examples}."
             yield Finding(name, "warned" if reference.on_missing == "warn" else "failed", count, message)
-
-    def _doubtful(self, references: Sequence[Reference]) -> str | None:
-        """A condition that leaves out the rows whose parents are all found at a glance, if there is a way to."""
-        sql, found = self._sql, []
-        for reference in references:
-            parent = self._context.layout(reference.table)
-            if not (self._load and parent.table.load == "upsert" and set(reference.to) == set(parent.table.key)):
-                return None
-            columns, key = sql.names(reference.columns), sql.names(reference.to)
-            if not (is_new := sql.among_newest(columns, parent.rows.relation, key, self._load.read)):
-                return None
-            found.append(is_new)
-        return f"NOT ({all_of(found)})"
 
     def _counts(self, conditions: Sequence[str], source: str, where: str | None) -> list[int]:
         sums = [f"sum({case([(condition, '1')], '0')})" for condition in conditions]

@@ -45,13 +45,14 @@ class Decider:
         is_whole: bool,
         is_first: bool,
         rivals_since: int,
+        count: int,
     ) -> None:
         """`is_whole`: the rows replace the table's. `is_first`: there are no stored rows to compare with.
 
-        A stored row that a load before `rivals_since` wrote loses to any row.
+        A stored row that a load before `rivals_since` wrote loses to any row. `count` is about how many rows there are.
         """
         self._sql, self._layout, self._table, self._typed = sql, layout, layout.table, typed
-        self._stamps, self._accept_rejects = stamps, accept_rejects
+        self._stamps, self._accept_rejects, self._count = stamps, accept_rejects, count
         self._is_whole, self._is_first, self._rivals_since = is_whole, is_first, rivals_since
         self._ranking = Ranking(sql, layout)
         self._flags = [check_flag(n) for n, check in enumerate(self._table.checks) if check.on_fail == "warn"]
@@ -137,7 +138,8 @@ class Decider:
     def _judged(self, last: Round | None) -> str:
         """Each row, with what its parents, the rest of the load and ODS say of it."""
         sql, identity = self._sql, self._sql.names(self._table.identity)
-        lookup = look_up(sql, self._layout, select(["*"], self._typed), self._table.references, self._peers(last))
+        rows = select(["*"], self._typed)
+        lookup = look_up(sql, self._layout, rows, self._table.references, self._peers(last), self._count)
         # Two keys that share a fingerprint are ranked for nothing, which does no harm.
         repeated = {part: f"_rf_repeated{number}" for number, part in enumerate(sql.fingerprint(identity))}
         items = [named(part, alias) for part, alias in repeated.items()]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from rowfate.contract.model import Reference, Table
 from rowfate.engines.dialect import OUTER, Dialect
-from rowfate.engines.sqltext import all_of, any_of, bracketed, nested, row, select
+from rowfate.engines.sqltext import all_of, any_of, bracketed, nested, row, select, when
 from rowfate.layout import Layout
 
 
@@ -17,6 +17,8 @@ class Lookup:
     source: str
     #: For each reference, whether the row names a parent that is not there.
     missing: list[str]
+    #: Conditions that every row with a missing parent meets, and that need no join.
+    doubtful: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,13 @@ def referring(sql: Dialect, layout: Layout, reference: Reference) -> list[str]:
 
 
 def look_up(
-    sql: Dialect, layout: Layout, rows: str, references: Sequence[Reference], peers: Peers | None = None
+    sql: Dialect, layout: Layout, rows: str, references: Sequence[Reference], peers: Peers | None = None, count: int = 0
 ) -> Lookup:
-    """`rows` is a SELECT with the table's identity and the references' columns; with `peers`, a classified one."""
-    lookup, tables = among_live(sql, layout, rows, references, peers), layout.contract.tables
+    """`rows` is a SELECT with the table's identity and the references' columns; with `peers`, a classified one.
+
+    `count` is about how many they are, if that is known.
+    """
+    lookup, tables = among_live(sql, layout, rows, references, peers, count), layout.contract.tables
     if layout.table.load != "versions" or not any(tables[reference.table].deleted_when for reference in references):
         return lookup
     return _sparing_history(sql, layout, rows, references, peers, lookup)
@@ -125,10 +130,19 @@ def _grouped_join(name: str, theirs: list[str], source: str, where: str | None, 
 
 
 def among_live(
-    sql: Dialect, layout: Layout, rows: str, references: Sequence[Reference], peers: Peers | None = None
+    sql: Dialect, layout: Layout, rows: str, references: Sequence[Reference], peers: Peers | None = None, count: int = 0
 ) -> Lookup:
     """As `look_up`, but a deleted parent is missing for every row."""
+    # Of a reference to the table itself, the load may replace the stored parent.
+    glances = {
+        number: is_found
+        for number, reference in enumerate(references)
+        if reference.table != layout.table.name and (is_found := _at_a_glance(sql, layout, reference, count))
+    }
     source, missing = nested(rows, "child"), []
+    if glances:
+        flags = (f"{is_found} AS _rf_found{number}" for number, is_found in glances.items())
+        source = nested(select(["*", *flags, *sql.fence], source), "glanced")
     for number, reference in enumerate(references):
         columns, to = referring(sql, layout, reference), sql.names(reference.to)
         names = [f"_rf_parent{number}_{position}" for position in range(len(to))]
@@ -142,6 +156,8 @@ def among_live(
             parents, is_unique = loaded if own.replace_all else f"{loaded}\nUNION ALL\n{parents}", False
         if not is_unique:
             parents = select(names, nested(parents, "parents"), None, f"GROUP BY {', '.join(names)}")
+        if number in glances:  # A row with a NULL there is neither looked up nor an orphan.
+            columns[0] = when(f"NOT _rf_found{number}", columns[0])
         same = all_of(f"{column} = {name}" for column, name in zip(columns, names, strict=True))
         source += f"\nLEFT JOIN {nested(parents, f'parent{number}')} ON {same}"
         missing.append(all_of([f"{names[0]} IS NULL", *(f"{column} IS NOT NULL" for column in columns)]))
@@ -149,7 +165,16 @@ def among_live(
             marks = list(dict.fromkeys(sql.names([*layout.table.identity, *reference.columns])))
             source += _grouped_join(f"_rf_lost{number}", marks, own.orphans[reference], None, marks)
             missing[number] = any_of([missing[number], f"_rf_lost{number}_0 IS NOT NULL"])
-    return Lookup(source, missing)
+    is_all_found = all_of(f"_rf_found{number}" for number in glances)
+    return Lookup(source, missing, [f"NOT ({is_all_found})"] if len(glances) == len(references) else [])
+
+
+def _at_a_glance(sql: Dialect, layout: Layout, reference: Reference, count: int) -> str | None:
+    """A condition that holds only for rows whose parent is there, if it is quicker to ask of so many than a join."""
+    parent = Layout(layout.contract, layout.contract.tables[reference.table])
+    if parent.table.load != "upsert" or set(reference.to) != set(parent.table.key):
+        return None
+    return sql.among_newest(sql.names(reference.columns), parent.rows.relation, sql.names(reference.to), count)
 
 
 def _stored_parents(

@@ -52,6 +52,7 @@ class LoadStatements:
             is_whole=is_whole,
             is_first=is_first,
             rivals_since=work.rivals_since,
+            count=work.rows,
         )
         self.publication = Publication(engine, layout, work, self.rows, load_no)
         self._is_first = is_first
