@@ -160,4 +160,4 @@ class Dialect(ABC):
 
     @abstractmethod
     def json_string(self, text: str) -> str:
-        """The text as a JSON string; NULL for NULL."""
+        """The text as a JSON string. For NULL it is NULL, or `null`."""

@@ -22,10 +22,10 @@ class Publication:
         self._work, self._load_no = work, load_no
         self._typed, self._decided, self._plain = rows.typed, rows.decided, rows.plain
 
-    def statements(self, tally: Tally | None, *, removes: bool, add_plain: str | None) -> list[str]:
+    def statements(self, tally: Tally | None, *, removes: bool, add_new: str | None) -> list[str]:
         """Those that the tally shows to have no rows are left out. Without a tally, none is.
 
-        `add_plain` stands in for the insert of the plain rows.
+        `add_new` stands in for the inserts of the `new_rows`.
         """
         parked = self._layout.parked
         statements = []
@@ -33,12 +33,18 @@ class Publication:
             statements.append(self._publisher.remove_parked(parked, stale))
         if tally is None or tally.fates["held"] or tally.fates["rejected"]:
             statements.append(self._publisher.add(parked, self.parked_rows()))
-        return [*self._ods(tally, removes, add_plain), *self._publisher.in_bulk(statements)]
+        return [*self._ods(tally, removes, add_new), *self._publisher.in_bulk(statements)]
 
     def winners(self) -> str:
-        return f"{self.plain_rows()}\nUNION ALL\n{self._decided_rows(WINNING)}"
+        return f"{self._plain_rows()}\nUNION ALL\n{self._decided_rows(WINNING)}"
 
-    def plain_rows(self) -> str:
+    def new_rows(self, tally: Tally | None) -> list[str]:
+        """SELECTs of the winners whose keys ODS lacks."""
+        has_decided = tally is None or sum(tally.fates[fate] - tally.stored[fate] for fate in _CHANGING) > tally.plain
+        decided = [self._decided_rows(f"NOT _rf_stored AND {WINNING}")] if has_decided else []
+        return [*decided, *([self._plain_rows()] if tally is None or tally.plain else [])]
+
+    def _plain_rows(self) -> str:
         unseen = {name: self._sql.null(self._layout.rows.columns[name]) for name in ("_rf_seen_id", "_rf_seen_ts")}
         return self._as_stored(unseen, self._plain, None)
 
@@ -113,7 +119,7 @@ class Publication:
         has_earlier_loads = self._load_no > 1
         return f"_rf_load < {self._load_no} AND {any_of(conditions)}" if conditions and has_earlier_loads else None
 
-    def _ods(self, tally: Tally | None, removes: bool, add_plain: str | None) -> list[str]:
+    def _ods(self, tally: Tally | None, removes: bool, add_new: str | None) -> list[str]:
         sql, rows, is_snapshot = self._sql, self._layout.rows, self._work.snapshot_id is not None
         # An unchanged row is written to remember its arrival. A snapshot needs that only for replaying rejects.
         remembers = not is_snapshot or tally is None or tally.fates["rejected"] > 0
@@ -122,10 +128,8 @@ class Publication:
         if tally is None or any(tally.stored[fate] for fate in fates):
             stored = self._decided_rows(all_of(["_rf_stored", sql.one_of("_rf_fate", fates)]))
             changes.append(self._publisher.overwrite(rows, stored))
-        if tally is None or sum(tally.fates[fate] - tally.stored[fate] for fate in fates) > tally.plain:
-            changes.append(self._publisher.add(rows, self._decided_rows(f"NOT _rf_stored AND {WINNING}")))
-        if tally is None or tally.plain:
-            changes += self._publisher.in_bulk([add_plain or self._publisher.add(rows, self.plain_rows())])
+        if new := self.new_rows(tally):
+            changes += self._publisher.in_bulk([add_new] if add_new else [self._publisher.add(rows, n) for n in new])
         if not is_snapshot:
             return changes
         key = self._layout.table.key

@@ -120,16 +120,17 @@ class LoadStatements:
         return [*self._create("peers", winners), *self._create("rejects", rejects), *self.decide(last)]
 
     def save(self, tally: Tally | None) -> list[str]:
-        """Write the plain rows to disk and drop the table in memory, so that publishing survives a crash."""
+        """Write the rows of new keys to disk and drop the table in memory, so that publishing survives a crash."""
         if not self._memory:
             return []
-        saving = self._memory.save(self._layout.rows, self._tables["plain"], self.publication.plain_rows())
-        return [*(saving if tally is None or tally.plain else []), *self._ddl.drop_work_tables([self._tables["typed"]])]
+        new = "\nUNION ALL\n".join(self.publication.new_rows(tally))
+        saving = self._memory.save(self._layout.rows, self._tables["plain"], new) if new else []
+        return [*saving, *self._ddl.drop_work_tables([self._tables["typed"]])]
 
     def publish(self, tally: Tally | None, *, removes: bool = True) -> list[str]:
         finishing = self._engine.after_first_load(self._layout.rows) if self._is_first else []
-        add_plain = self._memory.add_saved(self._layout.rows, self._tables["plain"]) if self._memory else None
-        return [*self.publication.statements(tally, removes=removes, add_plain=add_plain), *finishing]
+        add_new = self._memory.add_saved(self._layout.rows, self._tables["plain"]) if self._memory else None
+        return [*self.publication.statements(tally, removes=removes, add_new=add_new), *finishing]
 
     def clean_up(self) -> list[str]:
         return self._ddl.drop_work_tables([self._tables[step] for step in self._used])

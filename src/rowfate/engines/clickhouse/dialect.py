@@ -196,7 +196,7 @@ class ClickHouseDialect(Dialect):
         return f"leftUTF8(toValidUTF8({text}), {characters})"
 
     def json_string(self, text: str) -> str:
-        return f"if({text} IS NULL, NULL, toJSONString({text}))"
+        return f"toJSONString({text})"
 
 
 def _escaped(text: str, quote: str) -> str:
