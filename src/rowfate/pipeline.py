@@ -65,7 +65,7 @@ class Pipeline:
         context = self._on(warehouse)
         with _outcome(LoadResult(self.name)) as result, context.engine.lock(context.lock):
             run = Run(context, result, table, jobs)
-            apply(context, jobs)
+            run.apply()
             run.land(load_id, accept_gap=accept_gap)
             run.load(
                 Options(stg_batch_id, go_back=True, accept_rejects=accept_rejects),

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import Literal
 
 from rowfate.context import Context
-from rowfate.contract.model import Reference, Table
+from rowfate.contract.model import Contract, Reference, Table
 from rowfate.errors import RefusedError
 from rowfate.inspection.auditing import about_orphans, failure_of, warnings_of
 from rowfate.inspection.checking import check_table
@@ -21,6 +22,7 @@ from rowfate.loading.journal import Journal, about_refused_load
 from rowfate.loading.load import BlockedError, Loader, Report
 from rowfate.loading.pending import Options, stamp_of
 from rowfate.loading.schedule import Cue, in_order
+from rowfate.migration.apply import apply
 from rowfate.migration.guards import require_applied, require_landable
 from rowfate.migration.rebuild import rebuild
 from rowfate.migration.survey import survey
@@ -39,6 +41,13 @@ def land_tables(context: Context, result: LandResult, *, load_id: str | None, ac
         require_landable(context)
         asked = land(context, result, load_id=load_id, accept_gap=accept_gap, jobs=jobs)
         _record_refusals(context, {name: landing for name, landing in result.tables.items() if name in asked})
+
+
+def _import_readers(contract: Contract) -> None:
+    for kind in {table.source.type for table in contract.tables.values() if table.is_landed}:
+        from rowfate.landing.lander import reader_type
+
+        reader_type(kind)
 
 
 def _record_refusals(context: Context, landings: dict[str, TableLanding]) -> None:
@@ -82,6 +91,12 @@ class Run:
         self._warnings: dict[str, list[str]] = {}
         self._audited: set[tuple[str, Reference]] = set()
         self._guard = threading.Lock()
+
+    def apply(self) -> None:
+        """Meanwhile the sources' readers are imported. If that fails, landing meets the same failure."""
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(_import_readers, self._context.contract)
+            apply(self._context, self._jobs)
 
     def land(self, load_id: str | None, *, accept_gap: bool) -> None:
         """What a refused table had sealed before still loads. Then it counts as refused."""
