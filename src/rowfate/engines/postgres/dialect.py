@@ -125,10 +125,11 @@ class PostgresDialect(Dialect):
         # Rows often come with their parents, and a hash of those is searched far quicker than the index of all.
         if rows not in self.hashed_rows:
             return None
-        last = f"SELECT max(_rf_load) FROM {self.relation(table)} WHERE _rf_load > 1"
+        # The order keeps the planner to the index's end. For `max`, or a LIMIT alone, it may read far more.
+        newest_first = "ORDER BY _rf_load DESC LIMIT"
+        last = f"SELECT _rf_load FROM {self.relation(table)} WHERE _rf_load > 1 {newest_first} 1"
         written = f"_rf_load > 1 AND _rf_load >= ({last}) AND NOT _rf_deleted"
-        # The order keeps the planner to the index, where for a LIMIT alone it may read the table from its start.
-        newest = select(key, self.relation(table), written, f"ORDER BY _rf_load DESC LIMIT {2 * rows}")
+        newest = select(key, self.relation(table), written, f"{newest_first} {2 * rows}")
         # A NULL would be compared with each of them.
         is_whole = all_of(f"{column} IS NOT NULL" for column in columns)
         return case([(is_whole, f"{row(columns)} IN {bracketed(newest)}")], "false")
