@@ -14,6 +14,7 @@ rowfate: 1
 name: small
 source: {type: files, root: data}
 tables:
+  sensors: {load: snapshot, key: [id], columns: {id: int64, firmware: int32}}
   readings:
     load: upsert
     key: [id]
@@ -56,7 +57,7 @@ def load_and_check(file: Path, url: str, rows: int) -> Timing:
 
 
 def small_loads(folder: Path, url: str, count: int) -> list[Timing]:
-    """Half of each file's rows change those of the one before. Its landing is not timed."""
+    """Half of each file's rows change those of the one before, and so does a snapshot. Landing is not timed."""
     files = folder / "data" / "readings"
     files.mkdir(parents=True, exist_ok=True)
     (folder / "small.yml").write_text(_SMALL_CONTRACT)
@@ -66,9 +67,10 @@ def small_loads(folder: Path, url: str, count: int) -> list[Timing]:
             first = number * SMALL_ROWS // 2
             lines = (f"{key},2026-06-01T10:00:00Z,{number}.50\n" for key in range(first, first + SMALL_ROWS))
             (files / f"{number:06}.csv").write_text("id,taken_at,amount\n" + "".join(lines))
+            files.with_name("sensors.csv").write_text(f"id,firmware\n1,{number}\n")
             pipeline.land(warehouse)
             loading, result = timed(lambda: pipeline.load(warehouse))
-            _require_sound(result, SMALL_ROWS)
+            _require_sound(result, SMALL_ROWS + 1)
             timings.append(loading.then(timed(lambda: pipeline.check(warehouse))[0]))
     return timings
 

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from rowfate.ledger.book import Ledger
 from tests.support.project import counts
 
 SNAPSHOT = "t: {load: snapshot, key: [id], columns: {id: int32, v: int32}}"
@@ -179,3 +180,24 @@ def test_a_snapshots_own_parents_are_the_rows_that_it_leaves_in_ods(project, row
     project.write("t.csv", ["id,code,parent,n", *rows])
     assert project.fates(accept_rejects=True) == {"read": len(rows), **fates}
     assert [n for _, n in project.table("t", "id, n")] == stored
+
+
+def test_a_run_reads_no_record_of_older_snapshots_and_can_still_go_back_to_one(project, monkeypatch):
+    project.contract(SNAPSHOT)
+    listed, parts = set(), Ledger.parts
+
+    def parts_and_tell(*arguments):
+        found = parts(*arguments)
+        listed.update(part.load_id for part in found)
+        return found
+
+    monkeypatch.setattr(Ledger, "parts", parts_and_tell)
+    for day in "1234":
+        listed.clear()
+        project.write("t.csv", ["id,v", f"{day},0"])
+        project.fates(load_id=day)
+    assert listed == {"3", "4"}
+    project.call("load", stg_batch_id="1")
+    assert project.table("t", "id") == [(1,)]
+    project.fates()
+    assert project.table("t", "id") == [(4,)]

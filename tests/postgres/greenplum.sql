@@ -767,6 +767,8 @@ FROM (
 ) AS winner
 WHERE stored."code" = winner."code";
 
+SET LOCAL enable_nestloop = off;
+
 INSERT INTO "ods"."planes__rows" ("code", "model", _load_id, _load_ts, _rf_seen_id, _rf_seen_ts, _row, _rf_deleted, _rf_load)
 SELECT
   "code", "model",
@@ -778,8 +780,6 @@ SELECT
   CAST(2 AS bigint) AS _rf_load
 FROM pg_temp."decided_b92072c8"
 WHERE NOT _rf_stored AND _rf_fate IN ('inserted', 'updated', 'unchanged', 'deleted');
-
-SET LOCAL enable_nestloop = off;
 
 INSERT INTO "ods"."planes__rows" ("code", "model", _load_id, _load_ts, _rf_seen_id, _rf_seen_ts, _row, _rf_deleted, _rf_load)
 SELECT
@@ -1261,6 +1261,8 @@ FROM (
 ) AS winner
 WHERE stored."ticket" = winner."ticket" AND stored."flight" = winner."flight";
 
+SET LOCAL enable_nestloop = off;
+
 INSERT INTO "ods"."legs__rows" (
   "ticket", "flight", "plane", "at", _load_id, _load_ts, _rf_seen_id, _rf_seen_ts, _row, _rf_deleted,
   _rf_load
@@ -1275,8 +1277,6 @@ SELECT
   CAST(2 AS bigint) AS _rf_load
 FROM pg_temp."decided_7e4e15a2"
 WHERE NOT _rf_stored AND _rf_fate IN ('inserted', 'updated', 'unchanged', 'deleted');
-
-SET LOCAL enable_nestloop = off;
 
 INSERT INTO "ods"."legs__rows" (
   "ticket", "flight", "plane", "at", _load_id, _load_ts, _rf_seen_id, _rf_seen_ts, _row, _rf_deleted,

@@ -92,8 +92,8 @@ class Ledger:
         """The source's fields that a load has met while the contract did not read them."""
         return [entry.field for entry in self.find(ReportedField, **of_ods(table))]
 
-    def pruned_parts(self, stg: Relation) -> set[int]:
-        return {entry.part for entry in self.find(PrunedPart, **of_stg(stg))}
+    def pruned_parts(self, stg: Relation, where: str | None = None) -> set[int]:
+        return {entry.part for entry in self.find(PrunedPart, where=where, **of_stg(stg))}
 
     def parts(self, stg: Relation, where: str | None = None) -> list[SealedPart]:
         return [part for part in self.find(SealedPart, where=where, **of_stg(stg)) if not part.is_bookmark]

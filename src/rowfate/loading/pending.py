@@ -159,7 +159,7 @@ class Planner:
     def _snapshot(self, options: Options) -> Work | None:
         if options.stg_batch_id is None:
             return None
-        batches = [batch for batch in self.stg.batches() if batch.load_id == options.stg_batch_id]
+        batches = self.stg.batches_of(options.stg_batch_id)
         current = self.stg.last_taken()
         if current and current[0].load_id == options.stg_batch_id:
             if not (batches and self._is_renewed(batches, current, options)):
@@ -202,7 +202,7 @@ class Planner:
         skipped = []
         if options.skip_before:
             load_id, stamp = options.skip_before
-            stamp = min((batch.began for batch in self.stg.batches() if batch.load_id == load_id), default=stamp)
+            stamp = min((batch.began for batch in self.stg.batches_of(load_id)), default=stamp)
             older = (batch for batch in pending if batch.began < stamp and batch.load_id != load_id)
             skipped = [batch for batch in older if batch.was_skipped or not batch.has_grown]
         self.warnings += [

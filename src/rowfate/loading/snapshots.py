@@ -10,8 +10,9 @@ from rowfate.context import Context
 from rowfate.errors import RefusedError
 from rowfate.layout import Layout
 from rowfate.ledger.migrations import stored_format
+from rowfate.ledger.records import TakenBatch
 from rowfate.loading.arrival import Age, age, is_in_future
-from rowfate.loading.stg import began, stg_of
+from rowfate.loading.stg import Batch, Stg, began, stg_of
 
 #: Of the batches that some table lacks.
 _MOST_NAMED = 3
@@ -31,7 +32,7 @@ def choose(context: Context, wanted: str | None = None, *, go_back: bool = True)
 
     A batch that is older than the loaded one gives way to that, unless it is wanted and may `go_back`.
     """
-    offer = _Offer(context)
+    offer = _Offer(context, wanted)
     candidate = offer.complete if wanted is None else wanted
     may_be_older = wanted is not None and go_back
     if candidate is not None and not may_be_older and offer.is_behind(candidate):
@@ -52,28 +53,38 @@ def none_whole(context: Context, layout: Layout, *again: str) -> RefusedError:
 class _Offer:
     """The snapshot tables' batches. Each has one stamp, its earliest, so that all tables agree on their order."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, wanted: str | None) -> None:
         self._context, self._tables = context, context.contract.snapshots
         self._ages: dict[str, Age] = {}
         self._ends: dict[str, datetime] = {}
         self._holders: dict[str, set[str]] = {}
         stgs = [stg_of(context, context.layout(table)) for table in self._tables]
-        for table, stg in zip(self._tables, stgs, strict=True):
-            for batch in stg.batches():
+        current = (
+            [entry for stg in stgs for entry in stg.last_taken()] if stgs and stored_format(context.engine) else []
+        )
+        for table, batches in zip(self._tables, self._listed(stgs, current, wanted), strict=True):
+            for batch in batches:
                 self._ages[batch.load_id] = min(batch.age, self._ages.get(batch.load_id, batch.age))
                 self._ends[batch.load_id] = min(batch.load_ts, self._ends.get(batch.load_id, batch.load_ts))
                 self._holders.setdefault(batch.load_id, set()).add(table.name)
         self._newest_first = sorted(self._ages, key=self._ages.__getitem__, reverse=True)
         #: The newest batch that every table has.
         self.complete = next((name for name in self._newest_first if not self._lacking(name)), None)
-        current = (
-            [entry for stg in stgs for entry in stg.last_taken()] if stgs and stored_format(context.engine) else []
-        )
         self._ages = {entry.load_id: age(entry.load_id, entry.load_ts) for entry in current} | self._ages
         self.current = {entry.table_name: entry.load_id for entry in current}
         self._filled = {entry.load_id for entry in current if entry.row_count}
         #: The newest batch that some table holds in ODS.
         self.loaded = max((entry.load_id for entry in current), key=self._ages.__getitem__, default=None)
+
+    def _listed(self, stgs: list[Stg], current: list[TakenBatch], wanted: str | None) -> list[list[Batch]]:
+        """Landed batches pile up, and those from before the loaded ones matter only if no later one will do."""
+        if current and all(table.is_landed for table in self._tables):
+            since = min(entry.load_ts for entry in current)
+            recent = [stg.batches_since(since) for stg in stgs]
+            complete = set.intersection(*({batch.load_id for batch in batches} for batches in recent))
+            if complete and wanted in (None, *complete):
+                return recent
+        return [stg.batches() for stg in stgs]
 
     def is_behind(self, batch_id: str) -> bool:
         """Whether it is older than the loaded batch. One that STG no longer has is."""

@@ -22,4 +22,4 @@ def stg_of(context: Context, layout: Layout) -> Stg:
 def began(context: Context, load_id: str) -> datetime | None:
     """When a batch did, in any table: one with an empty increment has no rows of it."""
     stgs = (stg_of(context, context.layout(table)) for table in context.contract.tables.values())
-    return min((batch.began for stg in stgs for batch in stg.batches() if batch.load_id == load_id), default=None)
+    return min((batch.began for stg in stgs for batch in stg.batches_of(load_id)), default=None)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from rowfate.contract.names import find_field, staged_name
 from rowfate.errors import RefusedError
@@ -20,8 +21,18 @@ class Landed(Stg):
         return [name for name in self.columns if name not in STG_OWN_COLUMNS]
 
     def batches(self) -> list[Batch]:
-        pruned = self._ledger.pruned_parts(self.relation)
-        return [_batch(part) for part in self._ledger.parts(self.relation) if part.part not in pruned]
+        return self._unpruned(None)
+
+    def batches_of(self, load_id: str) -> list[Batch]:
+        return self._unpruned(self._sql.one_of("load_id", [load_id]))
+
+    def batches_since(self, stamp: datetime) -> list[Batch]:
+        return self._unpruned(f"load_ts >= {self._sql.literal(stamp)}")
+
+    def _unpruned(self, where: str | None) -> list[Batch]:
+        parts = self._ledger.parts(self.relation, where)
+        pruned = self._ledger.pruned_parts(self.relation, f"part >= {parts[0].part}") if parts else set()
+        return [_batch(part) for part in parts if part.part not in pruned]
 
     def pending(self) -> list[Batch]:
         [taken] = self._ledger.values(TakenBatch, "max(part)", **of_ods(self._layout.ods()), **of_stg(self.relation))
