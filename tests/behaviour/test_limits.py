@@ -1,6 +1,7 @@
-"""Input far past a limit is rejected or refused within a cap on memory and time. Other tests try the very edges."""
+"""Input far past a limit is rejected or refused within a cap on memory and time. Input at a limit loads."""
 
 import json
+import random
 import subprocess
 import sys
 
@@ -83,3 +84,23 @@ def test_a_bad_row_of_another_tools_table_is_rejected_however_many_fields_go_unr
     kind = "DateTime64(3)" if project.is_clickhouse else "timestamp"
     project.rows(f"ALTER TABLE stg.t {', '.join(f'ADD COLUMN {name} {kind} DEFAULT {instant}' for name in names)}")
     assert project.fates() == {"read": 2, "inserted": 1, "rejected": 1}
+
+
+def test_a_key_a_number_and_a_value_load_at_their_limits_and_not_a_byte_past_them(project):
+    table = "t: {load: upsert, key: [a, b], max_rejects: 100%, columns: {a: text, b: text, n: int32, v: text}}"
+    project.contract(table, source="{type: staged}")
+    # A key that can be compressed would fit any index.
+    key = random.Random(0).randbytes(limits.KEY_BYTES).hex()[: limits.KEY_BYTES // 2]
+    edges = {"b": key[::-1], "n": "7".zfill(limits.SCALAR_BYTES), "v": "x" * limits.ROW_BYTES}
+    rows = [{"a": key, **edges}, *({"a": name, "b": "b", name: f"0{edge}"} for name, edge in edges.items())]
+    project.stage("t", "a", 0, rows)
+    assert project.fates() == {"read": 4, "inserted": 1, "rejected": 3}
+    assert project.table("t", "a, n, length(v)") == [(key, 7, limits.ROW_BYTES)]
+    assert all("over the limit" in reason for (reason,) in project.table("t_errors", "error_reason"))
+
+
+def test_keys_that_are_data_do_not_flood_the_ledger(project):
+    project.contract("t: {load: upsert, key: [id], columns: {id: int32}}")
+    project.write("t/1.jsonl", [{"id": 1, **{f"k{number}": 1 for number in range(5000)}}])
+    assert "and 4,980 more" in project.run().warnings[0]
+    assert project.rows("SELECT count(*) FROM rowfate.unknown_fields") == [(1000,)]

@@ -18,6 +18,9 @@ from rowfate.loading.pending import Work, stamp_of
 from rowfate.loading.tally import Tally
 from rowfate.results import COUNTS, TableResult
 
+#: Unknown fields that one load records. Documents whose keys are data, such as ids, may bring millions.
+_MOST_FIELDS = 1000
+
 
 def about_refused_load(context: Context, layout: Layout) -> list[str]:
     """For commands that deal in rejects, where the faulty rows that the user has in mind may be none."""
@@ -67,7 +70,7 @@ class Journal:
         load = self._entry(work.kind, "loaded", stg_batch_id=work.snapshot_id, detail=detail, **counts)
         return [
             *self._ledger.recording(list(self._taken(work, tally))),
-            *self._ledger.recording([ReportedField(**self._own, field=name) for name in fields]),
+            *self._ledger.recording([ReportedField(**self._own, field=name) for name in fields[:_MOST_FIELDS]]),
             *self._ledger.recording([load]),
         ]
 

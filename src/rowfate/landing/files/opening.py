@@ -91,9 +91,10 @@ def _plain(file: InputFile, content: io.BufferedReader[Any]) -> IO[bytes]:
 def check_unpacked_size(file: InputFile, size: int) -> None:
     limit = max(limits.UNPACKED_BYTES, limits.UNPACKED_RATIO * file.path.stat().st_size)
     if size > limit:
+        unpacked = "unpacked, or " if is_packed(file) else ""
         raise RefusedError(
             f"{file.name} unpacks to over {limit // 2**20:,} MiB, which is more than {limits.UNPACKED_RATIO} "
-            "times its size. If that is right, deliver it uncompressed, or as several smaller files."
+            f"times its size. If that is right, deliver it {unpacked}as several smaller files."
         )
 
 
