@@ -9,7 +9,7 @@ import pytest
 
 import rowfate
 from tests.conftest import ENGINES
-from tests.support.faults import SCENARIOS, copies, intercept, state
+from tests.support.faults import SCENARIOS, copies, intercept, second_day, state
 
 
 class Stumble:
@@ -68,3 +68,30 @@ def test_a_failure_of_every_statement_in_turn(project_on, engine, name):
     project.close()
     assert len(stumble.failed) > 10
     assert outcome() == expected
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_failures_on_any_connection_of_a_run(project_on, engine, monkeypatch):
+    projects = copies(project_on, engine, second_day)
+    project = next(projects)
+    assert project.run(load_id="day-2").status == "ok"
+    expected, project = state(project), next(projects)
+    kind, count, stumbled = type(project.engine), itertools.count(), set()
+    ask, failing = kind.ask, None
+
+    def ask_and_stumble(connection, sql):
+        answer = ask(connection, sql)
+        if next(count) == failing:
+            stumbled.add(connection is project.engine)
+            raise rowfate.ServiceError("The statement failed.")
+        return answer
+
+    with monkeypatch.context() as patch:
+        patch.setattr(kind, "ask", ask_and_stumble)
+        for failing in itertools.count(0, 5):  # noqa: B007
+            count = itertools.count()
+            with suppress(rowfate.ServiceError):
+                assert project.run(load_id="day-2").status == "ok"
+                break
+    assert stumbled == {True, False}
+    assert state(project) == expected
