@@ -11,21 +11,21 @@ from contextlib import ExitStack, closing, contextmanager
 from rowfate.context import Context
 from rowfate.engines.connection import Engine
 
-_FRUGAL_JOBS = 2
+_STARTING_JOBS = 2
 
 
 class Crew:
     def __init__(self, context: Context, jobs: int, twins: ExitStack, threads: ThreadPoolExecutor) -> None:
         self._context, self._jobs, self._twins, self._threads = context, jobs, twins, threads
         self._free = [context.engine]
-        self._frugal_until = time.monotonic() + context.engine.frugal_seconds
+        self._ramped_up_at = time.monotonic() + context.engine.ramp_up_seconds
         # Only `wait` ends it. Were it to end between `has_room` and `wait`, that would sleep through the new room.
-        self.holds_back = jobs > _FRUGAL_JOBS and context.engine.frugal_seconds > 0
+        self.is_ramping_up = jobs > _STARTING_JOBS and context.engine.ramp_up_seconds > 0
         self.running: dict[Future[None], Engine] = {}
 
     @property
     def has_room(self) -> bool:
-        return len(self.running) < (_FRUGAL_JOBS if self.holds_back else self._jobs)
+        return len(self.running) < (_STARTING_JOBS if self.is_ramping_up else self._jobs)
 
     def start(self, task: Callable[[Context], None]) -> Future[None]:
         engine = self._free.pop() if self._free else self._twins.enter_context(closing(self._context.engine.twin()))
@@ -35,11 +35,11 @@ class Crew:
 
     def wait(self, others: Iterable[Future[None]] = ()) -> None:
         """Until a task or one of the `others` ends, or there is more room. Raises what a task raised."""
-        timeout = self._frugal_until - time.monotonic() if self.holds_back else None
+        timeout = self._ramped_up_at - time.monotonic() if self.is_ramping_up else None
         for ended in wait([*self.running, *others], timeout, FIRST_COMPLETED).done & self.running.keys():
             ended.result()
             self._free.append(self.running.pop(ended))
-        self.holds_back &= time.monotonic() < self._frugal_until
+        self.is_ramping_up &= time.monotonic() < self._ramped_up_at
 
 
 @contextmanager
@@ -62,7 +62,7 @@ def side_by_side(
 
     At the first failure `stop` is set, for the others to give up.
     """
-    if jobs == 1 or len(tasks) == 1 or not context.engine.covers_twins:
+    if jobs == 1 or len(tasks) == 1 or not context.engine.lock_covers_twins:
         for task in tasks:
             task(context)
         return

@@ -130,7 +130,7 @@ class Run:
                 for written in (layout, *_backfilled(on, layout)):
                     require_applied(on, written)
                 audit_parent = partial(_audit, on, report, "last" if check else None)
-                loader = Loader(on, layout, options, report, cue, partial(require_applied, on), audit_parent)
+                loader = Loader(on, layout, options, report, cue, vet=partial(require_applied, on), audit=audit_parent)
                 if no_batch and layout.table.is_snapshot:
                     report.results.append((name, loader.journal.refuse("load", no_batch)))
                     return
@@ -210,9 +210,9 @@ class Run:
 
         try:
             stop_if_blocked()
-            await_rows = partial(unless_blocked, cue.await_rows)
+            await_parent_rows = partial(unless_blocked, cue.await_parent_rows)
             await_parents = partial(unless_blocked, cue.await_parents)
-            turn(on, on.layout(table), report, Cue(await_rows, await_parents, cue.announce_rows))
+            turn(on, on.layout(table), report, Cue(await_parent_rows, await_parents, cue.announce_rows))
         except BlockedError as blocked:
             last = on.ledger.last_load(on.layout(table).ods())
             result = TableResult("blocked", waiting=last.waiting if last else 0, error=str(blocked))

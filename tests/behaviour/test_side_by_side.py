@@ -37,20 +37,20 @@ def test_independent_tables_are_loaded_at_the_same_time(project, monkeypatch):
 def test_a_short_load_opens_only_one_more_connection(project, monkeypatch):
     independent(project, "tuvw")
     project.call("land")
-    monkeypatch.setattr(project.engine, "frugal_seconds", 3600)
+    monkeypatch.setattr(project.engine, "ramp_up_seconds", 3600)
     with mock.patch.object(project.engine, "twin", wraps=project.engine.twin) as twin:
         tables = project.call("load").tables
     assert (twin.call_count, [table.inserted for table in tables.values()]) == (1, [1] * 4)
 
 
-@pytest.mark.parametrize(("frugal_seconds", "jobs", "second"), [(3600, 4, "t"), (3600, 2, "u"), (0, 2, "u")])
+@pytest.mark.parametrize(("ramp_up_seconds", "jobs", "second"), [(3600, 4, "t"), (3600, 2, "u"), (0, 2, "u")])
 def test_a_table_that_could_load_gives_way_only_while_connections_are_held_back(
-    project, monkeypatch, frugal_seconds, jobs, second
+    project, monkeypatch, ramp_up_seconds, jobs, second
 ):
     independent(project, ["parent", "t", "u"])
     project.edit("  t: {", "  t: {references: [{columns: [id], table: parent}], ")
     project.call("land")
-    monkeypatch.setattr(project.engine, "frugal_seconds", frugal_seconds)
+    monkeypatch.setattr(project.engine, "ramp_up_seconds", ramp_up_seconds)
     started, both, run = [], threading.Barrier(2, timeout=PATIENCE), Loader.run
 
     def run_and_tell(loader, *arguments):

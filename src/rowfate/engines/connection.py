@@ -50,7 +50,7 @@ class Engine(ABC):
     #: How many seconds to wait for a lock.
     wait: float
     #: Whether a lock of this connection's lasts until all that its twins have begun has ended.
-    covers_twins = False
+    lock_covers_twins = False
     #: Whether `memory_for` ever gives one.
     has_memory = False
     dialect: Dialect
@@ -61,7 +61,7 @@ class Engine(ABC):
     #: How many threads may `append` at a time.
     appends_at_once = 1
     #: Work that ends within this time gains less from a third connection than it costs to open.
-    frugal_seconds = 0.0
+    ramp_up_seconds = 0.0
 
     @property
     def label(self) -> str:

@@ -1,6 +1,6 @@
 """Turns text into typed values inside the engine.
 
-Every expression here gives the exact value or NULL, whatever the text: only `bold_skim` may raise. Other
+Every expression here gives the exact value or NULL, whatever the text: only `quick_skim` may raise. Other
 spellings (`format`, `decimal_mark`) are first rewritten to these by `loading/spelling.py`.
 """
 
@@ -132,7 +132,7 @@ class Parser(ABC):
 
 
 class JsonParser(ABC):
-    #: Whether it pays to find an outline for `bold_skim`.
+    #: Whether it pays to find an outline for `quick_skim`.
     uses_outlines = False
 
     @abstractmethod
@@ -156,7 +156,7 @@ class JsonParser(ABC):
         """As `opened`, but it may give up on an object that is hard to split. The members then mean nothing."""
         return self.opened(let, text, is_object, keys)
 
-    def bold_skim(self, outline: Outline | None) -> Skim | None:
+    def quick_skim(self, outline: Outline | None) -> Skim | None:
         """A way that is faster than `skimmed`, but may give up on most objects, or raise on a text that is no JSON."""
         return None
 

@@ -60,6 +60,7 @@ class Loader:
         options: Options,
         report: Report,
         cue: Cue | None = None,
+        *,
         vet: Callable[[Layout], None] = lambda _: None,
         audit: Callable[[Layout, TableResult], None] = lambda *_: None,
     ) -> None:
@@ -99,7 +100,7 @@ class Loader:
         self._report.warnings += [f"{self._table.name}: {text}" for text in texts]
 
     def _meet_parents(self) -> None:
-        self._cue.await_rows()
+        self._cue.await_parent_rows()
         self._engine.settle([self._context.layout(parent).lock for parent in self._table.parents])
 
     def _load(self, work: Work, swap: Callable[[Publication], list[str]] | None) -> TableResult | None:
@@ -134,12 +135,12 @@ class Loader:
         return result
 
     def _sift(self, steps: LoadStatements, counting: Counting) -> None:
-        if bold := steps.sift_boldly():
+        if quick := steps.sift_quickly():
             try:
-                self._engine.execute(bold)
+                self._engine.execute(quick)
                 counting.take_stock()
                 share = counting.set_aside / (counting.set_aside + counting.classified or 1)
-                if share <= _MOST_SET_ASIDE or not (steps.bold_skim and steps.bold_skim.is_picky):
+                if share <= _MOST_SET_ASIDE or not (steps.quick_skim and steps.quick_skim.is_picky):
                     return
             except (StatementError, OutOfMemoryError) as error:
                 log.debug("%s", error)

@@ -16,8 +16,9 @@ from rowfate.crew import crew_of
 class Cue:
     """How one turn keeps step with the others. The waits raise what a parent's turn raised."""
 
-    #: Wait until the parents' rows are in ODS, and until their turns have ended.
-    await_rows: Callable[[], None] = lambda: None
+    #: Wait until the parents' rows are in ODS.
+    await_parent_rows: Callable[[], None] = lambda: None
+    #: Wait until their turns have ended, checks and all.
     await_parents: Callable[[], None] = lambda: None
     #: Say that this table's rows are in ODS, though its turn goes on.
     announce_rows: Callable[[], None] = lambda: None
@@ -64,8 +65,8 @@ def in_order(context: Context, tables: Sequence[Table], turn: Turn, jobs: int, s
 
     def urgency(table: Table) -> tuple[int, ...]:
         is_early = not all(each.has_rows for each in parents(table))
-        # While connections are held back, a table that none waits for is kept to fill the gaps at the end.
-        can_wait = is_early or (crew.holds_back and not chain(table.name))
+        # While few connections are open, a table that none waits for is kept to fill the gaps at the end.
+        can_wait = is_early or (crew.is_ramping_up and not chain(table.name))
         return not can_wait, chain(table.name), is_early, sizes.get(table.name, 0)
 
     with crew_of(context, jobs) as crew:
@@ -78,7 +79,7 @@ def in_order(context: Context, tables: Sequence[Table], turn: Turn, jobs: int, s
             table = max(able, key=urgency)
             waiting.remove(table)
             announced, before = Future[None](), parents(table)
-            cue = Cue(partial(_await_rows, before), partial(_await_ends, before), partial(_announce, announced))
+            cue = Cue(partial(_await_parent_rows, before), partial(_await_ends, before), partial(_announce, announced))
             started[table.name] = _Started(announced, crew.start(partial(turn, table, cue)))
 
 
@@ -87,7 +88,7 @@ def _announce(rows: Future[None]) -> None:
         rows.set_result(None)
 
 
-def _await_rows(turns: list[_Started]) -> None:
+def _await_parent_rows(turns: list[_Started]) -> None:
     for turn in turns:
         for done in wait([turn.announced, turn.ended], return_when=FIRST_COMPLETED).done:
             done.result()

@@ -38,8 +38,8 @@ class LoadStatements:
         # A load that was cut short may have left `plain`, though this one does not use it.
         self._used = ["typed", "decided", *(["plain"] if engine.has_memory else [])]
         self._tables = {step: self._ddl.work_table(layout.lock, step) for step in (*self._used, *_OF_ROUNDS)}
-        self._sifted = sql.relation(self._tables["typed"])
-        self.rows = WorkTables.of(sql, layout, self._sifted, sql.relation(self._tables["decided"]))
+        self._typed_table = sql.relation(self._tables["typed"])
+        self.rows = WorkTables.of(sql, layout, self._typed_table, sql.relation(self._tables["decided"]))
         self._stamps = stamps = stamps_of(work.inputs)
         self._sifting = self._sift(Skim(engine.json.skimmed, engine.json.skimmed))
         is_whole = work.snapshot_id is not None or work.kind == "rebuild"
@@ -58,8 +58,8 @@ class LoadStatements:
         self._is_first = is_first
 
     def all(self) -> list[str]:
-        """A load leaves out those that would find no rows, and `sift` if `sift_boldly` succeeds."""
-        sifting = [*self.sift_boldly(), *self.sift(), *self.classify(has_set_aside=True), *self.analyze()]
+        """A load leaves out those that would find no rows, and `sift` if `sift_quickly` succeeds."""
+        sifting = [*self.sift_quickly(), *self.sift(), *self.classify(has_set_aside=True), *self.analyze()]
         return [*sifting, *self.decide(), *self.save(None), *self.publish(None), *self.clean_up()]
 
     def sift(self) -> list[str]:
@@ -70,21 +70,21 @@ class LoadStatements:
         return self._create("typed", classified.rows, classified.types)
 
     @cached_property
-    def bold_skim(self) -> Skim | None:
-        """How `sift_boldly` splits documents. This may read a sample of them."""
+    def quick_skim(self) -> Skim | None:
+        """How `sift_quickly` splits documents. This may read a sample of them."""
         engine = self._engine
         if not (self._is_large and self._sifting):
             return None
         outline = sampled_outline(engine, self._inputs[0], self._table) if engine.json.uses_outlines else None
-        return engine.json.bold_skim(outline)
+        return engine.json.quick_skim(outline)
 
-    def sift_boldly(self) -> list[str]:
+    def sift_quickly(self) -> list[str]:
         """What a large load tries before `sift`, if the engine has a faster way that may fail."""
-        bold = self._sift(self.bold_skim) if self.bold_skim else self._sifting
-        if not bold or (bold == self._sifting and not self._memory):
+        quick = self._sift(self.quick_skim) if self.quick_skim else self._sifting
+        if not quick or (quick == self._sifting and not self._memory):
             return []
         note = "-- The quick way. The next such statement runs only if this one raises, or does not suit the rows."
-        return self._create_sifted(replace(bold, rows=f"{note}\n{bold.rows}"), self._memory)
+        return self._create_sifted(replace(quick, rows=f"{note}\n{quick.rows}"), self._memory)
 
     def classify(self, *, has_set_aside: bool) -> list[str]:
         """Add the rows that `sift` set aside, and those of the other inputs."""
@@ -94,7 +94,7 @@ class LoadStatements:
         if self._memory:
             aside = replace(aside, source=self._memory.few_of(aside.source, aside.where), where=None)
         classified = self._classified([aside, *self._inputs[1:]])
-        return [insert(self._sifted, [*classified.types], classified.rows)]
+        return [insert(self._typed_table, [*classified.types], classified.rows)]
 
     def analyze(self) -> list[str]:
         referring = (name for reference in self._table.references for name in reference.columns)
@@ -150,7 +150,7 @@ class LoadStatements:
             self._layout,
             self._inputs[0],
             self._stamps,
-            self._sifted,
+            self._typed_table,
             skim,
             accept_rejects=self._accept_rejects,
             is_in_memory=self._memory is not None,

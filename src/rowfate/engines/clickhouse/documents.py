@@ -51,7 +51,7 @@ class ClickHouseJson(JsonParser):
         names, found, is_sure = self._searched(let, let("text", f"ifNull({text}, '')"), keys)
         return _if_all(let, is_sure, is_object), self._members(let, names, found)
 
-    def bold_skim(self, outline: Outline | None) -> Skim | None:
+    def quick_skim(self, outline: Outline | None) -> Skim | None:
         return Skim(partial(self._outlined, outline), self.skimmed, is_picky=True) if outline else None
 
     def text_of(self, json: str) -> str:

@@ -109,7 +109,7 @@ class _Folder:
 class Embedded(ClickHouse):
     """The folder belongs to one connection and its twins at a time, so finer locks are only between threads."""
 
-    covers_twins = has_memory = True
+    lock_covers_twins = has_memory = True
     #: An insert takes one core, and longer than its rows took to read. Each has a session of its own.
     appends_at_once = 2
 

@@ -43,7 +43,7 @@ _STALE_SHARE = 0.05
 class Postgres(Engine):
     ddl: PostgresDdl
     #: Each session is a new process, which must fill its own caches.
-    frugal_seconds = 0.5
+    ramp_up_seconds = 0.5
 
     def __init__(self, url: str, *, wait: float) -> None:
         self._options, self.wait = libpq.connection_options(url, "The warehouse URL"), wait

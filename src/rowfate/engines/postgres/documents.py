@@ -118,7 +118,7 @@ class ParallelJson(PostgresJson):
 
     uses_outlines = True
 
-    def bold_skim(self, outline: Outline | None) -> Skim:
+    def quick_skim(self, outline: Outline | None) -> Skim:
         if outline and not outline.has_escapes and all(map(_can_name_column, outline.keys)):
             return Skim(partial(self._outlined, outline), self._skimmed_unguarded)
         return Skim(self._skimmed_unguarded, self._skimmed_unguarded)
