@@ -144,6 +144,18 @@ def test_of_many_rows_only_those_without_a_live_parent_are_orphans(project, load
     assert "In t, 200 rows refer to unknown parent" in project.call("check").error
 
 
+def test_many_ended_versions_pass_the_check_though_their_parent_is_deleted(project):
+    contract(project, "fail")
+    deliver(project, "1", ["1,1,u"], ["0,1,1,u"])
+    project.fates()
+    versions = [f"{key},{version},{parent},u" for key in range(1, 501) for version, parent in ((1, 2), (2, 3))]
+    deliver(project, "2", ["2,1,d", "3,1,u"], versions)
+    assert project.fates() == {"read": 1000, "inserted": 1000}
+    project.write("parent/3.csv", ["id,ver,op", "3,2,d"])
+    project.call("run", table="parent")
+    assert "In t, 500 rows refer to unknown parent" in project.call("check").error
+
+
 def test_of_many_rows_each_needs_all_its_parents_by_their_whole_keys(project):
     project.contract("""
         pair: {load: upsert, key: [a, b], columns: {a: int32, b: text}}

@@ -62,6 +62,8 @@ def _sparing_history(
     """A version that a later one has ended may name a parent that has been deleted since."""
     key, is_rebuilt = sql.names(layout.table.key), bool(peers and peers.replace_all)
     version = sql.ordered(sql.quote(layout.table.version or ""), layout.types[layout.table.version or ""])
+    if live.doubtful and not peers:  # The planner may expect one row, and group all of these again for each orphan.
+        rows = select(["*"], live.source, all_of([*live.doubtful, any_of(live.missing)]))
 
     def named_by_rows(theirs: Sequence[str], ours: Sequence[str]) -> str:
         return f"{row(theirs)} IN {bracketed(select(ours, nested(rows, 'child')))}"
@@ -86,7 +88,7 @@ def _sparing_history(
         lost = [f"_rf_lost{number}_0 IS NOT NULL"] if own and reference in own.orphans else []
         is_unspared = any_of([f"{name}_0 IS NULL", f"COALESCE({version} >= _rf_last_version, true)", *lost])
         missing[number] += f" AND {is_unspared}"
-    return Lookup(source, missing)
+    return Lookup(source, missing, live.doubtful)
 
 
 def _with_stored(sql: Dialect, layout: Layout, peers: Peers, columns: list[str], where: str = "true") -> str:
