@@ -13,6 +13,7 @@ from rowfate.ledger.migrations import stored_format
 from rowfate.ledger.records import TakenBatch
 from rowfate.loading.arrival import Age, age, is_in_future
 from rowfate.loading.stg import Batch, Stg, began, stg_of
+from rowfate.loading.stg.landed import Landed
 
 #: Of the batches that some table lacks.
 _MOST_NAMED = 3
@@ -76,11 +77,13 @@ class _Offer:
         #: The newest batch that some table holds in ODS.
         self.loaded = max((entry.load_id for entry in current), key=self._ages.__getitem__, default=None)
 
-    def _listed(self, stgs: list[Stg], current: list[TakenBatch], wanted: str | None) -> list[list[Batch]]:
+    @staticmethod
+    def _listed(stgs: list[Stg], current: list[TakenBatch], wanted: str | None) -> list[list[Batch]]:
         """Landed batches pile up, and those from before the loaded ones matter only if no later one will do."""
-        if current and all(table.is_landed for table in self._tables):
+        landed = [stg for stg in stgs if isinstance(stg, Landed)]
+        if current and landed == stgs:
             since = min(entry.load_ts for entry in current)
-            recent = [stg.batches_since(since) for stg in stgs]
+            recent = [stg.batches_since(since) for stg in landed]
             complete = set.intersection(*({batch.load_id for batch in batches} for batches in recent))
             if complete and wanted in (None, *complete):
                 return recent

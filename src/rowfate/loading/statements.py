@@ -38,8 +38,8 @@ class LoadStatements:
         # A load that was cut short may have left `plain`, though this one does not use it.
         self._used = ["typed", "decided", *(["plain"] if engine.has_memory else [])]
         self._tables = {step: self._ddl.work_table(layout.lock, step) for step in (*self._used, *_OF_ROUNDS)}
-        self._typed_table = sql.relation(self._tables["typed"])
-        self.rows = WorkTables.of(sql, layout, self._typed_table, sql.relation(self._tables["decided"]))
+        sifted, decided = (sql.relation(self._tables[step]) for step in ("typed", "decided"))
+        self.rows = WorkTables.of(sql, layout, sifted, decided)
         self._stamps = stamps = stamps_of(work.inputs)
         self._sifting = self._sift(Skim(engine.json.skimmed, engine.json.skimmed))
         is_whole = work.snapshot_id is not None or work.kind == "rebuild"
@@ -94,7 +94,7 @@ class LoadStatements:
         if self._memory:
             aside = replace(aside, source=self._memory.few_of(aside.source, aside.where), where=None)
         classified = self._classified([aside, *self._inputs[1:]])
-        return [insert(self._typed_table, [*classified.types], classified.rows)]
+        return [insert(self.rows.sifted, [*classified.types], classified.rows)]
 
     def analyze(self) -> list[str]:
         referring = (name for reference in self._table.references for name in reference.columns)
@@ -150,7 +150,7 @@ class LoadStatements:
             self._layout,
             self._inputs[0],
             self._stamps,
-            self._typed_table,
+            self.rows.sifted,
             skim,
             accept_rejects=self._accept_rejects,
             is_in_memory=self._memory is not None,

@@ -80,9 +80,6 @@ class Stg(ABC):
     def batches_of(self, load_id: str) -> list[Batch]:
         return [batch for batch in self.batches() if batch.load_id == load_id]
 
-    def batches_since(self, stamp: datetime) -> list[Batch]:
-        return [batch for batch in self.batches() if batch.load_ts >= stamp]
-
     @abstractmethod
     def pending(self) -> list[Batch]:
         """Those that no load has read or skipped as they are now. The ledger says which, never `max(_load_ts)`."""
